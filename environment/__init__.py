@@ -1,0 +1,1 @@
+"""Worlds as pieces. Nothing here imports TensorFlow."""

@@ -1,0 +1,54 @@
+"""The particle world: wolves chase sheep among blocks."""
+
+from rlcompose.environment.particle.cast import Cast, buildObserve, buildTransit, describeScene
+from rlcompose.environment.particle.observers import Observe, ObserveAll
+from rlcompose.environment.particle.physics import (
+    ApplyActionForce,
+    ApplyEnvironForce,
+    GetCollisionForce,
+    IntegrateState,
+    ResetMultiAgentChasing,
+    ReshapeAction,
+    TransitMultiAgentChasing,
+    getPosFromAgentState,
+    getVelFromAgentState,
+)
+from rlcompose.environment.particle.rewards import (
+    CountTouches,
+    FindTouches,
+    IsCollision,
+    PunishForOutOfBound,
+    RewardSheep,
+    RewardWolf,
+    RewardWolfIndividual,
+)
+from rlcompose.environment.particle.scripted import Flee, Pursue, actRandomly, chaseMatchups
+
+__all__ = [
+    "ApplyActionForce",
+    "ApplyEnvironForce",
+    "Cast",
+    "CountTouches",
+    "FindTouches",
+    "Flee",
+    "GetCollisionForce",
+    "IntegrateState",
+    "IsCollision",
+    "Observe",
+    "ObserveAll",
+    "PunishForOutOfBound",
+    "Pursue",
+    "ResetMultiAgentChasing",
+    "ReshapeAction",
+    "RewardSheep",
+    "RewardWolf",
+    "RewardWolfIndividual",
+    "TransitMultiAgentChasing",
+    "actRandomly",
+    "buildObserve",
+    "buildTransit",
+    "chaseMatchups",
+    "describeScene",
+    "getPosFromAgentState",
+    "getVelFromAgentState",
+]

@@ -1,0 +1,75 @@
+"""Who is who in a chase: the rows, sizes and speeds of wolves, sheep and blocks."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rlcompose.environment.particle import physics
+from rlcompose.environment.particle.observers import Observe, ObserveAll
+from rlcompose.environment.particle.physics import getPosFromAgentState, getVelFromAgentState
+from rlcompose.environment.particle.rewards import FindTouches, IsCollision
+
+RADII = {"wolf": 0.075, "sheep": 0.05, "block": 0.2, "master": 0.075, "knot": 0.01}
+
+
+@dataclass(frozen=True)
+class Cast:
+    """The entities of a chase in the order of the state's rows: wolves, sheep, blocks."""
+
+    numWolves: int
+    numSheeps: int
+    numBlocks: int
+
+    @property
+    def numAgents(self) -> int:
+        return self.numWolves + self.numSheeps
+
+    @property
+    def wolvesID(self) -> range:
+        return range(self.numWolves)
+
+    @property
+    def sheepsID(self) -> range:
+        return range(self.numWolves, self.numAgents)
+
+    @property
+    def blocksID(self) -> range:
+        return range(self.numAgents, self.numAgents + self.numBlocks)
+
+    @property
+    def roles(self) -> list[str]:
+        return ["wolf"] * self.numWolves + ["sheep"] * self.numSheeps + ["block"] * self.numBlocks
+
+    @property
+    def sizes(self) -> list[float]:
+        return [RADII[role] for role in self.roles]
+
+    @property
+    def findTouches(self) -> FindTouches:
+        return FindTouches(self.wolvesID, self.sheepsID, self.sizes, IsCollision(getPosFromAgentState))
+
+
+def buildTransit(cast: Cast, sheepSpeedMultiplier: float = 1.0) -> physics.TransitMultiAgentChasing:
+    """Wire the chase's usual physics: unit masses, fixed blocks, top speeds of 1 for wolves and 1.3 for sheep."""
+    numEntities = len(cast.roles)
+    movable = [role != "block" for role in cast.roles]
+    topSpeeds = [{"wolf": 1.0, "sheep": 1.3 * sheepSpeedMultiplier}.get(role) for role in cast.roles]
+    masses = [1.0] * numEntities
+    return physics.TransitMultiAgentChasing(
+        numEntities,
+        physics.ReshapeAction(),
+        physics.ApplyActionForce(cast.wolvesID, cast.sheepsID, movable),
+        physics.ApplyEnvironForce(numEntities, movable, cast.sizes, physics.GetCollisionForce(), getPosFromAgentState),
+        physics.IntegrateState(numEntities, movable, masses, topSpeeds, getVelFromAgentState, getPosFromAgentState),
+    )
+
+
+def buildObserve(cast: Cast) -> ObserveAll:
+    """Wire an `Observe` for each wolf and sheep."""
+    shared = (cast.wolvesID, cast.sheepsID, cast.blocksID, getPosFromAgentState, getVelFromAgentState)
+    return ObserveAll([Observe(agent, *shared) for agent in range(cast.numAgents)])
+
+
+def describeScene(roles: list[str], stepSeconds: float = 0.1, **features: Any) -> dict[str, Any]:
+    """Say how to draw a state whose first rows are discs with these roles."""
+    bodies = [{"role": role, "radius": RADII[role]} for role in roles]
+    return {"kind": "discs", "bodies": bodies, "stepSeconds": stepSeconds, **features}

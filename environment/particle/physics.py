@@ -1,0 +1,145 @@
+"""Discs that push themselves and each other. A state has a row [x, y, vx, vy] for each entity."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+import numpy as np
+
+from rlcompose.contracts import Array, PerAgent, Rng, State
+
+PickFromRow: TypeAlias = Callable[[Array], Array]
+
+
+def getPosFromAgentState(row: Array) -> Array:
+    """Pick [x, y] along the last axis."""
+    return np.asarray(row)[..., :2]
+
+
+def getVelFromAgentState(row: Array) -> Array:
+    """Pick [vx, vy] along the last axis."""
+    return np.asarray(row)[..., 2:4]
+
+
+def lengthOf(vectors: Array) -> Array:
+    """Give the lengths of 2-D vectors along the last axis."""
+    return np.sqrt(vectors[..., 0] ** 2 + vectors[..., 1] ** 2)
+
+
+@dataclass(frozen=True)
+class ResetMultiAgentChasing:
+    """Scatter agents over ±1 and blocks over ±0.9, all at rest."""
+
+    numTotalAgents: int
+    numBlocks: int
+    rng: Rng = field(default_factory=np.random.default_rng, kw_only=True)
+
+    def __call__(self, numWorlds: int | None = None) -> State:
+        reach = np.array([1.0] * self.numTotalAgents + [0.9] * self.numBlocks)[:, None]
+        worlds = () if numWorlds is None else (numWorlds,)
+        positions = reach * self.rng.uniform(-1, 1, (*worlds, len(reach), 2))
+        return np.concatenate([positions, np.zeros_like(positions)], axis=-1)
+
+
+@dataclass(frozen=True)
+class ReshapeAction:
+    """Turn weights on [nothing, right, left, up, down] into a force."""
+
+    sensitivity: float = 5
+
+    def __call__(self, action: Array) -> Array:
+        action = np.asarray(action, float)
+        return self.sensitivity * (action[..., 1::2] - action[..., 2::2])
+
+
+@dataclass(frozen=True)
+class GetCollisionForce:
+    """Give the soft contact force on each of two bodies. Bodies on the very same point exert none."""
+
+    contactMargin: float = 0.001
+    contactForce: float = 100
+
+    def __call__(self, pos1: Array, pos2: Array, size1: Array | float, size2: Array | float) -> tuple[Array, Array]:
+        offset = np.subtract(pos1, pos2)
+        distance = lengthOf(offset)
+        penetration = self.contactMargin * np.logaddexp(0, (size1 + size2 - distance) / self.contactMargin)
+        force = offset * (self.contactForce * penetration / np.maximum(distance, 1e-12))[..., None]
+        return force, -force
+
+
+@dataclass(frozen=True)
+class ApplyActionForce:
+    """Add each movable agent's own push to the forces, (..., entities, actionDim)."""
+
+    wolvesID: Sequence[int]
+    sheepsID: Sequence[int]
+    entitiesMovableList: Sequence[bool]
+    actionDim: int = 2
+
+    def __call__(self, force: Array, actions: PerAgent) -> Array:
+        force = np.array(force, float)
+        for agent in (*self.wolvesID, *self.sheepsID):
+            if self.entitiesMovableList[agent]:
+                force[..., agent, : self.actionDim] += actions[agent]
+        return force
+
+
+@dataclass(frozen=True)
+class ApplyEnvironForce:
+    """Add the contact of every pair of entities, teammates included, to the forces on those that can move."""
+
+    numEntities: int
+    entitiesMovableList: Sequence[bool]
+    entitiesSizeList: Sequence[float]
+    getCollisionForce: Callable[[Array, Array, Array, Array], tuple[Array, Array]]
+    getPosFromState: PickFromRow
+
+    def __call__(self, force: Array, state: State) -> Array:
+        positions = self.getPosFromState(state)
+        sizes = np.asarray(self.entitiesSizeList)
+        onRow, _ = self.getCollisionForce(positions[..., None, :], positions[..., None, :, :], sizes[:, None], sizes)
+        feels = np.asarray(self.entitiesMovableList)[:, None] * (1 - np.eye(self.numEntities))
+        return force + (feels[:, None, :] @ onRow)[..., 0, :]
+
+
+@dataclass(frozen=True)
+class IntegrateState:
+    """Damp, accelerate, cap the new velocity at the top speed, and move by it."""
+
+    numEntities: int
+    entitiesMovableList: Sequence[bool]
+    massList: Sequence[float]
+    entityMaxSpeedList: Sequence[float | None]
+    getVelFromAgentState: PickFromRow
+    getPosFromAgentState: PickFromRow
+    damping: float = 0.25
+    dt: float = 0.1
+
+    def __post_init__(self) -> None:
+        if {len(self.entitiesMovableList), len(self.massList), len(self.entityMaxSpeedList)} != {self.numEntities}:
+            raise ValueError(f"IntegrateState needs one entry in each list for each of {self.numEntities} entities")
+
+    def __call__(self, force: Array, state: State) -> State:
+        acceleration = force / np.asarray(self.massList)[:, None]
+        velocity = (1 - self.damping) * self.getVelFromAgentState(state) + acceleration * self.dt
+        topSpeed = np.array([np.inf if speed is None else speed for speed in self.entityMaxSpeedList])
+        velocity *= np.minimum(1, topSpeed / np.maximum(lengthOf(velocity), 1e-12))[..., None]
+        moved = np.concatenate([self.getPosFromAgentState(state) + velocity * self.dt, velocity], axis=-1)
+        return np.where(np.asarray(self.entitiesMovableList)[:, None], moved, state)
+
+
+@dataclass(frozen=True)
+class TransitMultiAgentChasing:
+    """Advance the world by one step of pushes and contacts."""
+
+    numEntities: int
+    reshapeAction: Callable[[Array], Array]
+    applyActionForce: Callable[[Array, PerAgent], Array]
+    applyEnvironForce: Callable[[Array, State], Array]
+    integrateState: Callable[[Array, State], State]
+
+    def __call__(self, state: State, actions: PerAgent) -> State:
+        state = np.asarray(state, float)
+        force = np.zeros((*state.shape[:-2], self.numEntities, 2))
+        force = self.applyActionForce(force, [self.reshapeAction(action) for action in actions])
+        return self.integrateState(self.applyEnvironForce(force, state), state)

@@ -1,0 +1,1 @@
+"""One script for each experiment or tool, and what the scripts share."""

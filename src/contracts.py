@@ -1,0 +1,180 @@
+"""What worlds and learners agree on: the roles of pieces, action spaces, a world, and recorded episodes.
+
+A state is an array for one world, and has one more leading axis for a batch of worlds. Observations, actions and
+rewards are sequences with an entry per agent, and each entry has that leading axis too.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any, Protocol, TypeAlias, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+__all__ = [
+    "ActionSpace",
+    "Bounded",
+    "Choices",
+    "IsTerminal",
+    "Measure",
+    "Observe",
+    "Policy",
+    "Recording",
+    "Reset",
+    "Reward",
+    "ScriptedPolicy",
+    "Stateful",
+    "Status",
+    "Transit",
+    "World",
+]
+
+Array: TypeAlias = NDArray[Any]
+State: TypeAlias = Array
+PerAgent: TypeAlias = Sequence[Array]
+Rng: TypeAlias = np.random.Generator
+NamedGenerators: TypeAlias = Callable[[str], Rng]
+
+
+class Reset(Protocol):
+    """Draw the first state of one world, or of a batch."""
+
+    def __call__(self, numWorlds: int | None = None, /) -> State: ...
+
+
+class Transit(Protocol):
+    """Give the next state. All chance belongs here."""
+
+    def __call__(self, state: State, actions: PerAgent, /) -> State: ...
+
+
+class Reward(Protocol):
+    """Give each agent's reward for a step."""
+
+    def __call__(self, state: State, actions: PerAgent, nextState: State, /) -> PerAgent: ...
+
+
+class Observe(Protocol):
+    """Give what each agent sees."""
+
+    def __call__(self, state: State, /) -> PerAgent: ...
+
+
+class IsTerminal(Protocol):
+    """Give a bool, or a list with one per agent; any true entry ends that world's episode."""
+
+    def __call__(self, state: State, /) -> Any: ...
+
+
+class Policy(Protocol):
+    """Map one agent's observation, or a batch of them, to actions. It samples only when given a generator."""
+
+    def __call__(self, observations: Array, rng: Rng | None = None) -> Array: ...
+
+
+class ScriptedPolicy(Protocol):
+    """One agent's fixed behaviour. It reads the state, so it works whatever the learners are let to observe."""
+
+    def __call__(self, state: State, rng: Rng, /) -> Array: ...
+
+
+@runtime_checkable
+class Stateful(Protocol):
+    """Whatever changes during a run hands its state over, as nested dicts and lists of arrays and JSON values."""
+
+    def getState(self) -> Any: ...
+
+    def setState(self, state: Any, /) -> None: ...
+
+
+class Status(IntEnum):
+    """Whether an agent is still in its world. One that was truncated is bootstrapped; one that terminated is not."""
+
+    PLAYING = 0
+    TERMINATED = 1
+    TRUNCATED = 2
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Actions made of parts that each sum to 1: soft weights, or one-hot where `hard`."""
+
+    sizes: tuple[int, ...]
+    hard: bool = False
+
+    @property
+    def low(self) -> tuple[float, ...]:
+        return (0.0,) * sum(self.sizes)
+
+    @property
+    def high(self) -> tuple[float, ...]:
+        return (1.0,) * sum(self.sizes)
+
+
+@dataclass(frozen=True)
+class Bounded:
+    """Real actions between two bounds, which need not be symmetric."""
+
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+
+
+ActionSpace: TypeAlias = Choices | Bounded
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Whole episodes as arrays. An episode that ended early repeats its last state and earns nothing more."""
+
+    states: Array
+    """(episodes, steps + 1, ...)"""
+    actions: PerAgent
+    """For each agent, (episodes, steps, action size)."""
+    rewards: Array
+    """(episodes, steps, agents)"""
+    lengths: Array
+    """(episodes,)"""
+
+    @property
+    def played(self) -> Array:
+        """(episodes, steps): true for the steps that belong to the episode."""
+        return np.arange(self.rewards.shape[1]) < self.lengths[:, None]
+
+
+class Measure(Protocol):
+    """Give one number for each recorded episode; NaN where the measure is not defined."""
+
+    def __call__(self, recording: Recording, /) -> Array: ...
+
+
+def neverTerminal(state: State) -> bool:
+    """End episodes by the time limit alone."""
+    return False
+
+
+@dataclass(frozen=True, kw_only=True)
+class World:
+    """A world's pieces, and what it takes to evaluate and draw it. Swap a piece with `dataclasses.replace`."""
+
+    reset: Reset
+    transit: Transit
+    reward: Reward
+    observe: Observe
+    maxTimeStep: int
+    actionSpaces: Sequence[ActionSpace]
+    teams: Mapping[str, Sequence[int]]
+    """The agents of each team. Returns and losses are reported by team."""
+    isTerminal: IsTerminal = neverTerminal
+    agentStatus: Callable[[State], PerAgent] | None = None
+    """Each agent's `Status`, for worlds that agents leave or that cut their own episodes short."""
+    measures: Mapping[str, Measure] = field(default_factory=dict)
+    """The first is the one that progress lines and learning curves show."""
+    matchups: Mapping[str, Mapping[int, ScriptedPolicy]] = field(default_factory=dict)
+    """Yardsticks by name: the agents that play a script instead of their learned policy."""
+    scene: Mapping[str, Any] = field(default_factory=dict)
+    """JSON values that say how to draw a state; empty where the world cannot be drawn."""
+    physicsFrames: Callable[[State, PerAgent], Array] | None = None
+    """The states after each physics frame of one step, (..., frames, entities, 4), where a step has several."""
+    isPure: bool = True
+    """False where the transition goes on from a hidden state, not from the one passed in."""

@@ -1,0 +1,1 @@
+"""Animations and plots. None needs a display, and none imports TensorFlow."""
