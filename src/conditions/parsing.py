@@ -1,0 +1,118 @@
+"""From what a user types or saves to a dict of settings."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from rlcompose.errors import BadInput
+
+MAX_BYTES = 1_000_000
+MAX_NESTING = 16
+
+_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
+_TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|,(?=\s*[\]})])|[()]|[^\s"'{}\[\](),:]+""")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
+_PLAIN_QUOTES = str.maketrans("“”‘’", "\"\"''")
+
+
+def readScalar(text: str) -> Any:
+    """Read a number, a truth value or null; any other text stays text."""
+    word = text.strip()
+    if re.fullmatch(r"[-+]?\d{1,100}", word):
+        return int(word)
+    return float(word) if _NUMBER.fullmatch(word) else _WORDS.get(word.lower(), text)
+
+
+def _withoutDuplicates(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in settings:
+            raise BadInput(f"{key} is given twice")
+        settings[key] = value
+    return settings
+
+
+def _respell(match: re.Match[str]) -> str:
+    """Spell one token of a Python dict, or of JSON whose quotes a shell has eaten, as JSON."""
+    token = match.group()
+    if token[0] == '"':
+        return token
+    if token[0] == "'":
+        return json.dumps(token[1:-1])
+    return {",": " ", "(": "[", ")": "]"}.get(token) or json.dumps(readScalar(token))
+
+
+def _checkNesting(value: Any, depth: int = 0) -> None:
+    if depth > MAX_NESTING:
+        raise RecursionError
+    if isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            _checkNesting(child, depth + 1)
+
+
+def readText(text: str, source: str, *, isToml: bool = False) -> Any:
+    """Read TOML, or JSON in any of the spellings that shells and Python leave it in."""
+    try:
+        if isToml:
+            value = tomllib.loads(text)
+        else:
+            respelled = _TOKEN.sub(_respell, text if '"' in text else text.translate(_PLAIN_QUOTES))
+            value = json.loads(respelled, object_pairs_hook=_withoutDuplicates)
+        _checkNesting(value)
+    except json.JSONDecodeError as error:
+        near = " ".join(error.doc[max(error.pos - 20, 0) : error.pos + 20].split())
+        raise BadInput(f"{source} is not valid JSON: {error.msg.lower()} in line {error.lineno}, near {near}") from None
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{source} is not valid TOML: {error}") from None
+    except RecursionError:
+        raise BadInput(f"{source} is nested more than {MAX_NESTING} deep") from None
+    return value
+
+
+def readFile(path: Path) -> Any:
+    """Read a `.json` or `.toml` file in UTF-8 or UTF-16, with or without a byte-order mark."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise BadInput(f"{path} is larger than {MAX_BYTES:,} bytes, the limit for a file of settings")
+        text = data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        raise BadInput(f"{path} is neither UTF-8 nor UTF-16 (byte {error.start}); save it as UTF-8") from None
+    return readText(text, str(path), isToml=path.suffix.lower() == ".toml")
+
+
+def findFile(name: str, shipped: Path | None) -> Path:
+    """Find a user's file, or else one of that name among those that ship with the package."""
+    candidates = [Path(name)]
+    if shipped:
+        candidates += [shipped / name.removeprefix("exec/conditions/"), shipped / f"{name}.json"]
+    try:
+        return next(path for path in candidates if path.exists())
+    except (StopIteration, OSError):
+        raise BadInput(f"{name[:200]!r} is not JSON, key=value or a file that exists") from None
+
+
+def parseCondition(words: Sequence[str], shipped: Path | None = None) -> dict[str, Any]:
+    """Read `[CONDITION] [key=value ...]`, where CONDITION is JSON text or a file that the pairs override."""
+    pairs = [(word, _ASSIGNMENT.fullmatch(word)) for word in words]
+    text = " ".join(word for word, match in pairs if not match).strip()  # cmd splits unquoted JSON at its spaces
+    if len(text) > 1 and text[0] == text[-1] == "'":
+        text = text[1:-1].strip()
+    if text.startswith("<") and text.endswith(">"):
+        text = f"{{{text[1:-1]}}}"
+    if not text:
+        condition = {}
+    elif text[0] in "{[<":
+        condition = readText(text, "the condition")
+    else:
+        condition = readFile(findFile(text, shipped))
+    if not isinstance(condition, dict):
+        raise BadInput('a condition must be keys with values, such as {"numWolves": 3}')
+    return condition | _withoutDuplicates((match[1], match[2]) for _, match in pairs if match)

@@ -1,0 +1,121 @@
+"""The keys that training scripts share. A script's own condition adds its world's keys and may move defaults."""
+
+from typing import Annotated, Literal, Self, TypeAlias
+
+from pydantic import Field, model_validator
+
+from rlcompose.conditions.base import BOOKKEEPING, Condition, Count, CountOrZero, NonNegative, Positive, Share
+
+Episodes: TypeAlias = Annotated[Count, BOOKKEEPING]
+EpisodesOrNever: TypeAlias = Annotated[CountOrZero, BOOKKEEPING]
+Switch: TypeAlias = Annotated[bool, BOOKKEEPING]
+Steps: TypeAlias = Annotated[int, Field(ge=1, le=100_000)]
+Worlds: TypeAlias = Annotated[int, Field(ge=1, le=10_000)]
+Rows: TypeAlias = Annotated[int, Field(ge=1, le=100_000)]
+Layers: TypeAlias = Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(min_length=1, max_length=16)]
+
+
+class RunCondition(Condition):
+    """The keys of every run."""
+
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    """Fixes every random draw of the run."""
+    maxEpisode: Episodes = 60_000
+    """Episodes to play. A larger number extends a finished run."""
+    numWorlds: Worlds = 100
+    """Episodes played side by side. The number of updates for each step stays the same."""
+    logEvery: Episodes = 500
+    """Episodes between rows of metrics.csv."""
+    evaluateEvery: EpisodesOrNever = 1000
+    """Episodes between measurements of skill during training; 0 for none."""
+    evaluationEpisodes: Annotated[int, Field(ge=1, le=100_000), BOOKKEEPING] = 1000
+    """Episodes for each matchup of the closing evaluation. Measurements during training play a fifth as many."""
+    saveEvery: Episodes = 1000
+    """Episodes between saves of policies.npz."""
+    saveAllmodels: Switch = False
+    """Also keep a snapshot of the policies at each save."""
+    checkpointSeconds: Annotated[NonNegative, BOOKKEEPING] = 60
+    """The most work that a kill can lose."""
+    keepReplay: Switch = False
+    """Keep the replay when the run ends, so that extending the run is exact."""
+    pictures: Switch = True
+    """End with learningCurve.png and demo.gif."""
+    tensorboard: Switch = False
+    """Also log the metrics for TensorBoard."""
+    threads: Annotated[int, Field(ge=0, le=1024), BOOKKEEPING] = 0
+    """Threads that learn; 0 for one on each available core. Results do not depend on it."""
+
+
+class ActorCriticCondition(RunCondition):
+    """The keys of DDPG and its relatives."""
+
+    layerWidth: Layers = (128, 128)
+    """Widths of the hidden layers of actors and critics."""
+    learningRateActor: Positive = 0.01
+    """Adam's rate for actors."""
+    learningRateCritic: Positive = 0.01
+    """Adam's rate for critics."""
+    gamma: Share = 0.95
+    """The discount for each step."""
+    tau: Annotated[float, Field(gt=0, le=1)] = 0.01
+    """How far a target network moves toward its trained network at each update."""
+    bufferSize: Count = 1_000_000
+    """Steps that the replay holds."""
+    minibatchSize: Rows = 1024
+    """Replayed steps in each update."""
+    learnInterval: Count = 100
+    """Steps between learning rounds."""
+    learningStart: CountOrZero | None = None
+    """The step of the first round; null for minibatchSize × maxTimeStep, or minibatchSize in trainDDPG."""
+    twinCritics: bool = False
+    """TD3: train two critics and bootstrap from the lower."""
+    targetNoise: NonNegative = 0
+    """TD3: the standard deviation of noise on target actions, as a share of half the action range."""
+    targetNoiseClip: Positive = 0.5
+    """TD3: the bound on that noise, in the same unit."""
+    actorDelay: Count = 1
+    """TD3: critic updates for each update of the actor and the targets."""
+    compile: Switch = True
+    """Trace each round into one graph. False runs the learner's pieces eagerly, for a debugger."""
+
+    @model_validator(mode="after")
+    def _checkLearner(self) -> Self:
+        if self.minibatchSize > self.bufferSize:
+            raise ValueError(f"minibatchSize={self.minibatchSize} is more than bufferSize={self.bufferSize} holds")
+        if not self.targetNoise:
+            self.refuseUnused(["targetNoiseClip"], "with targetNoise=0")
+        return self
+
+    def firstLearningStep(self, maxTimeStep: int) -> int:
+        """Give the step from which the run learns."""
+        return self.minibatchSize * maxTimeStep if self.learningStart is None else self.learningStart
+
+
+class MADDPGCondition(ActorCriticCondition):
+    """The keys of MADDPG."""
+
+    sharedMinibatch: bool = True
+    """Draw one minibatch a round for all agents. False draws one for each agent."""
+    localCritic: tuple[str, ...] = ()
+    """Teams whose critics see only their own agent (independent DDPG), such as [sheep]."""
+    shareWeights: tuple[str, ...] = ()
+    """Teams whose members share one actor and one critic, such as [wolves]."""
+
+
+class NoiseCondition(Condition):
+    """The keys of exploration with bounded actions."""
+
+    noise: Literal["gaussian", "ornsteinUhlenbeck"] = "gaussian"
+    """Exploration for bounded actions: independent draws, or draws that drift."""
+    noiseScale: NonNegative = 0.1
+    """The standard deviation of each draw, as a share of half the action range."""
+    noiseDecay: Annotated[float, Field(gt=0, le=1)] = 1
+    """The factor on noiseScale for each step after noiseDecayStart."""
+    noiseDecayStart: CountOrZero = 0
+    """The step from which the noise decays."""
+
+    @model_validator(mode="after")
+    def _checkNoise(self) -> Self:
+        if self.noiseDecay == 1:
+            self.refuseUnused(["noiseDecayStart"], "with noiseDecay=1")
+        return self

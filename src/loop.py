@@ -1,0 +1,267 @@
+"""The loop that every algorithm runs on: a step, an episode, a run. It serves one world or a batch of them.
+
+One clock, `runTime`, counts the steps of all worlds from 0. `RunAlgorithm` owns it and hands it down.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rlcompose.console import say
+from rlcompose.contracts import Array, IsTerminal, PerAgent, Recording, State, Status, neverTerminal
+from rlcompose.errors import NonFinite
+from rlcompose.replay import Experience, perAgent, store
+
+
+class Step(NamedTuple):
+    """A step as the pieces gave it."""
+
+    state: State
+    action: Any
+    reward: Any
+    nextState: State
+
+
+class Outcome(NamedTuple):
+    """A step, what it earned (agents, worlds), and which worlds go on after it."""
+
+    step: Step
+    rewards: Array
+    goesOn: Array
+
+
+@dataclass(frozen=True)
+class SampleOneStep:
+    """Move the world and give (reward, nextState)."""
+
+    transit: Callable[[State, Any], State]
+    getReward: Callable[[State, Any, State], Any]
+
+    def __call__(self, state: State, action: Any) -> tuple[Any, State]:
+        nextState = self.transit(state, action)
+        return self.getReward(state, action, nextState), nextState
+
+
+@dataclass(frozen=True)
+class StartLearn:
+    """Tell whether a learning round is due at a step."""
+
+    learningStartBufferSize: int
+    learnInterval: int
+
+    def __call__(self, runTime: int) -> bool:
+        return runTime >= self.learningStartBufferSize and runTime % self.learnInterval == 0
+
+
+@dataclass(frozen=True)
+class LearnFromBuffer:
+    """Hand a minibatch to `trainModels` whenever a round is due."""
+
+    learningStartBufferSize: int
+    sampleFromMemory: Callable[[Any], Any]
+    trainModels: Callable[[Any], Any]
+    learnInterval: int = 1
+
+    def __call__(self, replayBuffer: Any, runTime: int) -> None:
+        self.catchUp(replayBuffer, range(runTime, runTime + 1))
+
+    def catchUp(self, replayBuffer: Any, runTimes: range) -> None:
+        """Run the rounds that some steps owe; in one call, if `trainModels` has `inTurn`."""
+        isDue = StartLearn(self.learningStartBufferSize, self.learnInterval)
+        miniBatches = [self.sampleFromMemory(replayBuffer) for runTime in runTimes if isDue(runTime)]
+        if miniBatches and hasattr(self.trainModels, "inTurn"):
+            self.trainModels.inTurn(miniBatches)
+        else:
+            for miniBatch in miniBatches:
+                self.trainModels(miniBatch)
+
+
+def byAgentAndWorld(values: Any, numWorlds: int) -> Array:
+    """Spread rewards, terminals or statuses to (agents, worlds), whether they come bare, listed or as constants."""
+    if isinstance(values, list | tuple):
+        table = np.empty((len(values), numWorlds))
+        for agent, value in enumerate(values):
+            table[agent] = value
+        return table
+    values = np.asarray(values, float)
+    return values.reshape(-1, numWorlds) if values.ndim else np.full((1, numWorlds), values)
+
+
+@dataclass(frozen=True)
+class RunTimeStep:
+    """Observe, act, move the world, store the step and let the learner hear of it."""
+
+    actOneStep: Callable[[Any, int], Any]
+    sampleOneStep: Callable[[State, Any], tuple[Any, State]]
+    learnFromBuffer: Callable[[Any, int], Any] | None
+    observe: Callable[[State], Any] | None = None
+
+    def __call__(
+        self,
+        state: State,
+        replayBuffer: Any,
+        runTime: int,
+        isTerminal: IsTerminal = neverTerminal,
+        agentStatus: Callable[[State], PerAgent] | None = None,
+        playing: Array | None = None,
+    ) -> Outcome:
+        """`playing` marks the unfinished worlds of a batch, and is None for one world. No buffer means no learning."""
+        isBatch = playing is not None
+        playing = np.ones(1, bool) if playing is None else playing
+        numWorlds, numPlaying = len(playing), np.count_nonzero(playing)
+
+        observation = self.observe(state) if self.observe else state
+        action = self.actOneStep(observation, runTime)
+        reward, nextState = self.sampleOneStep(state, action)
+        rewards = byAgentAndWorld(reward, numWorlds)
+        if numPlaying < numWorlds:
+            nextState = np.where(playing.reshape(-1, *[1] * (np.ndim(state) - 1)), nextState, state)
+            rewards = np.where(playing, rewards, 0)
+        for name, values in (("state", nextState), ("reward", rewards)):
+            if not np.isfinite(values).all():
+                raise NonFinite(f"the {name} is not finite")
+
+        goesOn = playing & ~byAgentAndWorld(isTerminal(nextState), numWorlds).any(axis=0)
+        discounts, present = goesOn[None].repeat(len(rewards), axis=0), playing[None].repeat(len(rewards), axis=0)
+        if agentStatus:
+            before, after = (byAgentAndWorld(agentStatus(moment), numWorlds) for moment in (state, nextState))
+            present &= before == Status.PLAYING
+            discounts &= after != Status.TERMINATED
+            goesOn &= (after == Status.PLAYING).any(axis=0)
+            rewards = rewards * present
+
+        if replayBuffer is not None:
+            nextObservation = self.observe(nextState) if self.observe else nextState
+            seen, done, seenNext = (perAgent(part, isBatch=isBatch) for part in (observation, action, nextObservation))
+            store(replayBuffer, Experience(seen, done, rewards, seenNext, discounts, present))
+            self._learn(replayBuffer, range(runTime, runTime + numPlaying))
+        return Outcome(Step(state, action, reward, nextState), rewards, goesOn)
+
+    def _learn(self, replayBuffer: Any, runTimes: range) -> None:
+        if catchUp := getattr(self.learnFromBuffer, "catchUp", None):
+            catchUp(replayBuffer, runTimes)
+        elif self.learnFromBuffer:
+            for runTime in runTimes:
+                self.learnFromBuffer(replayBuffer, runTime)
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """The episodes that one call of `RunEpisode` played: one, or a batch."""
+
+    steps: Sequence[Step]
+    rewards: Array
+    """(episodes, steps, agents)"""
+    lengths: Array
+    isBatch: bool
+
+    def recording(self) -> Recording:
+        """Stack the steps into arrays."""
+        states = np.array([self.steps[0].state, *(step.nextState for step in self.steps)])
+        actions = zip(*(perAgent(step.action, isBatch=self.isBatch) for step in self.steps), strict=True)
+        states = states.swapaxes(0, 1) if self.isBatch else states[None]
+        return Recording(states, [np.stack(agent, axis=1) for agent in actions], self.rewards, self.lengths)
+
+    def trajectory(self, episode: int) -> list[Step]:
+        """List one episode's (state, action, reward, nextState)."""
+        if not self.isBatch:
+            return list(self.steps)
+
+        def ofEpisode(action: Any) -> Any:
+            return action[episode] if isinstance(action, np.ndarray) else [entry[episode] for entry in action]
+
+        return [
+            Step(step.state[episode], ofEpisode(step.action), self.rewards[episode, time], step.nextState[episode])
+            for time, step in enumerate(self.steps[: self.lengths[episode]])
+        ]
+
+
+@dataclass(frozen=True)
+class RunEpisode:
+    """Play one episode, or `numWorlds` side by side. A world that ends early waits, masked, for the others."""
+
+    reset: Callable[..., State]
+    runTimeStep: Callable[..., Outcome]
+    maxTimeStep: int
+    isTerminal: IsTerminal
+    agentStatus: Callable[[State], PerAgent] | None = field(default=None, kw_only=True)
+
+    def __call__(self, replayBuffer: Any = None, runTime: int = 0, numWorlds: int | None = None) -> Episodes:
+        state = self.reset() if numWorlds is None else self.reset(numWorlds)
+        playing, lengths = np.ones(numWorlds or 1, bool), np.zeros(numWorlds or 1, int)
+        outcomes = []
+        while len(outcomes) < self.maxTimeStep and (numPlaying := int(np.count_nonzero(playing))):
+            mask = None if numWorlds is None else playing
+            try:
+                outcome = self.runTimeStep(state, replayBuffer, runTime, self.isTerminal, self.agentStatus, mask)
+            except NonFinite as error:
+                raise NonFinite(f"{error} at step {runTime:,}") from None
+            outcomes.append(outcome)
+            lengths += playing
+            state, playing, runTime = outcome.step.nextState, outcome.goesOn, runTime + numPlaying
+        rewards = np.array([outcome.rewards for outcome in outcomes]).transpose(2, 0, 1)
+        return Episodes([outcome.step for outcome in outcomes], rewards, lengths, numWorlds is not None)
+
+
+class RunAlgorithm:
+    """Play `maxEpisode` episodes, `numWorlds` at a time if given, and call each saver after each episode.
+
+    The trajectory holds the latest `keepEpisodes` episodes; None keeps all. `numAgents` is how many agents' returns
+    are printed every `printEpsFrequency` episodes.
+    """
+
+    def __init__(
+        self,
+        runEpisode: Callable[[Any, int, int | None], Episodes],
+        maxEpisode: int,
+        saveModels: Sequence[Callable[[], Any]] | Callable[[], Any] = (),
+        numAgents: int = 1,
+        printEpsFrequency: int = 1000,
+        *,
+        numWorlds: int | None = None,
+        keepEpisodes: int | None = 10,
+    ) -> None:
+        self.runEpisode, self.maxEpisode, self.numWorlds = runEpisode, int(maxEpisode), numWorlds
+        self.saveModels = [saveModels] if callable(saveModels) else saveModels
+        self.numAgents, self.printEpsFrequency, self.keepEpisodes = numAgents, printEpsFrequency, keepEpisodes
+        self.episode = self.runTime = 0
+
+    def batches(self, replayBuffer: Any) -> Iterator[Episodes]:
+        """Play on from where the counters stand, and pause after each batch: the moment for a checkpoint."""
+        while self.episode < self.maxEpisode:
+            numWorlds = self.numWorlds and min(self.numWorlds, self.maxEpisode - self.episode)
+            episodes = self.runEpisode(replayBuffer, self.runTime, numWorlds)
+            self.runTime += int(episodes.lengths.sum())
+            for _ in episodes.lengths:
+                self.episode += 1
+                for save in self.saveModels:
+                    save()
+            yield episodes
+        for save in self.saveModels:
+            if hasattr(save, "finish"):
+                save.finish()
+
+    def __call__(self, replayBuffer: Any) -> tuple[list[float], list[Step]]:
+        """Give the running mean of the reward summed over all agents, and the trajectory."""
+        returns: list[Array] = []
+        latest: deque[tuple[Episodes, int]] = deque(maxlen=self.keepEpisodes)
+        if self.episode == self.maxEpisode:
+            self.episode = 0  # called again, it plays as many episodes more, on the same clock
+        for episodes in self.batches(replayBuffer):
+            for index, episodeReturns in enumerate(episodes.rewards.sum(axis=1)):
+                returns.append(episodeReturns)
+                latest.append((episodes, index))
+                if self.printEpsFrequency and len(returns) % self.printEpsFrequency == 0:
+                    means = np.mean(returns[-self.printEpsFrequency :], axis=0)[: self.numAgents]
+                    say(f"episode {len(returns):,}: mean returns {np.round(means, 2).tolist()}")
+        meanRewards = np.cumsum([agents.sum() for agents in returns]) / np.arange(1, len(returns) + 1)
+        return meanRewards.tolist(), [step for episodes, index in latest for step in episodes.trajectory(index)]
+
+    def getState(self) -> dict[str, int]:
+        return {"episode": self.episode, "runTime": self.runTime}
+
+    def setState(self, state: dict[str, int]) -> None:
+        self.episode, self.runTime = state["episode"], state["runTime"]

@@ -1,0 +1,115 @@
+"""Actors in NumPy: the forward pass that training shares, and policies on disk."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rlcompose.contracts import ActionSpace, Array, Bounded, Choices, Rng
+from rlcompose.errors import BadInput
+from rlcompose.files import PathLike, readArchive, writeArchive
+
+
+class Operations(NamedTuple):
+    """The few operations in which arrays and tensors differ."""
+
+    dense: Callable[[Any, Any, Any], Any]
+    relu: Callable[[Any], Any]
+    tanh: Callable[[Any], Any]
+    softmax: Callable[[Any], Any]
+    harden: Callable[[Any], Any]
+    join: Callable[[list[Any]], Any]
+
+
+def _softmax(logits: Array) -> Array:
+    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+NUMPY = Operations(
+    dense=lambda inputs, kernel, bias: inputs @ kernel + bias,
+    relu=lambda values: np.maximum(values, 0, out=values),
+    tanh=np.tanh,
+    softmax=_softmax,
+    harden=lambda weights: np.eye(weights.shape[-1], dtype=weights.dtype)[weights.argmax(axis=-1)],
+    join=lambda parts: np.concatenate(parts, axis=-1),
+)
+
+
+def forward(parameters: Sequence[Any], inputs: Any, operations: Operations) -> Any:
+    """Run ReLU layers and a linear last layer. `parameters` alternates kernels and biases."""
+    for index in range(0, len(parameters) - 2, 2):
+        inputs = operations.relu(operations.dense(inputs, parameters[index], parameters[index + 1]))
+    return operations.dense(inputs, parameters[-2], parameters[-1])
+
+
+@cache
+def centreAndHalfRange(space: ActionSpace) -> tuple[Array, Array]:
+    """Give the middle of a space's bounds and the distance from there to either."""
+    low, high = np.array(space.low, np.float32), np.array(space.high, np.float32)
+    return (high + low) / 2, (high - low) / 2
+
+
+def squash(space: ActionSpace, outputs: Any, operations: Operations) -> Any:
+    """Turn an actor's outputs into actions: a tanh stretched over the bounds, or a softmax for each part."""
+    if isinstance(space, Bounded):
+        centre, halfRange = centreAndHalfRange(space)
+        return operations.tanh(outputs) * halfRange + centre
+    edges = itertools.pairwise(itertools.accumulate(space.sizes, initial=0))
+    logits = [outputs] if len(space.sizes) == 1 else [outputs[..., start:stop] for start, stop in edges]
+    parts = [operations.softmax(part) for part in logits]
+    return operations.join([operations.harden(part) for part in parts] if space.hard else parts)
+
+
+@dataclass(frozen=True, eq=False)
+class ActorPolicy:
+    """A copy of an actor. Given a generator it samples choices with Gumbel noise; bounded actions never vary."""
+
+    parameters: Sequence[Array]
+    space: ActionSpace
+
+    @property
+    def observationSize(self) -> int:
+        return len(self.parameters[0])
+
+    def __call__(self, observations: Array, rng: Rng | None = None) -> Array:
+        observations = np.asarray(observations, np.float32)
+        if observations.shape[-1:] != (self.observationSize,):
+            raise BadInput(f"this policy observes {self.observationSize} numbers, and was given {observations.shape}")
+        outputs = forward(self.parameters, observations, NUMPY)
+        if rng is not None and isinstance(self.space, Choices):
+            outputs += rng.gumbel(size=outputs.shape)
+        return squash(self.space, outputs, NUMPY)
+
+
+def savePolicies(policies: Sequence[ActorPolicy], path: PathLike) -> None:
+    """Write a `policies.npz`."""
+    agents = [{"kind": "actor", "parameters": policy.parameters, "space": asdict(policy.space)} for policy in policies]
+    writeArchive(path, "policies", {"agents": agents})
+
+
+def snapshotPath(folder: PathLike, episode: int) -> Path:
+    """Name the file that holds a run's policies as they stood after an episode."""
+    return Path(folder, "snapshots", f"policies-{episode}.npz")
+
+
+def loadPolicies(folder: PathLike, snapshot: int | None = None) -> list[ActorPolicy]:
+    """Load a `policy(observations, rng=None)` for each agent, from a run folder, one of its snapshots or a file."""
+    path = Path(folder, "policies.npz") if Path(folder).is_dir() else Path(folder)
+    if snapshot is not None and not (path := snapshotPath(folder, snapshot)).exists():
+        episodes = sorted(int(file.stem.split("-")[1]) for file in path.parent.glob("policies-[0-9]*.npz"))
+        held = f"it has {', '.join(map(str, episodes))}" if episodes else "train with saveAllmodels=true to keep some"
+        raise BadInput(f"{folder} has no snapshot of episode {snapshot}; {held}")
+
+    def readSpace(space: dict[str, Any]) -> ActionSpace:
+        if "sizes" in space:
+            return Choices(tuple(space["sizes"]), space["hard"])
+        return Bounded(tuple(space["low"]), tuple(space["high"]))
+
+    return [
+        ActorPolicy(agent["parameters"], readSpace(agent["space"])) for agent in readArchive(path, "policies")["agents"]
+    ]
