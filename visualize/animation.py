@@ -1,0 +1,130 @@
+"""Turn recorded episodes into a file or a window."""
+
+import csv
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rlcompose.contracts import Recording
+from rlcompose.errors import BadInput
+from rlcompose.files import PathLike, replacing
+from rlcompose.trajectories import Trajectories
+from rlcompose.visualize.discs import PaintDiscs
+from rlcompose.visualize.external import PaintExternal
+from rlcompose.visualize.look import Look, Painter
+from rlcompose.visualize.pendulum import PaintPendulum
+from rlcompose.visualize.window import canOpenWindow, playInWindow
+from rlcompose.visualize.writers import Film, writeGif, writeHtml, writeMp4, writeSheet
+
+__all__ = ["Look", "VisualizeGymPendulum", "saveAnimation", "showAnimation"]
+
+MAX_FRAMES = 100_000
+MAX_SHEET_PIXELS = 80_000_000
+FILM_WRITERS = {".gif": writeGif, ".mp4": writeMp4, ".html": writeHtml}
+USUAL_LOOK = Look()
+
+
+def _choosePainter(trajectories: Trajectories, look: Look, trustedEnv: str | None) -> Painter:
+    if not trajectories.scene:
+        raise BadInput("these episodes cannot be drawn: their world has no scene")
+    kind, stepSeconds = trajectories.scene.get("kind"), trajectories.scene.get("stepSeconds")
+    if kind not in ("discs", "pendulum", "external"):
+        raise BadInput(f"cannot draw a scene of kind {kind!r}; the kinds are discs, pendulum and external")
+    if not isinstance(stepSeconds, int | float) or not 0 < stepSeconds < np.inf:
+        raise BadInput(f"a scene needs a positive stepSeconds, not {stepSeconds!r}")
+    if kind == "external":
+        return PaintExternal(trajectories, look, trustedEnv)
+    return PaintDiscs(trajectories, look) if kind == "discs" else PaintPendulum(trajectories, look)
+
+
+def _chooseEpisodes(recording: Recording, first: int, numEpisodes: int | None) -> range:
+    recorded = range(len(recording.lengths))
+    if numEpisodes is not None and numEpisodes < 1:
+        raise BadInput(f"the number of episodes must be 1 or more, not {numEpisodes}")
+    if first not in recorded:
+        raise BadInput(f"there is no episode {first}: {len(recorded)} were recorded, and they count from 0")
+    return recorded[first:][:numEpisodes]
+
+
+def _film(trajectories: Trajectories, painter: Painter, episodes: range, speed: float, title: str) -> Film:
+    numFrames = sum(int(trajectories.recording.lengths[episode]) * painter.framesPerStep + 1 for episode in episodes)
+    if numFrames > MAX_FRAMES:
+        raise BadInput(f"that is {numFrames:,} frames, and an animation may have {MAX_FRAMES:,}; choose fewer episodes")
+    frameSeconds = trajectories.scene["stepSeconds"] / painter.framesPerStep / speed
+    return Film(chain.from_iterable(map(painter.frames, episodes)), frameSeconds, title, painter.inks)
+
+
+def _writePositions(painter: Painter, episodes: range, frameSeconds: float, path: PathLike) -> None:
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        table = csv.writer(file, lineterminator="\n")
+        table.writerow(["episode", "frame", "seconds", "body", "x", "y"])
+        for episode in episodes:
+            paths = painter.paths(episode)
+            for frame, points in enumerate(np.stack(list(paths.values()), axis=1).tolist()):
+                when = [episode, frame, round(frame * frameSeconds, 9)]
+                table.writerows([*when, body, *point] for body, point in zip(paths, points, strict=True))
+
+
+def saveAnimation(
+    trajectories: Trajectories,
+    path: PathLike,
+    numEpisodes: int | None = 5,
+    *,
+    first: int = 0,
+    look: Look = USUAL_LOOK,
+    title: str = "",
+    trustedEnv: str | None = None,
+) -> None:
+    """Write up to `numEpisodes` episodes (None for all) as .gif, .mp4, .html, .png trails or .csv positions."""
+    extension = Path(path).suffix.lower()
+    if extension not in (*FILM_WRITERS, ".png", ".csv"):
+        raise BadInput(f"cannot tell what to write as {path}; end its name in .gif, .mp4, .html, .png or .csv")
+    painter = _choosePainter(trajectories, look, trustedEnv)
+    episodes = _chooseEpisodes(trajectories.recording, first, numEpisodes)
+    if extension == ".csv":
+        _writePositions(painter, episodes, trajectories.scene["stepSeconds"] / painter.framesPerStep, path)
+    elif extension == ".png":
+        if len(episodes) > (most := MAX_SHEET_PIXELS // look.size**2):
+            raise BadInput(f"a PNG holds up to {most} episodes at this size, not {len(episodes)}")
+        writeSheet(map(painter.still, episodes), path)
+    else:
+        FILM_WRITERS[extension](_film(trajectories, painter, episodes, look.speed, title or Path(path).stem), path)
+
+
+def showAnimation(
+    trajectories: Trajectories,
+    fallbackPath: PathLike,
+    numEpisodes: int | None = 5,
+    *,
+    first: int = 0,
+    look: Look = USUAL_LOOK,
+    title: str = "",
+    trustedEnv: str | None = None,
+) -> None:
+    """Play episodes in a window; where none can open, write them as a GIF and say where."""
+    painter = _choosePainter(trajectories, look, trustedEnv)
+    film = _film(trajectories, painter, _chooseEpisodes(trajectories.recording, first, numEpisodes), look.speed, title)
+    if canOpenWindow():
+        playInWindow(film)
+    else:
+        writeGif(film, fallbackPath)
+        print(f"No window can open here, so the animation is in {Path(fallbackPath).absolute()}")
+
+
+@dataclass(frozen=True)
+class VisualizeGymPendulum:
+    """Show a list of (state, action, reward, nextState); with no display, write it to `path` as a GIF."""
+
+    path: PathLike = "pendulum.gif"
+
+    def __call__(self, trajectory: Sequence[Sequence[Any]]) -> None:
+        if not len(trajectory):
+            raise BadInput("the trajectory has no steps")
+        states = np.array([np.hstack(state) for state in [*(step[0] for step in trajectory), trajectory[-1][3]]], float)
+        torques, rewards = (np.array([np.ravel(step[part]) for step in trajectory], float) for part in (1, 2))
+        recording = Recording(states[None], [torques[None]], rewards[None], np.array([len(trajectory)]))
+        showAnimation(Trajectories(recording, {"kind": "pendulum", "stepSeconds": 0.05}), self.path, title="pendulum")

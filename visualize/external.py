@@ -1,0 +1,37 @@
+"""Let a Gymnasium or PettingZoo world draw itself."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+
+from rlcompose.contracts import Array
+from rlcompose.errors import BadInput
+from rlcompose.trajectories import Trajectories
+from rlcompose.visualize.look import Colour, Look
+
+__all__ = ["PaintExternal"]
+
+
+class PaintExternal:
+    """The painter of scenes of kind "external"."""
+
+    framesPerStep = 1
+    inks: Sequence[Colour] = ()
+
+    def __init__(self, trajectories: Trajectories, look: Look, trustedEnv: str | None = None) -> None:
+        if look.hide or look.view is not None or look.size != Look.size:
+            raise BadInput("this world draws itself, so hide, size and view cannot be set")
+        self.trajectories, self.trustedEnv = trajectories, trustedEnv
+
+    def frames(self, episode: int) -> Iterator[Array]:
+        """Replay an episode in its world."""
+        from rlcompose.environment.external import renderEpisode
+
+        return renderEpisode(self.trajectories.scene, self.trajectories.recording, episode, trustedEnv=self.trustedEnv)
+
+    def still(self, episode: int) -> Array:
+        """Give the episode's last frame."""
+        return deque(self.frames(episode), maxlen=1)[0]
+
+    def paths(self, episode: int) -> dict[str, Array]:
+        """Refuse, since such a world does not say where its bodies are."""
+        raise BadInput("this world draws itself and has no positions to export")

@@ -1,0 +1,60 @@
+"""Plot how runs learned: skill against fixed opponents, then returns by team, then losses."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from rlcompose.console import Parser, reportErrors
+from rlcompose.errors import BadInput
+from rlcompose.files import PathLike, replacing
+
+__all__ = ["main", "plotLearning"]
+
+MAX_RUNS = 200
+
+
+def _nameRuns(folders: Sequence[PathLike]) -> dict[str, Path]:
+    """Name each run by as much of its path's end as tells them all apart."""
+    paths = list(dict.fromkeys(Path(os.path.abspath(folder)) for folder in folders))  # noqa: PTH100
+    parts = [path.parent.parts if path.name == "metrics.csv" else path.parts for path in paths]
+    depths = range(1, max(map(len, parts)) + 1)
+    depth = next((depth for depth in depths if len({each[-depth:] for each in parts}) == len(set(parts))), 1)
+    return {"/".join(each[-depth:]): path for each, path in zip(parts, paths, strict=True)}
+
+
+def plotLearning(folders: Sequence[PathLike] | PathLike, path: PathLike) -> None:
+    """Write the learning curves of one run or several as a .png, .pdf or .svg."""
+    folders = [folders] if isinstance(folders, str | os.PathLike) else folders
+    extension = Path(path).suffix.lower()
+    if extension not in (".png", ".pdf", ".svg"):
+        raise BadInput(f"cannot tell what to write as {path}; end its name in .png, .pdf or .svg")
+    if not 1 <= len(folders) <= MAX_RUNS:
+        raise BadInput(f"a plot takes 1 to {MAX_RUNS} runs, not {len(folders)}")
+    from rlcompose.visualize.metrics import readMetrics
+
+    runs = {name: readMetrics(folder) for name, folder in _nameRuns(folders).items()}
+    from matplotlib import rc_context
+
+    from rlcompose.visualize.curves import STYLE, drawCurves
+
+    with rc_context(STYLE), replacing(path) as partial:
+        drawCurves(runs).savefig(partial, format=extension[1:], dpi=130)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the script and give its exit status."""
+    parser = Parser(__doc__)
+    parser.add_argument("runs", metavar="RUN", nargs="+", help="run folders; several are overlaid")
+    parser.add_argument("--out", metavar="FILE", default="learningCurve.png", help=".png, .pdf or .svg (%(default)s)")
+    options = parser.parse_intermixed_args(argv)
+
+    def work() -> None:
+        plotLearning(options.runs, options.out)
+        print(f"Wrote {options.out}")
+
+    return reportErrors(work)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,50 @@
+"""Play a film in a window, where there is a display."""
+
+import os
+import sys
+import time
+
+from rlcompose.visualize.writers import Film, asImages
+
+__all__ = ["canOpenWindow", "playInWindow"]
+
+
+def canOpenWindow() -> bool:
+    """Tell whether there is a display, and a toolkit with which matplotlib can use it."""
+    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        return False
+    from matplotlib import pyplot
+    from matplotlib.backends import backend_registry
+
+    return backend_registry.resolve_backend(pyplot.get_backend())[1] is not None
+
+
+def playInWindow(film: Film) -> None:
+    """Play a film once, by the clock, or until its window is closed."""
+    from matplotlib import pyplot
+
+    images = asImages(film.frames)
+    first = next(images)
+    with pyplot.rc_context({"toolbar": "none"}):
+        figure = pyplot.figure(figsize=(first.width / 100, first.height / 100), dpi=100)
+    try:
+        axes = figure.add_axes((0, 0, 1, 1))
+        axes.set_axis_off()
+        shown = axes.imshow(first, interpolation="nearest")
+        if figure.canvas.manager is not None:
+            figure.canvas.manager.set_window_title(film.title)
+        pyplot.pause(0.3)
+        start = drawn = time.monotonic()
+        for count, image in enumerate(images, 1):
+            if not pyplot.fignum_exists(figure.number):
+                return
+            early = start + count * film.frameSeconds - time.monotonic()
+            if early > 0 or time.monotonic() - drawn > 0.1:  # a slow display skips frames rather than lag
+                time.sleep(max(early, 0))
+                shown.set_data(image)
+                figure.canvas.draw()
+                figure.canvas.flush_events()
+                drawn = time.monotonic()
+        time.sleep(0.5)
+    finally:
+        pyplot.close(figure)
