@@ -1,6 +1,6 @@
 """Draw a world of discs: bodies at true size, with their trails, touches, walls and rope."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
@@ -76,7 +76,7 @@ class PaintDiscs:
         self.marksTouches = look.shows("touches") and len(self.wolves) > 0 and len(self.sheep) > 0
         legend = [(role, colour) for role, colour in byRole.items() if role != "knot"]
         self.legend = legend + [("touch", AMBER)] * self.marksTouches if look.shows("colours") else []
-        self.inks = list(dict.fromkeys([INK, GREY, AMBER, ROPE, *byRole.values()]))
+        self.inks: Sequence[Colour] = list(dict.fromkeys([INK, GREY, AMBER, ROPE, *byRole.values()]))
 
     def frames(self, episode: int) -> Iterator[Image]:
         """Draw the start and each frame after it, in one steady view."""

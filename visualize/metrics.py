@@ -28,23 +28,28 @@ def _readRows(path: Path) -> list[tuple[int, list[str]]]:
         raise DamagedFile(f"{path} is not a table in UTF-8: {error}") from error
 
 
+def _readNumber(cell: str, where: str) -> float:
+    try:
+        return float(cell or math.nan)
+    except ValueError:
+        raise DamagedFile(f"{where} is {cell[:40]!r}, not a number") from None
+
+
 def readMetrics(run: PathLike) -> dict[str, Array]:
-    """Give the columns of a metrics.csv, named by itself or by its run folder. Blank cells are NaN."""
+    """Give the numeric columns of a metrics.csv, named by itself or by its run folder. Blank cells are NaN."""
     path = Path(run, "metrics.csv") if Path(run).is_dir() else Path(run)
     rows = _readRows(path)
     if not rows or "episode" not in rows[0][1]:
         raise DamagedFile(f"{path} must start with a header of names between commas, one of which is episode")
     header = rows.pop(0)[1]
-    columns: dict[str, list[float]] = {name: [] for name in header if name}
-    if len(columns) != sum(map(bool, header)):
+    if len(set(header) - {""}) != sum(map(bool, header)):
         raise DamagedFile(f"{path} has two columns of the same name")
     for line, cells in rows:
         if any(cells[len(header) :]):
             raise DamagedFile(f"{path}, line {line}: more cells than the header has names")
-        row = dict(zip(header, cells, strict=False))
-        for name, column in columns.items():
-            try:
-                column.append(float(row.get(name) or math.nan))
-            except ValueError:
-                raise DamagedFile(f"{path}, line {line}: {name} is {row[name][:40]!r}, not a number") from None
-    return {name: np.array(column) for name, column in columns.items()}
+    columns = {}
+    for index, name in enumerate(header):
+        byLine = {line: cells[index] if index < len(cells) else "" for line, cells in rows}
+        if name == "episode" or (name and any(map(str.isdigit, "".join(byLine.values())))):
+            columns[name] = np.array([_readNumber(cell, f"{path}, line {at}: {name}") for at, cell in byLine.items()])
+    return columns

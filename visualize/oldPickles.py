@@ -38,7 +38,8 @@ class TeamSizes(Condition):
 
 class _Dtype:
     def __init__(self, code: str, *flags: Any) -> None:
-        self.code, self.byteOrder = code, "="
+        self.code = code
+        self.byteOrder: Any = "="
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self.byteOrder = state[1]

@@ -1,6 +1,6 @@
 """Draw a pendulum: its rod, and the torque as an arrow around the pivot."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from PIL.Image import Image
@@ -26,6 +26,7 @@ class PaintPendulum:
     """The painter of scenes of kind "pendulum"."""
 
     framesPerStep = 1
+    inks: Sequence[Colour] = (INK, GREY, RED, BLUE)
 
     def __init__(self, trajectories: Trajectories, look: Look) -> None:
         self.recording, self.look, self.stepSeconds = trajectories.recording, look, trajectories.scene["stepSeconds"]
@@ -34,7 +35,6 @@ class PaintPendulum:
         if not (np.isfinite(self.recording.states).all() and np.isfinite(self.recording.actions[0]).all()):
             raise BadInput("the pendulum has states or torques that are not finite")
         self.rod, self.arrow = (RED, BLUE) if look.shows("colours") else (INK, INK)
-        self.inks = [INK, GREY, RED, BLUE]
 
     def frames(self, episode: int) -> Iterator[Image]:
         """Draw each state with the torque that is applied in it."""

@@ -4,6 +4,8 @@ import os
 import sys
 import time
 
+import numpy as np
+
 from rlcompose.visualize.writers import Film, asImages
 
 __all__ = ["canOpenWindow", "playInWindow"]
@@ -30,7 +32,7 @@ def playInWindow(film: Film) -> None:
     try:
         axes = figure.add_axes((0, 0, 1, 1))
         axes.set_axis_off()
-        shown = axes.imshow(first, interpolation="nearest")
+        shown = axes.imshow(first, interpolation="bilinear")
         if figure.canvas.manager is not None:
             figure.canvas.manager.set_window_title(film.title)
         pyplot.pause(0.3)
@@ -41,7 +43,7 @@ def playInWindow(film: Film) -> None:
             early = start + count * film.frameSeconds - time.monotonic()
             if early > 0 or time.monotonic() - drawn > 0.1:  # a slow display skips frames rather than lag
                 time.sleep(max(early, 0))
-                shown.set_data(image)
+                shown.set_data(np.asarray(image))
                 figure.canvas.draw()
                 figure.canvas.flush_events()
                 drawn = time.monotonic()

@@ -1,0 +1,100 @@
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+from rlcompose.visualize import plotLearning, showTrajectory
+from rlcompose.visualize.curves import drawCurves
+from rlcompose.visualize.metrics import readMetrics
+
+CHASE = """\
+episode,steps,seconds,wolvesReturn,sheepReturn,touches,wolvesCriticLoss,randomSheep.touches,pursuingWolves.touches
+100,2500,1.0,3,-30,0.3,,0.5,14
+200,5000,2.0,6,-20,0.6,1.5,,
+300,7500,3.0,9,-10,0.9,2.5,8,1
+"""
+ONE_ROW = "episode,steps,seconds,agentReturn,agentCriticLoss,learned.agentReturn\n10,2000,1,-1200,,-1100\n"
+
+
+@pytest.fixture
+def makeRun(tmp_path):
+    def makeRun(text, name="run", encoding="utf-8"):
+        (tmp_path / name).mkdir(parents=True)
+        (tmp_path / name / "metrics.csv").write_bytes(text.encode(encoding))
+        return tmp_path / name
+
+    return makeRun
+
+
+def curvesOf(figure):
+    return {axes.get_title("left"): [line.get_xydata().tolist() for line in axes.lines] for axes in figure.axes}
+
+
+def test_skill_comes_first_and_largest_and_says_which_way_is_better(makeRun):
+    figure = drawCurves({"run": readMetrics(makeRun(CHASE))})
+    assert list(curvesOf(figure).items()) == [
+        ("Wolves' skill: higher is better", [[[100, 0.5], [300, 8]]]),
+        ("Sheep's skill: lower is better", [[[100, 14], [300, 1]]]),
+        ("Returns in training", [[[100, 3], [200, 6], [300, 9]], [[100, -30], [200, -20], [300, -10]]]),
+        ("Touches in training", [[[100, 0.3], [200, 0.6], [300, 0.9]]]),
+        ("Critic loss", [[[200, 1.5], [300, 2.5]]]),
+    ]
+    figure.draw_without_rendering()
+    areas = [axes.bbox.width * axes.bbox.height for axes in figure.axes]
+    assert min(areas[:2]) > 2 * max(areas[2:])
+
+
+def test_one_row_shows_as_points_and_blank_columns_get_no_panel(makeRun):
+    figure = drawCurves({"run": readMetrics(makeRun(ONE_ROW))})
+    assert list(curvesOf(figure)) == ["Evaluation: agent return (higher is better)", "Returns in training"]
+    assert [line.get_marker() for axes in figure.axes for line in axes.lines] == ["o", "o"]
+
+
+def test_unknown_measures_are_drawn_without_claiming_a_direction(makeRun):
+    figure = drawCurves({"run": readMetrics(makeRun("episode,entropy,randomSheep.chasingSubtlety\n1,2,3\n"))})
+    assert list(curvesOf(figure)) == ["Evaluation: chasing subtlety", "Entropy in training"]
+
+
+def test_overlaid_runs_keep_their_names_as_text_and_may_differ_in_columns(makeRun, tmp_path):
+    runs = [makeRun(CHASE, "_a $x^$/seed0"), makeRun(ONE_ROW, "b & c/seed0")]
+    assert plotLearning.main([*map(str, runs), "--out", str(tmp_path / "a.svg")]) == 0
+    assert {"_a $x^$/seed0", "b & c/seed0"} <= set(ElementTree.parse(tmp_path / "a.svg").getroot().itertext())
+
+
+@pytest.mark.parametrize(("name", "start"), [("a.png", b"\x89PNG"), ("a.PDF", b"%PDF")])
+def test_the_extension_chooses_the_format(makeRun, name, start, tmp_path):
+    plotLearning.plotLearning([makeRun(ONE_ROW)], tmp_path / name)
+    assert (tmp_path / name).read_bytes().startswith(start)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_table_saved_on_windows_with_a_column_of_remarks_is_read(makeRun, encoding):
+    metrics = readMetrics(makeRun("episode, touches,remarks\r\n1, 2,fine\r\n\r\n2\r\n", encoding=encoding))
+    np.testing.assert_equal(metrics, {"episode": [1, 2], "touches": [2, np.nan]})
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "must start with a header"),
+        ("episode;touches\n1;2\n", "between commas"),
+        ("episode,touches\n", "nothing to plot"),
+        ("episode,touches\n1,2\n2,n/a\n", "line 3: touches is 'n/a'"),
+        ("episode,touches\n1,2,5\n", "line 2: more cells"),
+        ("episode,touches,touches\n1,2,5\n", "same name"),
+    ],
+)
+def test_a_bad_table_ends_with_status_2_and_the_cause(makeRun, text, cause, tmp_path, capsys):
+    assert plotLearning.main([str(makeRun(text)), "--out", str(tmp_path / "a.png")]) == 2
+    assert cause in capsys.readouterr().err
+    assert not (tmp_path / "a.png").exists()
+
+
+@pytest.mark.parametrize("script", [plotLearning, showTrajectory])
+def test_help_loads_nothing_heavy(script):
+    command = [sys.executable, "-X", "importtime", script.__file__, "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--out" in done.stdout
+    assert not any(name in done.stderr for name in ("tensorflow", "matplotlib", "pandas"))
