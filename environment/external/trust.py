@@ -1,0 +1,20 @@
+"""Which environments a stored run may name without the user naming them again."""
+
+import re
+
+import gymnasium
+
+from rlcompose.errors import BadInput
+
+PACKAGED_WORLD = re.compile(r"(mpe2|pettingzoo\.(atari|butterfly|classic|sisl))\.[a-z][a-z0-9_]*_v[0-9]+")
+LOADS_ITS_ARGUMENT = {"GymV21Environment-v0", "GymV26Environment-v0"}
+
+
+def requireTrusted(env: str, trustedEnv: str | None) -> None:
+    """Refuse a stored name whose making would import code of the run's choosing; nothing is imported to decide."""
+    isRegistered = ":" not in env and env in gymnasium.registry and env not in LOADS_ITS_ARGUMENT
+    if not (env == trustedEnv or isRegistered or PACKAGED_WORLD.fullmatch(env)):
+        raise BadInput(
+            f"this run's world is {env!r}, and opening a run never imports code that it names; "
+            f"if you trust that code, name it again with --env {env}"
+        )
