@@ -76,14 +76,14 @@ def _inHundredths(film: Film) -> Iterator[tuple[Image.Image, int]]:
 
 
 def writeGif(film: Film, path: PathLike) -> None:
-    """Write a looping GIF, storing of each frame only the part that changed."""
+    """Write a looping GIF. Where the inks are known, it stores of each frame only the part that changed."""
     palette, previous = _palette(film.inks), None
     with replacing(path) as partial, partial.open("wb") as file:
         for image, hundredths in _inHundredths(film):
             box = (0, 0, *image.size)
             if previous is None:
                 file.writelines(GifImagePlugin.getheader(_toIndexed(image, palette), info={"loop": 0})[0])
-            else:
+            elif palette is not None:  # a patch with a palette of its own would show its edges
                 box = ImageChops.difference(image, previous).getbbox() or (0, 0, 1, 1)
             patch = _toIndexed(image.crop(box), palette)
             options = {"duration": 10 * hundredths, "disposal": 1, "include_color_table": palette is None}
