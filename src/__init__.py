@@ -1,0 +1,42 @@
+"""Reinforcement-learning experiments, composed from small swappable pieces. Importing this never loads TensorFlow."""
+
+from rlcompose.batching import ForEachWorld, checkBatching
+from rlcompose.contracts import Bounded, Choices, World
+from rlcompose.errors import BadInput, RunFailed
+from rlcompose.exploration import ActDDPGOneStep, ActEach, GetExponentialDecayGaussNoise, GetOrnsteinUhlenbeckNoise
+from rlcompose.loop import LearnFromBuffer, RunAlgorithm, RunEpisode, RunTimeStep, SampleOneStep, StartLearn
+from rlcompose.policy import loadPolicies
+from rlcompose.replay import SampleFromMemory, getBuffer
+from rlcompose.saving import SaveModel, loadFromPickle, restoreVariables, saveToPickle, saveVariables
+from rlcompose.state import Generators
+from rlcompose.trajectories import loadTrajectories
+
+__all__ = [
+    "ActDDPGOneStep",
+    "ActEach",
+    "BadInput",
+    "Bounded",
+    "Choices",
+    "ForEachWorld",
+    "Generators",
+    "GetExponentialDecayGaussNoise",
+    "GetOrnsteinUhlenbeckNoise",
+    "LearnFromBuffer",
+    "RunAlgorithm",
+    "RunEpisode",
+    "RunFailed",
+    "RunTimeStep",
+    "SampleFromMemory",
+    "SampleOneStep",
+    "SaveModel",
+    "StartLearn",
+    "World",
+    "checkBatching",
+    "getBuffer",
+    "loadFromPickle",
+    "loadPolicies",
+    "loadTrajectories",
+    "restoreVariables",
+    "saveToPickle",
+    "saveVariables",
+]

@@ -7,6 +7,7 @@ rewards are sequences with an entry per agent, and each entry has that leading a
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
@@ -178,3 +179,8 @@ class World:
     """The states after each physics frame of one step, (..., frames, entities, 4), where a step has several."""
     isPure: bool = True
     """False where the transition goes on from a hidden state, not from the one passed in."""
+
+    @cached_property
+    def observationSizes(self) -> list[int]:
+        """How many numbers each agent observes."""
+        return [np.shape(observation)[-1] for observation in self.observe(self.reset())]

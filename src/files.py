@@ -10,7 +10,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -32,6 +32,16 @@ def writing(path: PathLike) -> Iterator[None]:
         raise RunFailed(f"cannot write {path}: {error.strerror or error}") from error
 
 
+def _syncFolder(folder: Path) -> None:
+    """Make a rename outlast a power cut, where the system lets a folder be synced."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Give a scratch path that takes the place of `path` once it is safely on disk. Makes the folder."""
@@ -44,6 +54,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
             partial.replace(path)
+            _syncFolder(path.parent)
         finally:
             partial.unlink(missing_ok=True)
 

@@ -31,13 +31,6 @@ class Experience(NamedTuple):
     """False for an agent that had left before the step, and for all agents of a world that had ended."""
 
 
-class Row(tuple[Any, ...]):
-    """One stored step. It unpacks as (observation, action, reward, nextObservation), each with an entry per agent."""
-
-    discounts: Any = 1.0
-    present: Any = 1.0
-
-
 def perAgent(value: Any, *, isBatch: bool = False) -> list[Array]:
     """List observations or actions as a (worlds, size) array for each agent; a lone agent's may come bare."""
     isBare = np.isscalar(value) or getattr(value, "ndim", 1) == 0 or np.ndim(value[0]) <= isBatch
@@ -67,6 +60,26 @@ class Layout:
         return self.columns["present"][-1].stop
 
 
+class Row(tuple[Any, ...]):
+    """One stored step. It unpacks as (observation, action, reward, nextObservation); a lone agent's come bare."""
+
+    values: Array
+    layout: Layout
+
+    @classmethod
+    def of(cls, values: Array, layout: Layout) -> Self:
+        fields: list[Any] = [[values[columns] for columns in layout.columns[name]] for name in Experience._fields[:4]]
+        fields[2] = np.concatenate(fields[2])
+        row = cls(fields if len(layout.actionSizes) > 1 else [entries[0] for entries in fields])
+        row.values, row.layout = values, layout
+        return row
+
+    @property
+    def discounts(self) -> Array:
+        """For each agent, 0 if nothing follows this step, else 1."""
+        return np.concatenate([self.values[columns] for columns in self.layout.columns["discounts"]])
+
+
 class MiniBatch:
     """Rows of the replay as one table, an array or a tensor. Each field is a list with (rows, size) for each agent."""
 
@@ -87,12 +100,7 @@ class MiniBatch:
         return self.table.shape[0]
 
     def __iter__(self) -> Iterator[Row]:
-        for values in self.table:
-            parts = {name: [values[columns] for columns in where] for name, where in self.layout.columns.items()}
-            rewards = np.concatenate(parts["rewards"])
-            row = Row((parts["observations"], parts["actions"], rewards, parts["nextObservations"]))
-            row.discounts, row.present = np.concatenate(parts["discounts"]), np.concatenate(parts["present"])
-            yield row
+        return (Row.of(values, self.layout) for values in self.table)
 
     @classmethod
     def ofExperience(cls, experience: Experience) -> Self:
@@ -111,20 +119,22 @@ class MiniBatch:
         return cls(table if present.all() else table[present.any(axis=0)], layout)
 
 
+def _asRow(row: Sequence[Any]) -> Row:
+    if isinstance(row, Row):
+        return row
+    observation, action, reward, nextObservation = row
+    rewards = np.reshape(reward, (-1, 1))
+    ones = np.ones(rewards.shape)
+    experience = Experience(perAgent(observation), perAgent(action), rewards, perAgent(nextObservation), ones, ones)
+    return next(iter(MiniBatch.ofExperience(experience)))
+
+
 def asMiniBatch(rows: MiniBatch | Iterable[Sequence[Any]]) -> MiniBatch:
-    """Pack (observation, action, reward, nextObservation) tuples, such as a plain deque holds."""
+    """Pack rows, such as a plain deque holds. A plain tuple of four counts as a step that is not terminal."""
     if isinstance(rows, MiniBatch):
         return rows
-    rows = list(rows)
-
-    def stack(index: int) -> list[Array]:
-        return [np.concatenate(entries) for entries in zip(*(perAgent(row[index]) for row in rows), strict=True)]
-
-    rewards = np.array([np.ravel(row[2]) for row in rows]).T
-    discounts, present = np.ones((2, *rewards.shape))
-    for index, row in enumerate(rows):
-        discounts[:, index], present[:, index] = getattr(row, "discounts", 1), getattr(row, "present", 1)
-    return MiniBatch.ofExperience(Experience(stack(0), stack(1), rewards, stack(3), discounts, present))
+    packed = [_asRow(row) for row in rows]
+    return MiniBatch(np.array([row.values for row in packed]), packed[0].layout)
 
 
 def checkFitsInMemory(numBytes: float, what: str, remedy: str) -> None:

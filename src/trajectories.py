@@ -1,12 +1,17 @@
 """Recorded episodes on disk, with what it takes to draw them."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rlcompose.contracts import Array, Recording
-from rlcompose.files import PathLike, readArchive, writeArchive
+from rlcompose.files import PathLike, readArchive, replacing, writeArchive
+
+_ROW = ("x", "y", "vx", "vy")
 
 
 @dataclass(frozen=True)
@@ -30,3 +35,24 @@ def loadTrajectories(path: PathLike) -> Trajectories:
     stored = readArchive(Path(path, "trajectories.npz") if Path(path).is_dir() else path, "trajectories")
     scene, frames = stored.pop("scene"), stored.pop("frames")
     return Trajectories(Recording(**stored), scene, frames)
+
+
+def exportCsv(trajectories: Trajectories, path: PathLike) -> None:
+    """Write a row for each step: the state before it, each agent's action and reward, and the state after it."""
+    import pandas as pd  # late, to keep start-up short
+
+    recording = trajectories.recording
+    episodes, steps = np.nonzero(recording.played)
+    shape = recording.states.shape[2:]
+    names = [f"state{index}" for index in range(math.prod(shape))]
+    if bodies := trajectories.scene.get("bodies"):
+        names[: 4 * len(bodies)] = [f"{body['role']}{row}.{part}" for row, body in enumerate(bodies) for part in _ROW]
+    columns = {"episode": episodes, "step": steps}
+    columns |= zip(names, recording.states[episodes, steps].reshape(len(steps), -1).T, strict=True)
+    for agent, actions in enumerate(recording.actions):
+        columns |= {f"agent{agent}.action{index}": values for index, values in enumerate(actions[episodes, steps].T)}
+        columns[f"agent{agent}.reward"] = recording.rewards[episodes, steps, agent]
+    nextStates = recording.states[episodes, steps + 1].reshape(len(steps), -1).T
+    columns |= zip((f"next.{name}" for name in names), nextStates, strict=True)
+    with replacing(path) as partial:
+        pd.DataFrame(columns).to_csv(partial, index=False)

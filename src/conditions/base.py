@@ -14,6 +14,8 @@ from rlcompose.errors import BadInput
 
 BOOKKEEPING = "bookkeeping"
 """Marks, in `Annotated`, a key that does not change what is learned and so is no part of a run's identity."""
+INPUT_FILE = "input file"
+"""Marks a key that names a user's file. A run keeps a copy, and notices when the file has changed."""
 
 Count: TypeAlias = Annotated[int, Field(ge=1, le=10**12)]
 CountOrZero: TypeAlias = Annotated[int, Field(ge=0, le=10**12)]
@@ -74,6 +76,11 @@ class Condition(BaseModel):
         """Give the settings that decide what is learned, as JSON values."""
         fields = type(self).model_fields
         return {key: value for key, value in self.settings().items() if BOOKKEEPING not in fields[key].metadata}
+
+    @classmethod
+    def inputFileKeys(cls) -> list[str]:
+        """List the keys that name a user's file."""
+        return [key for key, field in cls.model_fields.items() if INPUT_FILE in field.metadata]
 
     def settings(self) -> dict[str, Any]:
         """Give every setting as a JSON value."""

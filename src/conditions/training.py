@@ -1,10 +1,15 @@
 """The keys that training scripts share. A script's own condition adds its world's keys and may move defaults."""
 
+import itertools
 from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
 from rlcompose.conditions.base import BOOKKEEPING, Condition, Count, CountOrZero, NonNegative, Positive, Share
+from rlcompose.console import say
+from rlcompose.contracts import World
+from rlcompose.errors import BadInput
+from rlcompose.replay import Layout, checkFitsInMemory
 
 Episodes: TypeAlias = Annotated[Count, BOOKKEEPING]
 EpisodesOrNever: TypeAlias = Annotated[CountOrZero, BOOKKEEPING]
@@ -44,6 +49,9 @@ class RunCondition(Condition):
     """Also log the metrics for TensorBoard."""
     threads: Annotated[int, Field(ge=0, le=1024), BOOKKEEPING] = 0
     """Threads that learn; 0 for one on each available core. Results do not depend on it."""
+
+    def checkAgainst(self, world: World) -> None:
+        """Refuse settings that do not fit the world. It is called before TensorFlow loads."""
 
 
 class ActorCriticCondition(RunCondition):
@@ -90,6 +98,19 @@ class ActorCriticCondition(RunCondition):
         """Give the step from which the run learns."""
         return self.minibatchSize * maxTimeStep if self.learningStart is None else self.learningStart
 
+    def checkAgainst(self, world: World) -> None:
+        layout = Layout(tuple(world.observationSizes), tuple(len(space.low) for space in world.actionSpaces))
+        replay = 4 * self.bufferSize * layout.width
+        checkFitsInMemory(replay, f"a replay of {self.bufferSize:,} steps", "lower bufferSize")
+        widths = [layout.width // 2, *self.layerWidth]
+        numWeights = sum(inputs * outputs for inputs, outputs in itertools.pairwise(widths))
+        learner = 4 * len(world.actionSpaces) * (8 * numWeights + 2 * self.minibatchSize * sum(widths))
+        episodes = 8 * self.numWorlds * world.maxTimeStep * layout.width
+        remedy = "lower bufferSize, layerWidth, minibatchSize or numWorlds"
+        checkFitsInMemory(replay + learner + episodes, "this run", remedy)
+        if self.maxEpisode * world.maxTimeStep <= (first := self.firstLearningStep(world.maxTimeStep)):
+            say(f"warning: learning starts at step {first:,}, and maxEpisode={self.maxEpisode} ends before that")
+
 
 class MADDPGCondition(ActorCriticCondition):
     """The keys of MADDPG."""
@@ -100,6 +121,15 @@ class MADDPGCondition(ActorCriticCondition):
     """Teams whose critics see only their own agent (independent DDPG), such as [sheep]."""
     shareWeights: tuple[str, ...] = ()
     """Teams whose members share one actor and one critic, such as [wolves]."""
+
+    def checkAgainst(self, world: World) -> None:
+        for key in ("localCritic", "shareWeights"):
+            if unknown := [team for team in getattr(self, key) if team not in world.teams]:
+                raise BadInput(f"{key}: there is no team {unknown[0]!r}; the teams are {', '.join(world.teams)}")
+        for team in self.shareWeights:
+            if len({(world.observationSizes[agent], world.actionSpaces[agent]) for agent in world.teams[team]}) > 1:
+                raise BadInput(f"shareWeights: the members of {team!r} differ in what they observe or how they act")
+        super().checkAgainst(world)
 
 
 class NoiseCondition(Condition):

@@ -1,0 +1,6 @@
+"""Run folders: logging, checkpoints and exact resume, for every training script."""
+
+from rlcompose.run.machine import prepareProcess
+from rlcompose.run.run import Run
+
+__all__ = ["Run", "prepareProcess"]

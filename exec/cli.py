@@ -1,0 +1,21 @@
+"""`rlcompose NAME ...` runs the script of that name."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+
+from rlcompose.console import Parser
+from rlcompose.exec.experiment import BUILT_IN, loadExperiment
+
+TOOLS = {"evaluate": "exec", "showTrajectory": "visualize", "plotLearning": "visualize"}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line, and give the exit status."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = Parser("Run one of rlcompose's scripts. `rlcompose NAME --help` explains each.")
+    parser.add_argument("name", choices=[*BUILT_IN, *TOOLS], metavar="NAME", help="one of %(choices)s")
+    name = parser.parse_args(words[:1]).name
+    if name in TOOLS:
+        return importlib.import_module(f"rlcompose.{TOOLS[name]}.{name}").main(words[1:])
+    return loadExperiment(name).main(words[1:])

@@ -1,0 +1,134 @@
+"""Making a piece for one world serve a batch, and catching one that only seems to."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from rlcompose.contracts import Array, NamedGenerators, Policy, State, World
+from rlcompose.errors import BadInput
+from rlcompose.evaluation import playEpisodes
+from rlcompose.loop import byAgentAndWorld
+from rlcompose.policy import NUMPY, squash
+from rlcompose.state import Generators
+
+
+def _ofWorld(argument: Any, world: int) -> Any:
+    return argument[world] if isinstance(argument, np.ndarray) else [entry[world] for entry in argument]
+
+
+@dataclass(frozen=True)
+class ForEachWorld:
+    """Run a piece that was written for one state on each world of a batch.
+
+    The piece gives a list for whatever has an entry per agent, and an array for a state or one agent's observation.
+    One state has `stateRank` axes. A reset, which takes no state, is lifted too.
+    """
+
+    piece: Callable[..., Any]
+    stateRank: int = field(default=2, kw_only=True)
+
+    def __call__(self, state: State | int | None = None, *others: Any) -> Any:
+        if state is None:
+            return self.piece()
+        if isinstance(state, int):
+            return np.array([self.piece() for _ in range(state)])
+        if np.ndim(state) <= self.stateRank:
+            return self.piece(state, *others)
+        results = [self.piece(*(_ofWorld(part, world) for part in (state, *others))) for world in range(len(state))]
+        isRewards = len(others) == 2 and np.ndim(results[0]) == 1
+        if isRewards or isinstance(results[0], list | tuple):
+            return [np.array(agent) for agent in zip(*results, strict=True)]
+        return np.array(results)
+
+
+def _nameOf(piece: Any) -> str:
+    return getattr(piece, "__name__", type(piece).__name__)
+
+
+def _trialSteps(world: World, generators: NamedGenerators) -> tuple[Array, list[Array]]:
+    """Play the last matchup with random learners, and give (states, actions) that include the rare, eventful ones."""
+    rng = generators("trial")
+
+    def randomPolicy(agent: int) -> Policy:
+        space = world.actionSpaces[agent]
+        return lambda seen, rng=None: squash(space, generators("trial").normal(size=(len(seen), len(space.low))), NUMPY)
+
+    policies = [randomPolicy(agent) for agent in range(len(world.actionSpaces))]
+    scripts = [{}, *world.matchups.values()][-1]
+    recording = playEpisodes(world, policies, scripts, numEpisodes=13, rng=rng, maxTimeStep=25)
+    episodes, times = np.nonzero(recording.played)
+    eventful = np.argsort(-np.abs(recording.rewards[episodes, times]).sum(axis=1))[:18]
+    chosen = np.concatenate([eventful, rng.integers(len(times), size=19)])
+    where = episodes[chosen], times[chosen]
+    return recording.states[where], [actions[where] for actions in recording.actions]
+
+
+def _asTable(role: str, result: Any, numWorlds: int, isBatch: bool) -> Array:
+    """Put any piece's result into (worlds, numbers)."""
+    if role in ("reward", "isTerminal"):
+        return byAgentAndWorld(result, numWorlds).T
+    entries = [np.asarray(entry) for entry in (result if role == "observe" else [result])]
+    if isBatch and any(entry.shape[:1] != (numWorlds,) for entry in entries):
+        raise ValueError(f"it gave shapes {[entry.shape for entry in entries]} for {numWorlds} worlds")
+    return np.concatenate([entry.reshape(numWorlds, -1) for entry in entries], axis=1)
+
+
+def _checkPiece(role: str, piece: Callable[..., Any], arguments: Sequence[Any], generators: Generators) -> Any:
+    numWorlds, before = len(arguments[0]), generators.getState()
+    complaint = f"the {role} piece ({_nameOf(piece)})"
+    untouched = np.array(arguments[0])
+    alone = [piece(*(_ofWorld(argument, world) for argument in arguments)) for world in range(numWorlds)]
+    if not np.array_equal(untouched, arguments[0], equal_nan=True):
+        raise BadInput(f"{complaint} changes the state that it is given; make it work on a copy")
+    expected = np.concatenate([_asTable(role, result, 1, False) for result in alone])
+    remedy = "Wrap the part that was written for one state in rlcompose.ForEachWorld(...), or index with [..., row, :]"
+    try:
+        result = piece(*arguments)
+        together = _asTable(role, result, numWorlds, True)
+    except (ValueError, IndexError, TypeError) as error:
+        raise BadInput(f"{complaint} works for one world and fails on a batch: {error}. {remedy}") from error
+    drawsChance = generators.getState() != before
+    isClose = together.shape == expected.shape and (drawsChance or np.allclose(together, expected, equal_nan=True))
+    if not isClose:
+        raise BadInput(
+            f"{complaint} gives other results for a batch of worlds than for each alone. {remedy}. If it draws at "
+            'random, give it a generator of the run: generators("name")'
+        )
+    return result
+
+
+def _checkOn(world: World, states: Array, actions: list[Array], generators: Generators) -> None:
+    observations = _checkPiece("observe", world.observe, [states], generators)
+    nextStates = _checkPiece("transit", world.transit, [states, actions], generators)
+    rewards = _checkPiece("reward", world.reward, [states, actions, nextStates], generators)
+    _checkPiece("isTerminal", world.isTerminal, [nextStates], generators)
+    for role, count in (("observe", len(observations)), ("reward", len(byAgentAndWorld(rewards, len(states))))):
+        if count != len(actions):
+            raise BadInput(f"the {role} piece gives {count} entries for {len(actions)} agents")
+
+
+def _trials(world: World, generators: Generators) -> Iterator[tuple[Array, list[Array]]]:
+    one, numWorlds = np.asarray(world.reset()), 13
+    try:
+        states = np.asarray(world.reset(numWorlds))
+    except TypeError:
+        states = one
+    if states.shape != (numWorlds, *one.shape):
+        raise BadInput(f"the reset piece ({_nameOf(world.reset)}) must take numWorlds; wrap it in ForEachWorld(...)")
+    rng = generators("trial")
+    yield states, [squash(space, rng.normal(size=(numWorlds, len(space.low))), NUMPY) for space in world.actionSpaces]
+    yield _trialSteps(world, generators)
+
+
+def checkBatching(buildWorld: Callable[[NamedGenerators], World]) -> None:
+    """Compare each piece of a world on a batch with the same worlds one by one, and name the one that disagrees.
+
+    A piece that draws from the given generators is compared by shape alone.
+    """
+    generators = Generators(0)
+    world = buildWorld(generators)
+    if world.isPure:
+        for states, actions in _trials(world, generators):
+            _checkOn(world, states, actions, generators)

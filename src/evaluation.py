@@ -1,0 +1,125 @@
+"""Measuring policies in self-play and against scripted opponents. Every matchup of every run has the same starts."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from rlcompose.contracts import Array, NamedGenerators, Policy, Recording, Rng, ScriptedPolicy, State, World
+from rlcompose.loop import RunEpisode, RunTimeStep, SampleOneStep
+from rlcompose.state import Generators
+from rlcompose.trajectories import Trajectories
+
+LEARNED = "learned"
+"""The matchup in which no agent is scripted."""
+EVALUATION_SEED = 2**63
+"""Of closing evaluations. Like the next, it lies beyond every training seed."""
+VALIDATION_SEED = 2**63 + 1
+"""Of the measurements during training."""
+
+Scores: TypeAlias = dict[str, Array]
+
+
+def playEpisodes(
+    world: World,
+    policies: Sequence[Policy],
+    scripts: Mapping[int, ScriptedPolicy],
+    numEpisodes: int,
+    rng: Rng,
+    sample: bool = True,
+    maxTimeStep: int | None = None,
+) -> Recording:
+    """Play one batch without learning. Agents that have a script follow it instead of their policy."""
+
+    def act(state: State, runTime: int) -> list[Array]:
+        observations = world.observe(state)
+        return [
+            scripts[agent](state, rng) if agent in scripts else policy(observations[agent], rng if sample else None)
+            for agent, policy in enumerate(policies)
+        ]
+
+    runTimeStep = RunTimeStep(act, SampleOneStep(world.transit, world.reward), None)
+    limit = min(world.maxTimeStep, maxTimeStep or world.maxTimeStep)
+    runEpisode = RunEpisode(world.reset, runTimeStep, limit, world.isTerminal, agentStatus=world.agentStatus)
+    return runEpisode(numWorlds=numEpisodes).recording()
+
+
+def score(world: World, recording: Recording) -> Scores:
+    """Give each episode's measures, and each team's return as the mean over its members."""
+    returns = recording.rewards.sum(axis=1)
+    return {
+        **{name: np.asarray(measure(recording), float) for name, measure in world.measures.items()},
+        **{f"{team}Return": returns[:, list(members)].mean(axis=1) for team, members in world.teams.items()},
+    }
+
+
+def meanOf(values: Array) -> float | None:
+    """Average the episodes in which a measure is defined."""
+    defined = values[np.isfinite(values)]
+    return float(defined.mean()) if len(defined) else None
+
+
+def intervalOf(values: Array) -> list[float] | None:
+    """Give Student's 95% interval for the mean over episodes. It says nothing of other training seeds."""
+    from scipy.special import stdtrit  # late, to keep start-up short
+
+    defined = values[np.isfinite(values)]
+    if len(defined) < 2:
+        return None
+    margin = stdtrit(len(defined) - 1, 0.975) * defined.std(ddof=1) / len(defined) ** 0.5
+    return [float(defined.mean() - margin), float(defined.mean() + margin)]
+
+
+@dataclass(frozen=True)
+class Evaluate:
+    """Play matchups in fresh worlds, with generators of their own, so that evaluating never disturbs training."""
+
+    buildWorld: Callable[[NamedGenerators], World]
+    numEpisodes: int
+    seed: int = EVALUATION_SEED
+    sample: bool = True
+
+    def scores(self, policies: Sequence[Policy], matchup: str = LEARNED) -> Scores:
+        """Give every episode's measures in one matchup."""
+        generators = Generators(self.seed)
+        world = self.buildWorld(generators)
+        scripts = {} if matchup == LEARNED else world.matchups[matchup]
+        width = max(1, min(1000 if world.isPure else 100, 200_000 // (world.maxTimeStep * len(policies))))
+        widths = [min(width, self.numEpisodes - done) for done in range(0, self.numEpisodes, width)]
+        rng = generators("actions")
+        batches = [score(world, playEpisodes(world, policies, scripts, width, rng, self.sample)) for width in widths]
+        return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+
+    def __call__(self, policies: Sequence[Policy], matchups: Iterable[str]) -> dict[str, dict[str, Any]]:
+        """Give `evaluation` and `intervals`, each as matchup → measure → value."""
+        scores = {matchup: self.scores(policies, matchup) for matchup in matchups}
+        return {
+            key: {matchup: {name: reduce(values) for name, values in scores[matchup].items()} for matchup in scores}
+            for key, reduce in (("evaluation", meanOf), ("intervals", intervalOf))
+        }
+
+    def record(self, policies: Sequence[Policy], matchup: str = LEARNED) -> Trajectories:
+        """Keep one matchup's episodes, with what it takes to draw them."""
+        generators = Generators(self.seed)
+        world = self.buildWorld(generators)
+        scripts = {} if matchup == LEARNED else world.matchups[matchup]
+        recording = playEpisodes(world, policies, scripts, self.numEpisodes, generators("actions"), self.sample)
+        if world.physicsFrames is None:
+            return Trajectories(recording, world.scene)
+        steps = range(recording.rewards.shape[1])
+        frames = [world.physicsFrames(recording.states[:, t], [own[:, t] for own in recording.actions]) for t in steps]
+        return Trajectories(recording, world.scene, np.stack(frames, axis=1)[..., :2].astype(np.float32))
+
+
+def formatEvaluation(results: Mapping[str, Mapping[str, Any]]) -> str:
+    """Lay out what `Evaluate` gave as a table of means ± half their intervals."""
+
+    def cell(matchup: str, name: str) -> str:
+        mean, interval = results["evaluation"][matchup][name], results["intervals"][matchup][name]
+        return "-" if mean is None else f"{mean:.2f}" + (f" ± {interval[1] - mean:.2f}" if interval else "")
+
+    names = list(next(iter(results["evaluation"].values())))
+    rows = [["matchup", *names], *([key, *(cell(key, name) for name in names)] for key in results["evaluation"])]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)

@@ -1,0 +1,43 @@
+"""TD3's changes to DDPG (Fujimoto et al., 2018), each a piece that wraps another. Twin critics are the builder's."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import tensorflow as tf
+
+from rlcompose.learning.models import Actor, ActorCritic, Critic
+from rlcompose.learning.network import Tensor
+from rlcompose.policy import centreAndHalfRange
+
+
+@dataclass(frozen=True)
+class SmoothTargetAction:
+    """Add clipped normal noise, in units of half the action range, to a target action, and keep it in bounds."""
+
+    actByPolicyTarget: Callable[[Any, Any], Tensor]
+    deviation: float
+    clip: float = 0.5
+
+    def __call__(self, model: Actor | ActorCritic, observations: Any) -> Tensor:
+        actor = model.actor if isinstance(model, ActorCritic) else model
+        action = self.actByPolicyTarget(model, observations)
+        noise = tf.clip_by_value(self.deviation * actor.graphRng.normal(action.shape), -self.clip, self.clip)
+        return tf.clip_by_value(action + noise * centreAndHalfRange(actor.space)[1], actor.space.low, actor.space.high)
+
+
+@dataclass(frozen=True)
+class DelayActor:
+    """Run any wiring's `trainActor` only after every `delay`-th step of the critic that it is handed."""
+
+    trainActor: Callable[..., Any]
+    delay: int
+
+    def __call__(self, *arguments: Any) -> None:
+        model = next(argument for argument in arguments if isinstance(argument, ActorCritic | Critic))
+        critic = model.critic if isinstance(model, ActorCritic) else model
+
+        def train() -> None:
+            self.trainActor(*arguments)
+
+        tf.cond(critic.networks[0].numSteps % self.delay == 0, train, lambda: None)

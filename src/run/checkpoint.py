@@ -1,0 +1,82 @@
+"""Everything that resuming needs, saved so that a kill at any moment leaves the last checkpoint whole.
+
+`state.npz` is replaced in one step and names the segments that hold the replay. A segment never changes: it is
+written before the state that first names it, and deleted after the state that last did has been replaced.
+"""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from rlcompose.contracts import Array
+from rlcompose.errors import DamagedFile
+from rlcompose.files import readArchive, writeArchive, writing
+from rlcompose.state import GrowingRows
+
+
+class Checkpoint:
+    """The `checkpoint/` folder of a run."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._segments: dict[str, list[list[int]]] = {}
+
+    def _segmentPath(self, name: str, start: int, stop: int) -> Path:
+        return self.folder / f"{name}-{start}-{stop}.npz"
+
+    def save(self, state: Mapping[str, Any]) -> None:
+        """Store a tree of state, writing only those `GrowingRows` that are not yet on disk."""
+        segments: dict[str, list[list[int]]] = {}
+
+        def stored(node: Any, name: str) -> Any:
+            if isinstance(node, GrowingRows):
+                segments[name] = self._appendSegments(name, node)
+                return {"first": node.first, "stop": node.stop, "segments": segments[name]}
+            if isinstance(node, Mapping):
+                return {key: stored(child, f"{name}.{key}".lstrip(".")) for key, child in node.items()}
+            return [stored(child, f"{name}.{i}") for i, child in enumerate(node)] if isinstance(node, list) else node
+
+        writeArchive(self.folder / "state.npz", "checkpoint", stored(state, ""))
+        self._segments = segments
+        named = {self._segmentPath(name, *span) for name, spans in segments.items() for span in spans}
+        for path in {*self.folder.glob("*.npz")} - named - {self.folder / "state.npz"}:
+            with writing(path):
+                path.unlink()
+
+    def _appendSegments(self, name: str, rows: GrowingRows) -> list[list[int]]:
+        spans = [span for span in self._segments.get(name, []) if span[1] > rows.first]
+        start = spans[-1][1] if spans else rows.first
+        for block in rows.read(start):
+            spans.append([start, start + len(block)])
+            writeArchive(self._segmentPath(name, *spans[-1]), "rows", {"start": start, "rows": block})
+            start += len(block)
+        return spans
+
+    def load(self) -> dict[str, Any] | None:
+        """Give the stored tree, or None if there is none. Every file is verified before anything is handed over."""
+
+        def restored(node: Any, name: str) -> Any:
+            if isinstance(node, dict) and node.keys() == {"first", "stop", "segments"}:
+                spans = self._segments[name] = node["segments"]
+                for span in spans:
+                    self._readSegment(name, *span)
+                return GrowingRows(node["first"], node["stop"], lambda start: self._readFrom(name, spans, start))
+            if isinstance(node, dict):
+                return {key: restored(child, f"{name}.{key}".lstrip(".")) for key, child in node.items()}
+            return [restored(child, f"{name}.{i}") for i, child in enumerate(node)] if isinstance(node, list) else node
+
+        path = self.folder / "state.npz"
+        return restored(readArchive(path, "checkpoint"), "") if path.exists() else None
+
+    def _readSegment(self, name: str, start: int, stop: int) -> Array:
+        path = self._segmentPath(name, start, stop)
+        if not path.exists():
+            raise DamagedFile(f"{path} is missing")
+        segment = readArchive(path, "rows")
+        if (segment["start"], len(segment["rows"])) != (start, stop - start):
+            raise DamagedFile(f"{path} is damaged: it holds other rows than its name says")
+        return segment["rows"]
+
+    def _readFrom(self, name: str, spans: list[list[int]], first: int) -> Iterator[Array]:
+        for start, stop in spans:
+            yield self._readSegment(name, start, stop)[max(first - start, 0) :]

@@ -1,0 +1,143 @@
+"""A run's folder: its name, whose run it holds, and the lock that keeps a second process out."""
+
+import hashlib
+import itertools
+import json
+import platform
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from rlcompose.conditions import RunCondition
+from rlcompose.console import say
+from rlcompose.errors import BadInput
+from rlcompose.files import readJson, replacing, writeJson, writing
+
+LOCK = ".lock"
+
+
+def defaultName(experiment: str, condition: RunCondition) -> str:
+    """Name a run after the keys that differ from their defaults. A hash stands in for what a file name cannot hold."""
+
+    def spell(value: Any) -> str:
+        if isinstance(value, list):
+            return "-".join(map(spell, value))
+        return value if isinstance(value, str) else json.dumps(value, sort_keys=True)
+
+    defaults = condition.defaults()
+    moved = [f"{key}={spell(value)}" for key, value in condition.identity().items() if value != defaults[key]]
+    name = "_".join([experiment, *moved])
+    safe = re.sub(r"[^A-Za-z0-9_=.+-]+", "-", name)[:120].rstrip(".")
+    return name if safe == name else f"{safe}_{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:8]}"
+
+
+def inputCopy(folder: Path, key: str, original: str | Path) -> Path:
+    """Name the copy that a run keeps of a user's file."""
+    return folder / "inputs" / f"{key}{Path(original).suffix}"
+
+
+def readCondition(folder: Path) -> dict[str, Any]:
+    """Read a run's `condition.json`."""
+    if not (folder / "condition.json").is_file():
+        raise BadInput(f"{folder} is not a run folder: it has no condition.json")
+    return readJson(folder / "condition.json", "condition")
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for package in ("rlcompose", "tensorflow", "numpy", "mujoco", "gymnasium"):
+        with suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    return versions
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """A folder and the run that wants it. `script` is the user's own file, or None for a built-in experiment."""
+
+    path: Path
+    experiment: str
+    condition: RunCondition
+    script: Path | None
+
+    @property
+    def _inputs(self) -> Mapping[Path, Path]:
+        """The user's files that the run rests on, by the paths of their copies."""
+        named = {key: getattr(self.condition, key) for key in self.condition.inputFileKeys()} | {"script": self.script}
+        return {inputCopy(self.path, key, file): Path(file) for key, file in named.items() if file}
+
+    def _changedInputs(self) -> dict[Path, Path]:
+        inputs = self._inputs.items()
+        return {copy: file for copy, file in inputs if not copy.exists() or copy.read_bytes() != file.read_bytes()}
+
+    def checkIsOurs(self, acceptChanges: bool) -> None:
+        """Refuse a folder that holds anything but this very run."""
+        if not (self.path / "condition.json").exists():
+            if self.path.is_file() or any(not entry.name.startswith(".") for entry in self.path.glob("*")):
+                raise BadInput(f"{self.path} exists and holds no run; choose another --out")
+            return
+        stored, remedy = readCondition(self.path), "Choose another --out, or add --fresh to set that run aside"
+        if stored["experiment"] != self.experiment:
+            raise BadInput(f"{self.path} holds a run of {stored['experiment']}, not of {self.experiment}. {remedy}")
+        theirs, ours = self.condition.defaults() | stored["settings"], self.condition.identity()
+        if differences := [f"{key}: {theirs[key]} there, {ours[key]} here" for key in ours if theirs[key] != ours[key]]:
+            raise BadInput(f"{self.path} holds a run of another condition ({'; '.join(differences)}). {remedy}")
+        changed = [str(file) for file in self._changedInputs().values()]
+        changed += [f"the script {self.experiment}"] * (stored["ownScript"] and not self.script)
+        if changed and not acceptChanges:
+            raise BadInput(
+                f"{' and '.join(changed)} changed after the run in {self.path} began. "
+                "Add --continue to go on with the run as it stands, or --fresh to set it aside and start again"
+            )
+
+    def finishedSummary(self) -> dict[str, Any] | None:
+        """Give the summary if the run has already played all the episodes that are asked for."""
+        path = self.path / "summary.json"
+        summary = readJson(path, "summary") if path.exists() else None
+        return summary if summary and summary["episodes"] >= self.condition.maxEpisode else None
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Make the folder and hold it. The system frees the lock when a process dies."""
+        import filelock  # late, to keep --help quick
+
+        lock = filelock.FileLock(self.path / LOCK, blocking=False)
+        with writing(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire()
+            except filelock.Timeout:
+                raise BadInput(f"another process is training in {self.path}") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def setAside(self) -> None:
+        """Rename a stored run to NAME.old1, NAME.old2 and so on."""
+        if not (self.path / "condition.json").exists():
+            return
+        with self.locked():  # refuses a live run; Windows cannot rename a folder while its lock is open
+            names = (Path(f"{self.path.resolve()}.old{number}") for number in itertools.count(1))
+            aside = next(name for name in names if not name.exists())
+        with writing(aside):
+            self.path.rename(aside)
+        say(f"set the earlier run aside as {aside}")
+
+    def record(self) -> None:
+        """Write `condition.json` and copy the user's files. An earlier copy is kept under a number."""
+        path, versions = self.path / "condition.json", _versions()
+        if path.exists() and (earlier := readCondition(self.path)["versions"]) != versions:
+            moved = ", ".join(f"{name} {version}" for name, version in earlier.items() if versions.get(name) != version)
+            say(f"warning: this run began under {moved}, so it may not go on bit for bit")
+        content = {"experiment": self.experiment, "ownScript": self.script is not None}
+        writeJson(path, "condition", {**content, "settings": self.condition.settings(), "versions": versions})
+        for copy, file in self._changedInputs().items():
+            with replacing(copy) as partial:
+                partial.write_bytes(file.read_bytes())
+                if copy.exists():
+                    copy.rename(copy.with_stem(f"{copy.stem}.old{len([*copy.parent.glob(f'{copy.stem}.*')])}"))

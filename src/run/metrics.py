@@ -1,0 +1,68 @@
+"""A run's `metrics.csv`. The rows are part of the checkpoint, so that resuming neither loses nor doubles one."""
+
+import csv
+import io
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from rlcompose.evaluation import Scores
+from rlcompose.files import writeText, writing
+
+MetricsRow: TypeAlias = dict[str, float | None]
+
+
+def _asCsv(rows: Sequence[Sequence[Any]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue()
+
+
+def _cell(value: float | None) -> str:
+    return "" if value is None or math.isnan(value) else str(value) if isinstance(value, int) else f"{value:.6g}"
+
+
+class Metrics:
+    """Averages the scores of training episodes, and writes them a row at a time."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._rows: list[MetricsRow] = []
+        self._columns: list[str] = []
+        self._totals: dict[str, list[float]] = {}
+
+    def count(self, scores: Scores) -> None:
+        """Count a batch of episodes toward the next row."""
+        for name, values in scores.items():
+            total, number = self._totals.get(name, (0.0, 0))
+            self._totals[name] = [total + float(np.nansum(values)), number + int(np.isfinite(values).sum())]
+
+    def takeMeans(self) -> MetricsRow:
+        """Give the means of what was counted, and start again."""
+        totals, self._totals = self._totals, {}
+        return {name: total / number if number else None for name, (total, number) in totals.items()}
+
+    def write(self, row: MetricsRow) -> None:
+        """Add a row. A column that it lacks stays blank."""
+        self._rows.append(row)
+        if not row.keys() <= set(self._columns):
+            self._rewrite()
+            return
+        with writing(self.path), self.path.open("a", encoding="utf-8", newline="") as file:
+            file.write(_asCsv([[_cell(row.get(column)) for column in self._columns]]))
+
+    def _rewrite(self) -> None:
+        self._columns = list(dict.fromkeys(column for row in self._rows for column in row))
+        header = [f"'{name}" if name.startswith(tuple("=+-@")) else name for name in self._columns]  # not a formula
+        cells = [[_cell(row.get(column)) for column in self._columns] for row in self._rows]
+        writeText(self.path, _asCsv([header, *cells]) if cells else "")
+
+    def getState(self) -> dict[str, Any]:
+        return {"rows": list(self._rows), "totals": dict(self._totals)}
+
+    def setState(self, state: Mapping[str, Any]) -> None:
+        self._rows, self._totals = list(state["rows"]), dict(state["totals"])
+        self._rewrite()

@@ -1,0 +1,46 @@
+"""Stopping on Ctrl-C and SIGTERM: at once, or, while training, at the next moment fit for a checkpoint."""
+
+import _thread
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rlcompose.console import Interrupted
+
+PATIENCE_SECONDS = 8
+"""How long a batch may run on after a signal. Then it is dropped, and the last checkpoint stands."""
+
+
+@contextmanager
+def handlingSignals(handle: Callable[[int], None]) -> Iterator[None]:
+    """Give Ctrl-C and SIGTERM to `handle` for a while. Only the main thread can."""
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    earlier = {number: signal.signal(number, lambda number, frame: handle(number)) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+def stopAtOnce(signalNumber: int) -> None:
+    raise Interrupted(signalNumber, "stopped; the same command goes on from the last checkpoint")
+
+
+class StopRequest:
+    """Notes the first signal. A second one, or the end of our patience, stops at once."""
+
+    def __init__(self) -> None:
+        self.signalNumber: int | None = None
+        self._timer = threading.Timer(PATIENCE_SECONDS, _thread.interrupt_main)
+        self._timer.daemon = True
+
+    def __call__(self, signalNumber: int) -> None:
+        if self.signalNumber is not None:
+            stopAtOnce(self.signalNumber)
+        self.signalNumber = signalNumber
+        self._timer.start()
+
+    def cancelDeadline(self) -> None:
+        self._timer.cancel()
