@@ -27,6 +27,8 @@ __all__ = ["Experiment"]
 
 SCRIPTS = Path(__file__).parent
 BUILT_IN = sorted(path.stem for path in SCRIPTS.glob("train[A-Z]*.py"))
+DEMO_STEPS = 125
+"""demo.gif holds as many whole episodes as fit in this many steps, and at least one."""
 
 Settings = TypeVar("Settings", bound=RunCondition)
 
@@ -88,7 +90,7 @@ class Experiment(Generic[Settings]):
             self.train(condition, run.world, run)
             summary = run.evaluate()
             if condition.pictures:
-                _drawPictures(path)
+                _drawPictures(path, condition.settings().get("env"))
             run.finish(summary)
         return (folder.finishedSummary() or summary) | {"folder": str(path)}
 
@@ -116,13 +118,15 @@ class Experiment(Generic[Settings]):
         return reportErrors(work)
 
 
-def _drawPictures(folder: Path) -> None:
+def _drawPictures(folder: Path, env: str | None) -> None:
     from rlcompose.visualize.animation import saveAnimation
     from rlcompose.visualize.plotLearning import plotLearning
 
     plotLearning([folder], folder / "learningCurve.png")
+    trajectories = loadTrajectories(folder)
+    numEpisodes = max(1, DEMO_STEPS // int(trajectories.recording.lengths.max()))
     try:
-        saveAnimation(loadTrajectories(folder), folder / "demo.gif")
+        saveAnimation(trajectories, folder / "demo.gif", min(numEpisodes, 5), trustedEnv=env)
     except BadInput as reason:
         say(f"no demo.gif: {reason}")
 

@@ -1,13 +1,13 @@
-"""The keys of the worlds in which wolves chase sheep."""
+"""Keys that several scripts give their worlds."""
 
 from typing import Annotated, TypeAlias
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
-from rlcompose.conditions import MADDPGCondition
+from rlcompose.conditions import MADDPGCondition, NoiseCondition
 from rlcompose.conditions.training import Steps
 
-__all__ = ["ChaseCondition"]
+__all__ = ["ChaseCondition", "EnvCondition"]
 
 TeamSize: TypeAlias = Annotated[int, Field(ge=1, le=100)]
 
@@ -27,3 +27,12 @@ class ChaseCondition(MADDPGCondition):
     """Scales the sheep's top speed of 1.3. A wolf's is 1."""
     individualRewardWolf: bool = False
     """Pay only the wolf that touches a sheep, not the whole pack."""
+
+
+class EnvCondition(NoiseCondition):
+    """The keys of a world from another library, besides `env`."""
+
+    envArguments: dict[str, JsonValue] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """Keyword arguments for the env, such as {"N":4}."""
+    maxTimeStep: Steps | None = None
+    """Steps in an episode; null for the world's own limit."""

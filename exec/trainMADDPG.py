@@ -82,10 +82,8 @@ def train(condition: MADDPGCondition, world: rl.World, run: Run) -> None:
     def act(observations: PerAgent, runTime: int) -> list[Array]:
         return [actOneAgent(model, observations) for model in models]
 
-    runTimeStep = rl.RunTimeStep(act, rl.SampleOneStep(world.transit, world.reward), learner, world.observe)
-    runEpisode = rl.RunEpisode(world.reset, runTimeStep, world.maxTimeStep, world.isTerminal)
     run.train(
-        rl.RunAlgorithm(runEpisode, condition.maxEpisode, numWorlds=condition.numWorlds),
+        rl.buildLoop(world, act, learner, condition.maxEpisode, condition.numWorlds),
         rl.getBuffer(condition.bufferSize),
         getPolicies=lambda: [model.policy for model in models],
         losses=learner.log,

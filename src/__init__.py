@@ -4,7 +4,7 @@ from rlcompose.batching import ForEachWorld, checkBatching
 from rlcompose.contracts import Bounded, Choices, World
 from rlcompose.errors import BadInput, RunFailed
 from rlcompose.exploration import ActDDPGOneStep, ActEach, GetExponentialDecayGaussNoise, GetOrnsteinUhlenbeckNoise
-from rlcompose.loop import LearnFromBuffer, RunAlgorithm, RunEpisode, RunTimeStep, SampleOneStep, StartLearn
+from rlcompose.loop import LearnFromBuffer, RunAlgorithm, RunEpisode, RunTimeStep, SampleOneStep, StartLearn, buildLoop
 from rlcompose.policy import loadPolicies
 from rlcompose.replay import SampleFromMemory, getBuffer
 from rlcompose.saving import SaveModel, loadFromPickle, restoreVariables, saveToPickle, saveVariables
@@ -31,6 +31,7 @@ __all__ = [
     "SaveModel",
     "StartLearn",
     "World",
+    "buildLoop",
     "checkBatching",
     "getBuffer",
     "loadFromPickle",

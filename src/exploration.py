@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rlcompose.conditions import NoiseCondition
-from rlcompose.contracts import ActionSpace, Array, Rng
+from rlcompose.contracts import ActionSpace, Array, Rng, Stateful
 from rlcompose.keywords import offeringKeywords
 from rlcompose.policy import centreAndHalfRange
 
@@ -55,6 +55,11 @@ def buildNoise(condition: NoiseCondition, space: ActionSpace, rng: Rng) -> Calla
     deviation = condition.noiseScale * centreAndHalfRange(space)[1]
     getNoise = GetExponentialDecayGaussNoise(deviation, condition.noiseDecay, condition.noiseDecayStart, rng=rng)
     return GetOrnsteinUhlenbeckNoise(getNoise) if condition.noise == "ornsteinUhlenbeck" else getNoise
+
+
+def statefulOf(noises: Sequence[Any]) -> list[Stateful]:
+    """Pick the noises that a checkpoint must hold: those that remember their past."""
+    return [noise for noise in noises if isinstance(noise, Stateful)]
 
 
 class ActDDPGOneStep:

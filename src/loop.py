@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlcompose.console import say
-from rlcompose.contracts import Array, IsTerminal, PerAgent, Recording, State, Status, neverTerminal
+from rlcompose.contracts import Array, IsTerminal, PerAgent, Recording, State, Status, World, neverTerminal
 from rlcompose.errors import NonFinite
 from rlcompose.replay import Experience, perAgent, store
 
@@ -265,3 +265,18 @@ class RunAlgorithm:
 
     def setState(self, state: dict[str, int]) -> None:
         self.episode, self.runTime = state["episode"], state["runTime"]
+
+
+def buildLoop(
+    world: World,
+    actOneStep: Callable[[Any, int], Any],
+    learnFromBuffer: Callable[[Any, int], Any],
+    maxEpisode: int,
+    numWorlds: int = 1,
+) -> RunAlgorithm:
+    """Wire the usual step, episode and run around a world. A single world goes unbatched, which is quicker."""
+    runTimeStep = RunTimeStep(actOneStep, SampleOneStep(world.transit, world.reward), learnFromBuffer, world.observe)
+    runEpisode = RunEpisode(
+        world.reset, runTimeStep, world.maxTimeStep, world.isTerminal, agentStatus=world.agentStatus
+    )
+    return RunAlgorithm(runEpisode, maxEpisode, numWorlds=numWorlds if numWorlds > 1 else None)

@@ -22,7 +22,7 @@ class Observe:
 
     def __call__(self, state: State) -> Array:
         positions, velocities = self.getPosFromState(state), self.getVelFromAgentState(state)
-        others = [other for other in (*self.blocksID, *self.wolvesID, *self.sheepsID) if other != self.agentID]
+        others = [*self.blocksID, *(other for other in (*self.wolvesID, *self.sheepsID) if other != self.agentID)]
         otherSheep = [sheep for sheep in self.sheepsID if sheep != self.agentID]
         own = slice(self.agentID, self.agentID + 1)
         pairs = [

@@ -70,7 +70,7 @@ class Condition(BaseModel):
         """Refuse keys that were moved from their defaults although, for the given reason, they would do nothing."""
         fields = type(self).model_fields
         if moved := [key for key in keys if getattr(self, key) != fields[key].default]:
-            raise ValueError(f"{' and '.join(moved)} would do nothing {reason}")
+            raise BadInput(f"{' and '.join(moved)} would do nothing {reason}")
 
     def identity(self) -> dict[str, Any]:
         """Give the settings that decide what is learned, as JSON values."""

@@ -13,6 +13,7 @@ from rlcompose.replay import Layout, checkFitsInMemory
 
 Episodes: TypeAlias = Annotated[Count, BOOKKEEPING]
 EpisodesOrNever: TypeAlias = Annotated[CountOrZero, BOOKKEEPING]
+EvaluationEpisodes: TypeAlias = Annotated[int, Field(ge=1, le=100_000), BOOKKEEPING]
 Switch: TypeAlias = Annotated[bool, BOOKKEEPING]
 Steps: TypeAlias = Annotated[int, Field(ge=1, le=100_000)]
 Worlds: TypeAlias = Annotated[int, Field(ge=1, le=10_000)]
@@ -33,7 +34,7 @@ class RunCondition(Condition):
     """Episodes between rows of metrics.csv."""
     evaluateEvery: EpisodesOrNever = 1000
     """Episodes between measurements of skill during training; 0 for none."""
-    evaluationEpisodes: Annotated[int, Field(ge=1, le=100_000), BOOKKEEPING] = 1000
+    evaluationEpisodes: EvaluationEpisodes = 1000
     """Episodes for each matchup of the closing evaluation. Measurements during training play a fifth as many."""
     saveEvery: Episodes = 1000
     """Episodes between saves of policies.npz."""

@@ -1,0 +1,1 @@
+"""DDPG in two wirings, `separate` and `joint`, over the networks and updates that MADDPG uses."""

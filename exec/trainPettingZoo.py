@@ -1,0 +1,61 @@
+"""Train the agents of any PettingZoo parallel world with MADDPG."""
+
+import sys
+from typing import Any
+
+import rlcompose as rl
+from rlcompose.conditions import MADDPGCondition, NoiseCondition
+from rlcompose.conditions.training import Episodes, EvaluationEpisodes, Worlds
+from rlcompose.contracts import Array, NamedGenerators
+from rlcompose.exec.experiment import Experiment
+from rlcompose.exec.settings import EnvCondition
+from rlcompose.exec.trainMADDPG import buildLearner
+from rlcompose.exploration import buildNoise, statefulOf
+from rlcompose.run import Run
+
+__all__ = ["experiment"]
+
+
+class Condition(EnvCondition, MADDPGCondition):
+    env: str = "mpe2.simple_spread_v4"
+    """The module that holds the world's parallel_env."""
+    maxEpisode: Episodes = 10_000
+    numWorlds: Worlds = 20
+    evaluationEpisodes: EvaluationEpisodes = 200
+
+    def checkAgainst(self, world: rl.World) -> None:
+        if not any(isinstance(space, rl.Bounded) for space in world.actionSpaces):
+            self.refuseUnused(list(NoiseCondition.model_fields), f"in {self.env}, whose actions are all discrete")
+        super().checkAgainst(world)
+
+
+def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
+    from rlcompose.environment.external import buildPettingZooWorld
+
+    return buildPettingZooWorld(condition.env, condition.envArguments, generators("reset"), condition.maxTimeStep)
+
+
+def train(condition: Condition, world: rl.World, run: Run) -> None:
+    learner = buildLearner(condition, world, run)
+    models = learner.getTrainedModels()
+
+    def sample(model: Any, observation: Array) -> Array:
+        return model.policy(observation, model.actor.rng)
+
+    actors, noises = [], []
+    for model, space in zip(models, world.actionSpaces, strict=True):
+        noises.append(buildNoise(condition, space, run.generators("noise")) if isinstance(space, rl.Bounded) else None)
+        actors.append(rl.ActDDPGOneStep(space.low, space.high, sample, model, noises[-1]))
+    run.train(
+        rl.buildLoop(world, rl.ActEach(actors), learner, condition.maxEpisode, condition.numWorlds),
+        rl.getBuffer(condition.bufferSize),
+        getPolicies=lambda: [model.policy for model in models],
+        losses=learner.log,
+        state={"models": models, "noise": statefulOf(noises)},
+    )
+
+
+experiment = Experiment(__file__, Condition, buildWorld, train, __doc__)
+
+if __name__ == "__main__":
+    sys.exit(experiment.main())

@@ -1,0 +1,174 @@
+"""DDPG (Lillicrap et al., 2016) with an actor model and a critic model. Loads TensorFlow."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from rlcompose.contracts import Rng
+from rlcompose.ddpg.common import TrainOnMiniBatches, actByPolicyTarget, actByPolicyTrain, boundsOf, reportTo
+from rlcompose.learning import DelayActor, SmoothTargetAction, UpdateParameters, resetTargetParamToTrainParam
+from rlcompose.learning.models import Actor, Critic, Tensors, asColumn, bellmanTarget, layerShapes
+from rlcompose.learning.network import Network, Tensor, asTensor, glorotParameters
+from rlcompose.logs import Writer
+from rlcompose.replay import MiniBatch, asMiniBatch
+
+__all__ = [
+    "BuildActorModel",
+    "BuildCriticModel",
+    "DelayActor",
+    "SmoothTargetAction",
+    "TrainActor",
+    "TrainActorFromGradients",
+    "TrainActorOneStep",
+    "TrainCritic",
+    "TrainCriticBySASRQ",
+    "TrainDDPGModels",
+    "UpdateParameters",
+    "actByPolicyTarget",
+    "actByPolicyTrain",
+    "evaluateCriticTarget",
+    "getActionGradients",
+    "resetTargetParamToTrainParam",
+]
+
+
+@dataclass(frozen=True)
+class BuildActorModel:
+    """Build (writer, actor). Its actions are centre + actionRange·tanh."""
+
+    numStateSpace: int
+    actionDim: int
+    actionRange: Any
+    _: KW_ONLY
+    centre: Any = 0
+    rng: Rng = field(default_factory=np.random.default_rng)
+
+    def __call__(self, layersWidths: Sequence[int]) -> tuple[Writer, Actor]:
+        network = Network(glorotParameters(layerShapes(self.numStateSpace, layersWidths, self.actionDim), self.rng))
+        return Writer(), Actor(network, boundsOf(self.actionDim, self.actionRange, self.centre), self.rng)
+
+
+@dataclass(frozen=True)
+class BuildCriticModel:
+    """Build (writer, critic). The action joins at the last hidden layer."""
+
+    numStateSpace: int
+    actionDim: int
+    _: KW_ONLY
+    numCritics: int = 1
+    rng: Rng = field(default_factory=np.random.default_rng)
+
+    def __call__(self, layersWidths: Sequence[int]) -> tuple[Writer, Critic]:
+        shapes, joinAt = layerShapes(self.numStateSpace, layersWidths, 1), max(len(layersWidths) - 1, 0)
+        shapes[joinAt] = (shapes[joinAt][0] + self.actionDim, shapes[joinAt][1])
+        return Writer(), Critic([Network(glorotParameters(shapes, self.rng)) for _ in range(self.numCritics)], joinAt)
+
+
+def evaluateCriticTarget(model: Critic, states: Any, actions: Any) -> Tensor:
+    """Give the target critic's Q, (rows, 1); of twins, the lower."""
+    return model.targetValue([states], [actions])
+
+
+def getActionGradients(criticModel: Critic, states: Any, actions: Any) -> Tensor:
+    """Give ∂Q/∂a for each row."""
+    actions = asTensor(actions)
+    with tf.GradientTape(watch_accessed_variables=False) as tape:
+        tape.watch(actions)
+        values = criticModel.value([states], [actions])
+    return tape.gradient(values, actions)
+
+
+@dataclass(frozen=True)
+class TrainCriticBySASRQ:
+    """Take one Adam step on the squared error to r + gamma·targetQ, and give (loss, criticModel)."""
+
+    learningRate: float
+    gamma: float
+    writer: Writer | None
+
+    def __call__(
+        self, criticModel: Critic, states: Any, actions: Any, rewards: Any, targetQ: Any
+    ) -> tuple[Tensor, Critic]:
+        targets, report = bellmanTarget(rewards, self.gamma, targetQ), reportTo(self.writer, "criticLoss")
+        return criticModel.fit([states], [actions], targets, learningRate=self.learningRate, report=report), criticModel
+
+
+@dataclass(frozen=True)
+class TrainCritic:
+    """Train the critic on a minibatch. A terminal step's targetQ is 0."""
+
+    actByPolicyTarget: Callable[[Actor, Tensor], Tensor]
+    evaluateCriticTarget: Callable[[Critic, Tensor, Tensor], Tensor]
+    trainCriticBySASRQ: Callable[..., tuple[Tensor, Critic]]
+
+    def __call__(self, actorModel: Actor, criticModel: Critic, miniBatch: Any) -> tuple[Tensor, Critic]:
+        batch = asMiniBatch(miniBatch)
+        nextStates = batch.nextObservations[0]
+        nextValues = self.evaluateCriticTarget(criticModel, nextStates, self.actByPolicyTarget(actorModel, nextStates))
+        targetQ = asColumn(nextValues) * batch.discounts[0]
+        return self.trainCriticBySASRQ(criticModel, batch.observations[0], batch.actions[0], batch.rewards[0], targetQ)
+
+
+@dataclass(frozen=True)
+class TrainActorFromGradients:
+    """Take one Adam step up the chain rule. Its logged loss is −mean(a·∂Q/∂a), which has the gradient of −mean Q."""
+
+    learningRate: float
+    writer: Writer | None
+
+    def __call__(self, actorModel: Actor, states: Any, actionGradients: Any) -> Actor:
+        def lossOf(parameters: Tensors) -> Tensor:
+            actions = actorModel.sample(actorModel.outputs(parameters, states))
+            return -tf.reduce_mean(tf.reduce_sum(actions * asTensor(actionGradients), axis=1))
+
+        actorModel.network.descend(lossOf, self.learningRate, report=reportTo(self.writer, "actorLoss"))
+        return actorModel
+
+
+@dataclass(frozen=True)
+class TrainActorOneStep:
+    """Move the actor along the critic's gradient at the actor's own actions."""
+
+    actByPolicyTrain: Callable[[Actor, Any], Any]
+    trainActorFromGradients: Callable[[Actor, Any, Tensor], Actor]
+    getActionGradients: Callable[[Critic, Any, Any], Tensor]
+
+    def __call__(self, actorModel: Actor, criticModel: Critic, states: Any) -> Actor:
+        gradients = self.getActionGradients(criticModel, states, self.actByPolicyTrain(actorModel, states))
+        return self.trainActorFromGradients(actorModel, states, gradients)
+
+
+@dataclass(frozen=True)
+class TrainActor:
+    """Train the actor on a minibatch."""
+
+    trainActorOneStep: Callable[[Actor, Critic, Any], Actor]
+
+    def __call__(self, actorModel: Actor, criticModel: Critic, miniBatch: Any) -> Actor:
+        return self.trainActorOneStep(actorModel, criticModel, asMiniBatch(miniBatch).observations[0])
+
+
+class TrainDDPGModels(TrainOnMiniBatches):
+    """Update the critic, then the actor on the same minibatch, then both targets."""
+
+    def __init__(
+        self,
+        updateParameters: Callable[[Any], Any],
+        trainActor: Callable[..., Any],
+        trainCritic: Callable[..., Any],
+        actorModel: Actor,
+        criticModel: Critic,
+        *,
+        compile: bool = True,
+    ) -> None:
+        def learn(miniBatch: MiniBatch) -> None:
+            trainCritic(actorModel, criticModel, miniBatch)
+            trainActor(actorModel, criticModel, miniBatch)
+            updateParameters(criticModel)
+            updateParameters(actorModel)
+
+        super().__init__(learn, actorModel, criticModel, compile)
+        self.actorModel, self.criticModel = actorModel, criticModel
