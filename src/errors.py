@@ -2,6 +2,9 @@
 
 import importlib
 from types import ModuleType
+from typing import Any
+
+import numpy as np
 
 __all__ = ["BadInput", "DamagedFile", "NonFinite", "RunFailed"]
 
@@ -20,6 +23,13 @@ class RunFailed(RuntimeError):
 
 class NonFinite(RunFailed):
     """A state, reward or loss is NaN or infinite."""
+
+
+def requireFinite(values: Any, whatIs: str) -> None:
+    """Raise `NonFinite` unless every value is finite."""
+    finite = np.isfinite(values)
+    if np.count_nonzero(finite) < finite.size:  # quicker than all() on small arrays
+        raise NonFinite(f"{whatIs} not finite")
 
 
 def importExtra(module: str, extra: str) -> ModuleType:

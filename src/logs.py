@@ -1,5 +1,6 @@
 """What learners report: their losses, and scalars for TensorBoard."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -21,8 +22,8 @@ class LossLog:
 
     def add(self, losses: Array) -> None:
         """Count rounds with these losses, (rounds, names), or stop at one that is not finite."""
-        sums = self._sums + losses.sum(axis=0)
-        if not np.isfinite(sums).all():
+        sums = self._sums + np.add.reduce(losses)
+        if not math.isfinite(sum(sums.tolist())):
             agent, kind = self.names[np.isfinite(sums).argmin()]
             raise NonFinite(f"the {kind} loss of agent {agent} is not finite")
         self._sums, self._numSummed = sums, self._numSummed + len(losses)

@@ -6,14 +6,17 @@ One clock, `runTime`, counts the steps of all worlds from 0. `RunAlgorithm` owns
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rlcompose.console import say
 from rlcompose.contracts import Array, IsTerminal, PerAgent, Recording, State, Status, World, neverTerminal
-from rlcompose.errors import NonFinite
+from rlcompose.errors import NonFinite, requireFinite
 from rlcompose.replay import Experience, perAgent, store
+
+_ONE_WORLD = np.ones(1, bool)
 
 
 class Step(NamedTuple):
@@ -26,11 +29,12 @@ class Step(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """A step, what it earned (agents, worlds), and which worlds go on after it."""
+    """A step, what it earned (agents, worlds), which worlds go on after it, and what the agents see next."""
 
     step: Step
     rewards: Array
     goesOn: Array
+    nextObservation: Any
 
 
 @dataclass(frozen=True)
@@ -68,10 +72,13 @@ class LearnFromBuffer:
     def __call__(self, replayBuffer: Any, runTime: int) -> None:
         self.catchUp(replayBuffer, range(runTime, runTime + 1))
 
+    @cached_property
+    def _isDue(self) -> StartLearn:
+        return StartLearn(self.learningStartBufferSize, self.learnInterval)
+
     def catchUp(self, replayBuffer: Any, runTimes: range) -> None:
         """Run the rounds that some steps owe; in one call, if `trainModels` has `inTurn`."""
-        isDue = StartLearn(self.learningStartBufferSize, self.learnInterval)
-        miniBatches = [self.sampleFromMemory(replayBuffer) for runTime in runTimes if isDue(runTime)]
+        miniBatches = [self.sampleFromMemory(replayBuffer) for runTime in runTimes if self._isDue(runTime)]
         if miniBatches and hasattr(self.trainModels, "inTurn"):
             self.trainModels.inTurn(miniBatches)
         else:
@@ -81,13 +88,14 @@ class LearnFromBuffer:
 
 def byAgentAndWorld(values: Any, numWorlds: int) -> Array:
     """Spread rewards, terminals or statuses to (agents, worlds), whether they come bare, listed or as constants."""
-    if isinstance(values, list | tuple):
-        table = np.empty((len(values), numWorlds))
-        for agent, value in enumerate(values):
-            table[agent] = value
-        return table
-    values = np.asarray(values, float)
-    return values.reshape(-1, numWorlds) if values.ndim else np.full((1, numWorlds), values)
+    if not isinstance(values, list | tuple):
+        if np.ndim(values):
+            return np.asarray(values, float).reshape(-1, numWorlds)
+        values = [values]
+    table = np.empty((len(values), numWorlds))
+    for agent, value in enumerate(values):
+        table[agent] = value
+    return table
 
 
 @dataclass(frozen=True)
@@ -107,38 +115,44 @@ class RunTimeStep:
         isTerminal: IsTerminal = neverTerminal,
         agentStatus: Callable[[State], PerAgent] | None = None,
         playing: Array | None = None,
+        observation: Any = None,
     ) -> Outcome:
-        """`playing` marks the unfinished worlds of a batch, and is None for one world. No buffer means no learning."""
-        isBatch = playing is not None
-        playing = np.ones(1, bool) if playing is None else playing
-        numWorlds, numPlaying = len(playing), np.count_nonzero(playing)
+        """`playing` marks a batch's unfinished worlds and is None for one world. Without a buffer nothing is learned.
 
-        observation = self.observe(state) if self.observe else state
+        `observation` is the last step's `nextObservation`, which saves observing each state twice.
+        """
+        isBatch = playing is not None
+        playing = _ONE_WORLD if playing is None else playing
+        numWorlds, numPlaying = len(playing), int(np.count_nonzero(playing))
+
+        observation = self._observe(state) if observation is None else observation
         action = self.actOneStep(observation, runTime)
         reward, nextState = self.sampleOneStep(state, action)
         rewards = byAgentAndWorld(reward, numWorlds)
         if numPlaying < numWorlds:
             nextState = np.where(playing.reshape(-1, *[1] * (np.ndim(state) - 1)), nextState, state)
             rewards = np.where(playing, rewards, 0)
-        for name, values in (("state", nextState), ("reward", rewards)):
-            if not np.isfinite(values).all():
-                raise NonFinite(f"the {name} is not finite")
+        requireFinite(nextState, "the state is")
+        requireFinite(rewards, "the reward is")
 
-        goesOn = playing & ~byAgentAndWorld(isTerminal(nextState), numWorlds).any(axis=0)
+        terminal = isTerminal(nextState)
+        goesOn = playing if terminal is False else playing & ~byAgentAndWorld(terminal, numWorlds).any(axis=0)
         discounts, present = goesOn[None].repeat(len(rewards), axis=0), playing[None].repeat(len(rewards), axis=0)
         if agentStatus:
             before, after = (byAgentAndWorld(agentStatus(moment), numWorlds) for moment in (state, nextState))
             present &= before == Status.PLAYING
             discounts &= after != Status.TERMINATED
-            goesOn &= (after == Status.PLAYING).any(axis=0)
-            rewards = rewards * present
+            goesOn, rewards = goesOn & (after == Status.PLAYING).any(axis=0), rewards * present
 
+        nextObservation = self._observe(nextState)
         if replayBuffer is not None:
-            nextObservation = self.observe(nextState) if self.observe else nextState
-            seen, done, seenNext = (perAgent(part, isBatch=isBatch) for part in (observation, action, nextObservation))
-            store(replayBuffer, Experience(seen, done, rewards, seenNext, discounts, present))
+            seen, seenNext = perAgent(observation, isBatch), perAgent(nextObservation, isBatch)
+            store(replayBuffer, Experience(seen, perAgent(action, isBatch), rewards, seenNext, discounts, present))
             self._learn(replayBuffer, range(runTime, runTime + numPlaying))
-        return Outcome(Step(state, action, reward, nextState), rewards, goesOn)
+        return Outcome(Step(state, action, reward, nextState), rewards, goesOn, nextObservation)
+
+    def _observe(self, state: State) -> Any:
+        return self.observe(state) if self.observe else state
 
     def _learn(self, replayBuffer: Any, runTimes: range) -> None:
         if catchUp := getattr(self.learnFromBuffer, "catchUp", None):
@@ -161,7 +175,7 @@ class Episodes:
     def recording(self) -> Recording:
         """Stack the steps into arrays."""
         states = np.array([self.steps[0].state, *(step.nextState for step in self.steps)])
-        actions = zip(*(perAgent(step.action, isBatch=self.isBatch) for step in self.steps), strict=True)
+        actions = zip(*(perAgent(step.action, self.isBatch) for step in self.steps), strict=True)
         states = states.swapaxes(0, 1) if self.isBatch else states[None]
         return Recording(states, [np.stack(agent, axis=1) for agent in actions], self.rewards, self.lengths)
 
@@ -192,15 +206,15 @@ class RunEpisode:
     def __call__(self, replayBuffer: Any = None, runTime: int = 0, numWorlds: int | None = None) -> Episodes:
         state = self.reset() if numWorlds is None else self.reset(numWorlds)
         playing, lengths = np.ones(numWorlds or 1, bool), np.zeros(numWorlds or 1, int)
-        outcomes = []
+        outcomes, seen = list[Outcome](), None
         while len(outcomes) < self.maxTimeStep and (numPlaying := int(np.count_nonzero(playing))):
             mask = None if numWorlds is None else playing
             try:
-                outcome = self.runTimeStep(state, replayBuffer, runTime, self.isTerminal, self.agentStatus, mask)
+                outcome = self.runTimeStep(state, replayBuffer, runTime, self.isTerminal, self.agentStatus, mask, seen)
             except NonFinite as error:
                 raise NonFinite(f"{error} at step {runTime:,}") from None
             outcomes.append(outcome)
-            lengths += playing
+            lengths, seen = lengths + playing, outcome.nextObservation
             state, playing, runTime = outcome.step.nextState, outcome.goesOn, runTime + numPlaying
         rewards = np.array([outcome.rewards for outcome in outcomes]).transpose(2, 0, 1)
         return Episodes([outcome.step for outcome in outcomes], rewards, lengths, numWorlds is not None)

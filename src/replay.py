@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -31,11 +31,12 @@ class Experience(NamedTuple):
     """False for an agent that had left before the step, and for all agents of a world that had ended."""
 
 
-def perAgent(value: Any, *, isBatch: bool = False) -> list[Array]:
+def perAgent(value: Any, isBatch: bool = False) -> list[Array]:
     """List observations or actions as a (worlds, size) array for each agent; a lone agent's may come bare."""
-    isBare = np.isscalar(value) or getattr(value, "ndim", 1) == 0 or np.ndim(value[0]) <= isBatch
-    entries = [np.asarray(entry) for entry in ([value] if isBare else value)]
-    return [entry.reshape(len(entry) if isBatch else 1, -1) for entry in entries]
+    if not isinstance(value, list | tuple):
+        value = np.asarray(value)
+    isListed = getattr(value, "ndim", 1) and np.asarray(value[0]).ndim > isBatch
+    return [np.asarray(entry).reshape(len(entry) if isBatch else 1, -1) for entry in (value if isListed else [value])]
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,9 @@ class Layout:
     @property
     def width(self) -> int:
         return self.columns["present"][-1].stop
+
+
+_layoutOf = cache(Layout)
 
 
 class Row(tuple[Any, ...]):
@@ -106,17 +110,17 @@ class MiniBatch:
     def ofExperience(cls, experience: Experience) -> Self:
         """Pack the worlds that were still playing."""
         observations, actions, rewards, nextObservations, discounts, present = experience
-        layout = Layout(tuple(entry.shape[1] for entry in observations), tuple(entry.shape[1] for entry in actions))
+        layout = _layoutOf(tuple([seen.shape[1] for seen in observations]), tuple([done.shape[1] for done in actions]))
         if len(rewards) != len(actions):
             raise BadInput(f"the reward has {len(rewards)} entries, but {len(actions)} agents act")
         parts = [*observations, *actions, rewards.T, *nextObservations, discounts.T, present.T]
         table = np.concatenate(parts, axis=1, dtype=np.float32)
-        if not np.isfinite(table).all():
+        if np.count_nonzero(np.isfinite(table)) < table.size:
             names = [
                 name for name, where in layout.columns.items() if not np.isfinite(table[:, : where[-1].stop]).all()
             ]
             raise NonFinite(f"the {names[0]} are not finite")
-        return cls(table if present.all() else table[present.any(axis=0)], layout)
+        return cls(table if np.count_nonzero(present) == present.size else table[present.any(axis=0)], layout)
 
 
 def _asRow(row: Sequence[Any]) -> Row:
@@ -181,7 +185,7 @@ class ReplayBuffer(Sequence[Row]):
             what = f"a replay of {self.maxlen:,} steps"
             checkFitsInMemory(4 * self.maxlen * rows.layout.width, what, "lower bufferSize")
             self._layout, self._table = rows.layout, np.empty((self.maxlen, rows.layout.width), np.float32)
-        if rows.layout != self._layout:
+        if rows.layout is not self._layout and rows.layout != self._layout:
             raise BadInput(f"the replay holds steps of {self._layout}, and was given one of {rows.layout}")
         table = rows.table
         while len(table):

@@ -96,6 +96,27 @@ class Critic:
         """Give the first trained network's Q: the one that the actor climbs."""
         return self.evaluate(self.networks[0].parameters(), observations, actions)
 
+    def valueAlong(self, observations: Tensors, actions: Tensors, own: Tensor) -> Tensor:
+        """Give `value`, working out its gradient for the one action `own` only, not for the whole joint input."""
+        parts = [*observations, *actions]
+        places = [index for index, part in enumerate(parts) if part is own]
+        if self.joinAt or len(places) != 1 or len(self.networks[0].shapes) == 2:
+            return self.value(observations, actions)
+        kernel, bias, *later = self.networks[0].parameters()
+        start = sum(part.shape[1] for part in parts[: places[0]])
+
+        @tf.custom_gradient
+        def firstLayer(own: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+            hidden = tf.nn.relu(TENSORFLOW.dense(TENSORFLOW.join([asTensor(part) for part in parts]), kernel, bias))
+
+            def gradient(upstream: Tensor) -> Tensor:
+                rows = kernel[start : start + own.shape[1]]
+                return tf.matmul(tf.raw_ops.ReluGrad(gradients=upstream, features=hidden), rows, transpose_b=True)
+
+            return hidden, gradient
+
+        return forward(later, firstLayer(own), TENSORFLOW)
+
     def targetValue(self, observations: Tensors, actions: Tensors) -> Tensor:
         """Give the lowest Q of the target networks."""
         values = [self.evaluate(network.targetParameters(), observations, actions) for network in self.networks]
@@ -159,8 +180,9 @@ class ActorCritic:
 
         def lossOf(parameters: Tensors) -> Tensor:
             outputs = self.actor.outputs(parameters, observations[self.agentID])
-            withOwn = [*actions[: self.agentID], self.actor.sample(outputs), *actions[self.agentID + 1 :]]
-            losses = -self.critic.value(*self.view(observations, withOwn))
+            own = self.actor.sample(outputs)
+            withOwn = [*actions[: self.agentID], own, *actions[self.agentID + 1 :]]
+            losses = -self.critic.valueAlong(*self.view(observations, withOwn), own)
             if outputPenalty:
                 losses += outputPenalty * tf.reduce_mean(tf.square(outputs), axis=1, keepdims=True)
             return meanOver(losses, present)

@@ -1,5 +1,6 @@
 """A trained network with its target and its Adam state, each in one flat variable so that a step is few operations."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -8,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from rlcompose.contracts import Array, Rng
-from rlcompose.errors import BadInput, NonFinite
+from rlcompose.errors import BadInput, requireFinite
 from rlcompose.policy import Operations
 
 Tensor: TypeAlias = Any
@@ -56,6 +57,8 @@ class Network:
     def __init__(self, parameters: Sequence[Array]) -> None:
         self.shapes = [np.shape(parameter) for parameter in parameters]
         self._sizes = [math.prod(shape) for shape in self.shapes]
+        edges = itertools.pairwise(itertools.accumulate(self._sizes, initial=0))
+        self.size, self._places = sum(self._sizes), list(zip(self.shapes, edges, strict=True))
         flat = np.concatenate([np.ravel(parameter) for parameter in parameters], dtype=np.float32)
         self.weights, self.target = tf.Variable(flat), tf.Variable(flat)
         self.firstMoment, self.secondMoment = tf.Variable(0 * flat), tf.Variable(0 * flat)
@@ -75,11 +78,12 @@ class Network:
 
     def arrays(self) -> list[Array]:
         """Give a NumPy copy of the trained parameters, kept until they next change."""
-        if self._arrays is None:
-            flat, self._arrays = _finite(self.weights), []
-            for size, shape in zip(self._sizes, self.shapes, strict=True):
-                self._arrays.append(flat[:size].reshape(shape))
-                flat = flat[size:]
+        return self._arrays or self.keepCopy(self.weights.numpy())
+
+    def keepCopy(self, weights: Array) -> list[Array]:
+        """Take the present weights as the NumPy copy. A graph that returns them spares a slow read of the variable."""
+        requireFinite(weights, "an actor's weights are")
+        self._arrays = [weights[start:stop].reshape(shape) for shape, (start, stop) in self._places]
         return self._arrays
 
     def descend(
@@ -123,7 +127,10 @@ class Network:
                 self._report(float(loss))
 
     def getState(self) -> dict[str, Any]:
-        return {"shapes": self.shapes, **{name: _finite(getattr(self, name)) for name in self._VARIABLES}}
+        values = {name: np.asarray(getattr(self, name).numpy()) for name in self._VARIABLES}
+        for variable in values.values():
+            requireFinite(variable, "a network's weights are")
+        return {"shapes": self.shapes, **values}
 
     def setState(self, state: dict[str, Any]) -> None:
         if (shapes := [tuple(shape) for shape in state["shapes"]]) != self.shapes:
@@ -131,10 +138,3 @@ class Network:
         for name in self._VARIABLES:
             getattr(self, name).assign(state[name])
         self.changed()
-
-
-def _finite(variable: tf.Variable) -> Array:
-    values = np.asarray(variable.numpy())
-    if not np.isfinite(values).all():
-        raise NonFinite("a network's weights are not finite")
-    return values

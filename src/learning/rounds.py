@@ -1,5 +1,6 @@
 """Running a learner's pieces as one graph."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -27,8 +28,23 @@ def _unpacked(table: Tensor, layout: Layout) -> MiniBatch:
     return batch
 
 
+def _quickCall(graph: Any) -> Callable[[Tensor], Tensor]:
+    """Call a concrete function without matching its signature again, which costs a tiny network a third of its step.
+
+    This leans on TensorFlow's internals, so where they differ it gives the function itself.
+    """
+    try:
+        from tensorflow.python.eager.context import context
+
+        call, captured = context().call_function, graph.captured_inputs
+        inspect.signature(call).bind(name=graph.name, tensor_inputs=captured, num_outputs=1)
+    except (ImportError, AttributeError, TypeError):
+        return graph
+    return lambda tables: call(graph.name, [tables, *captured], 1)[0]
+
+
 class RunRounds:
-    """Trace `learn(miniBatches)` once and run it for each round; then log the losses and mark the networks changed.
+    """Trace `learn(miniBatches)` once and run it for each round; then log the losses and refresh the NumPy actors.
 
     `networks` names every network that learns, by (agent, kind). With `compile=False` all stays eager.
     """
@@ -40,7 +56,8 @@ class RunRounds:
         compile: bool = True,
     ) -> None:
         self._learn, self._networks, self._compile = learn, list(networks.values()), compile
-        self._numParameters = sum(network.weights.shape[0] for network in set(self._networks))
+        self._actors = list(dict.fromkeys(network for (_, kind), network in networks.items() if kind == "actor"))
+        self._numParameters = sum(network.size for network in set(self._networks))
         self._graphs: dict[tuple[int, ...], Callable[[Tensor], Tensor]] = {}
         self.log = LossLog(list(networks))
 
@@ -53,11 +70,7 @@ class RunRounds:
         useXla = self._compile and tables.shape[2] * self._numParameters < XLA_BELOW
         while len(tables):
             count = next(count for count in ROUNDS_IN_A_CALL if count <= len(tables)) if useXla else 1
-            losses = self._run(tables[:count], rounds[0][0].layout, useXla)
-            if self._compile:
-                for index, network in enumerate(self._networks):
-                    network.changed(losses[:, index])
-            self.log.add(losses)
+            self._takeIn(self._run(tables[:count], rounds[0][0].layout, useXla), count)
             tables = tables[count:]
 
     def _run(self, tables: Array, layout: Layout, useXla: bool) -> Array:
@@ -65,16 +78,26 @@ class RunRounds:
             return self._rounds(tf.constant(tables), layout).numpy()
         if tables.shape not in self._graphs:
             function = tf.function(lambda tables: self._rounds(tables, layout), jit_compile=useXla, autograph=False)
-            self._graphs[tables.shape] = function.get_concrete_function(tf.TensorSpec(tables.shape))
+            self._graphs[tables.shape] = _quickCall(function.get_concrete_function(tf.TensorSpec(tables.shape)))
         return self._graphs[tables.shape](tf.constant(tables)).numpy()
 
     def _rounds(self, tables: Tensor, layout: Layout) -> Tensor:
-        """Take (rounds, minibatches, rows, width) and give the losses, (rounds, networks)."""
+        """Take (rounds, minibatches, rows, width); give each round's losses, then the actors' weights, as one vector."""
 
         def oneRound(tables: Tensor) -> Tensor:
             self._learn([_unpacked(table, layout) for table in tf.unstack(tables)])
             return tf.stack([network.loss for network in self._networks])
 
-        if tables.shape[0] == 1:
-            return oneRound(tables[0])[None]
-        return tf.map_fn(oneRound, tables, parallel_iterations=1)
+        losses = oneRound(tables[0]) if tables.shape[0] == 1 else tf.map_fn(oneRound, tables, parallel_iterations=1)
+        return tf.concat([tf.reshape(losses, [-1]), *(actor.weights for actor in self._actors)], 0)
+
+    def _takeIn(self, results: Array, numRounds: int) -> None:
+        start = numRounds * len(self._networks)
+        losses = results[:start].reshape(numRounds, -1)
+        if self._compile:  # an eager step has told its network itself
+            for index, network in enumerate(self._networks):
+                network.changed(losses[:, index])
+        self.log.add(losses)
+        for actor in self._actors:
+            actor.keepCopy(results[start : start + actor.size])
+            start += actor.size

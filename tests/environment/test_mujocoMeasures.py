@@ -41,7 +41,6 @@ def test_the_master_pays_what_the_wolf_earns():
     np.testing.assert_array_equal(rewardMaster(states, [], states), [[-10, 0]])
 
 
-@pytest.mark.xfail(strict=True, reason="Observe leaves the master out of its own view, where it is listed as a block")
 def test_on_the_leash_wolf_sheep_and_master_observe_10_8_and_12_numbers():
     observers = [Observe(agent, [0], [1], [2], getPosFromAgentState, getVelFromAgentState) for agent in range(3)]
     assert [len(observe(np.zeros((12, 4)))) for observe in observers] == [10, 8, 12]
