@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from rlcompose.console import Parser
 from rlcompose.exec.experiment import BUILT_IN, loadExperiment
 
-TOOLS = {"evaluate": "exec", "showTrajectory": "visualize", "plotLearning": "visualize"}
+TOOLS = dict.fromkeys(["evaluate", "crossPlay", "sweep"], "exec")
+TOOLS |= dict.fromkeys(["showTrajectory", "plotLearning", "report"], "visualize")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

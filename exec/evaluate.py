@@ -28,7 +28,7 @@ def _evaluate(arguments: argparse.Namespace) -> None:
         raise BadInput(f"--out must end in .csv or .npz, and {arguments.out} does not")
     buildWorld = worldOfRun(arguments.run, arguments.script, arguments.env)
     policies, world = loadPolicies(arguments.run, arguments.snapshot), buildWorld(Generators(0))
-    if [policy.observationSize for policy in policies] != world.observationSizes:
+    if [policy.observationSize for policy in policies[: len(world.actionSpaces)]] != world.observationSizes:
         raise BadInput(f"the policies in {arguments.run} do not fit a world that observes {world.observationSizes}")
     matchups = [LEARNED, *world.matchups]
     if arguments.matchup not in (None, *matchups):

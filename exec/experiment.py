@@ -16,7 +16,7 @@ from rlcompose.console import Parser, reportErrors, say
 from rlcompose.contracts import NamedGenerators, World
 from rlcompose.errors import BadInput, importExtra
 from rlcompose.evaluation import formatEvaluation
-from rlcompose.files import PathLike
+from rlcompose.files import PathLike, readJson
 from rlcompose.run import Run, prepareProcess
 from rlcompose.run.folder import RunFolder, defaultName
 from rlcompose.run.signals import handlingSignals, stopAtOnce
@@ -88,11 +88,8 @@ class Experiment(Generic[Settings]):
             say(f"training in {path}")
             prepareProcess(condition.threads)
             self.train(condition, run.world, run)
-            summary = run.evaluate()
-            if condition.pictures:
-                _drawPictures(path, condition.settings().get("env"))
-            run.finish(summary)
-        return (folder.finishedSummary() or summary) | {"folder": str(path)}
+            run.finish(partial(_drawPictures, path, condition.settings().get("env")))
+        return readJson(path / "summary.json", "summary") | {"folder": str(path)}
 
     def main(self, argv: Sequence[str] | None = None) -> int:
         """Run the command line, and give the exit status."""

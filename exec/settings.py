@@ -1,19 +1,21 @@
 """Keys that several scripts give their worlds."""
 
-from typing import Annotated, TypeAlias
+from typing import Annotated, Self, TypeAlias
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, model_validator
 
-from rlcompose.conditions import MADDPGCondition, NoiseCondition
+from rlcompose.conditions import INPUT_FILE, MADDPGCondition, NoiseCondition
+from rlcompose.conditions.base import NonNegative, Share
 from rlcompose.conditions.training import Steps
 
-__all__ = ["ChaseCondition", "EnvCondition"]
+__all__ = ["CastCondition", "ChaseCondition", "EnvCondition"]
 
 TeamSize: TypeAlias = Annotated[int, Field(ge=1, le=100)]
+XmlFile: TypeAlias = Annotated[str | None, INPUT_FILE]
 
 
-class ChaseCondition(MADDPGCondition):
-    """Who takes part in a chase, and how the wolves are paid."""
+class CastCondition(MADDPGCondition):
+    """Who takes part in a chase."""
 
     numWolves: TeamSize = 3
     """Wolves, at most 100."""
@@ -25,8 +27,34 @@ class ChaseCondition(MADDPGCondition):
     """Steps in an episode."""
     sheepSpeedMultiplier: Annotated[float, Field(ge=0, le=100)] = 1.0
     """Scales the sheep's top speed of 1.3. A wolf's is 1."""
+
+
+class ChaseCondition(CastCondition):
+    """A chase, and how its wolves are paid. By default each gets 10 whenever any of them touches a sheep."""
+
     individualRewardWolf: bool = False
     """Pay only the wolf that touches a sheep, not the whole pack."""
+    sharingWeight: Share | None = None
+    """Pay 10 in all for a touch: this share to the toucher, the rest equally to all wolves."""
+    selfishIndex: NonNegative | None = None
+    """Pay 10 in all for a kill, which ends the episode: equally at 0, more to nearer wolves as it rises, and all to
+    the killer above 100."""
+    killProbability: Annotated[float, Field(gt=0, le=1)] = 0.2
+    """With a selfishIndex: the chance that a touch kills."""
+    costActionRatio: NonNegative = 0
+    """What a wolf pays at each step for each unit of force that it uses."""
+
+    @model_validator(mode="after")
+    def _checkRewards(self) -> Self:
+        if self.selfishIndex is None:
+            self.refuseUnused(["killProbability"], "without a selfishIndex")
+        else:
+            self.refuseUnused(["individualRewardWolf", "sharingWeight"], "with a selfishIndex, which pays for kills")
+            if self.numSheeps > 1:
+                raise ValueError("a selfishIndex needs numSheeps=1, since a kill ends the episode")
+        if self.sharingWeight is not None:
+            self.refuseUnused(["individualRewardWolf"], "with a sharingWeight")
+        return self
 
 
 class EnvCondition(NoiseCondition):

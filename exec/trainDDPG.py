@@ -65,9 +65,7 @@ def buildLearner(condition: Condition, world: rl.World, run: Run) -> tuple[Any, 
     centre, halfRange = centreAndHalfRange(world.actionSpaces[0])
     sizes, widths, rng = (world.observationSizes[0], len(centre)), condition.layerWidth, run.generators("models")
     numCritics, gamma = 2 if condition.twinCritics else 1, condition.gamma
-    actByTarget: Any = joint.actByPolicyTarget
-    if condition.targetNoise:
-        actByTarget = learning.SmoothTargetAction(actByTarget, condition.targetNoise, condition.targetNoiseClip)
+    actByTarget = learning.SmoothTargetAction(joint.actByPolicyTarget, condition.targetNoise, condition.targetNoiseClip)
 
     trainCritic: Any
     trainActor: Any
@@ -86,9 +84,8 @@ def buildLearner(condition: Condition, world: rl.World, run: Run) -> tuple[Any, 
         fromGradients = separate.TrainActorFromGradients(condition.learningRateActor, None)
         oneStep = separate.TrainActorOneStep(separate.actByPolicyTrain, fromGradients, separate.getActionGradients)
         trainActor = separate.TrainActor(oneStep)
-    if condition.actorDelay > 1:
-        trainActor = learning.DelayActor(trainActor, condition.actorDelay)
 
+    trainActor = learning.DelayActor(trainActor, condition.actorDelay)
     TrainModels: Any = joint.TrainDDPGModels if condition.wiring == "joint" else separate.TrainDDPGModels
     updateParameters = learning.UpdateParameters(condition.actorDelay, condition.tau)
     return TrainModels(updateParameters, trainActor, trainCritic, *models, compile=condition.compile), models

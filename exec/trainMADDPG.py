@@ -5,7 +5,7 @@ from typing import Any
 
 import rlcompose as rl
 from rlcompose.conditions import MADDPGCondition
-from rlcompose.contracts import Array, NamedGenerators, PerAgent, State
+from rlcompose.contracts import NamedGenerators, Reward
 from rlcompose.environment import particle
 from rlcompose.exec.experiment import Experiment
 from rlcompose.exec.settings import ChaseCondition
@@ -14,22 +14,28 @@ from rlcompose.run import Run
 __all__ = ["buildLearner", "buildWorld", "experiment", "train"]
 
 
+def buildWolfReward(condition: ChaseCondition, cast: particle.Cast) -> Reward:
+    touching = (cast.wolvesID, cast.sheepsID, cast.sizes, cast.isCollision)
+    if condition.selfishIndex is not None:
+        return particle.RewardKill(cast.wolvesID, cast.sheepsID[0], condition.selfishIndex)
+    if condition.sharingWeight is not None:
+        return particle.ShareLinearly(particle.RewardWolfIndividual(*touching), condition.sharingWeight)
+    return (particle.RewardWolfIndividual if condition.individualRewardWolf else particle.RewardWolf)(*touching)
+
+
 def buildWorld(condition: ChaseCondition, generators: NamedGenerators) -> rl.World:
     cast = particle.Cast(condition.numWolves, condition.numSheeps, condition.numBlocks)
     wolves, sheep, getPos = cast.wolvesID, cast.sheepsID, particle.getPosFromAgentState
-    isCollision = particle.IsCollision(getPos)
+    rewardWolf = buildWolfReward(condition, cast)
+    if condition.costActionRatio:
+        rewardWolf = particle.PayForEffort(rewardWolf, wolves, condition.costActionRatio)
+    punish = particle.PunishForOutOfBound()
+    rewardSheep = particle.RewardSheep(wolves, sheep, cast.sizes, getPos, cast.isCollision, punish)
 
-    RewardWolf = particle.RewardWolfIndividual if condition.individualRewardWolf else particle.RewardWolf
-    rewardWolf = RewardWolf(wolves, sheep, cast.sizes, isCollision)
-    rewardSheep = particle.RewardSheep(wolves, sheep, cast.sizes, getPos, isCollision, particle.PunishForOutOfBound())
-
-    def reward(state: State, actions: PerAgent, nextState: State) -> list[Array]:
-        return [*rewardWolf(state, actions, nextState), *rewardSheep(state, actions, nextState)]
-
-    return rl.World(
+    world = rl.World(
         reset=particle.ResetMultiAgentChasing(cast.numAgents, cast.numBlocks, rng=generators("reset")),
         transit=particle.buildTransit(cast, condition.sheepSpeedMultiplier),
-        reward=reward,
+        reward=particle.JoinRewards([rewardWolf, rewardSheep]),
         observe=particle.buildObserve(cast),
         maxTimeStep=condition.maxTimeStep,
         actionSpaces=[rl.Choices((5,))] * cast.numAgents,
@@ -38,37 +44,28 @@ def buildWorld(condition: ChaseCondition, generators: NamedGenerators) -> rl.Wor
         matchups=particle.chaseMatchups(wolves, sheep),
         scene=particle.describeScene(cast.roles),
     )
+    if condition.selfishIndex is None:
+        return world
+    return particle.withKills(world, cast.findTouches, condition.killProbability, generators("kills"))
 
 
 def buildLearner(condition: MADDPGCondition, world: rl.World, run: Run) -> Any:
     from rlcompose import maddpg  # here, so that --help, bad input and evaluation do not wait for TensorFlow
 
-    spaces, sizes, numCritics = world.actionSpaces, world.observationSizes, 2 if condition.twinCritics else 1
-    buildModel = maddpg.BuildMADDPGModels(
-        spaces, len(sizes), sizes, numCritics=numCritics, rng=run.generators("models")
+    actByTarget = maddpg.SmoothTargetAction(
+        maddpg.actByPolicyTargetNoisyForNextState, condition.targetNoise, condition.targetNoiseClip
     )
-    local = [world.teams[team] for team in condition.localCritic]
-    shared = [world.teams[team] for team in condition.shareWeights]
-    models = maddpg.buildTeams(buildModel, condition.layerWidth, local, shared)
-
-    actByTarget: Any = maddpg.actByPolicyTargetNoisyForNextState
-    if condition.targetNoise:
-        actByTarget = maddpg.SmoothTargetAction(actByTarget, condition.targetNoise, condition.targetNoiseClip)
-    trainCritic = maddpg.TrainCritic(
-        maddpg.TrainCriticBySASR(actByTarget, condition.learningRateCritic, condition.gamma)
-    )
-    trainActor: Any = maddpg.TrainActor(maddpg.TrainActorFromSA(condition.learningRateActor))
-    if condition.actorDelay > 1:
-        trainActor = maddpg.DelayActor(trainActor, condition.actorDelay)
-
+    trainCriticBySASR = maddpg.TrainCriticBySASR(actByTarget, condition.learningRateCritic, condition.gamma)
+    trainActorFromSA = maddpg.TrainActorFromSA(condition.learningRateActor)
     return maddpg.TrainMADDPGModelsWithBuffer(
         maddpg.UpdateParameters(condition.actorDelay, condition.tau),
-        trainActor,
-        trainCritic,
+        maddpg.DelayActor(maddpg.TrainActor(trainActorFromSA), condition.actorDelay),
+        maddpg.TrainCritic(trainCriticBySASR),
         rl.SampleFromMemory(condition.minibatchSize, rng=run.generators("replay")),
         rl.StartLearn(run.replayStart + condition.firstLearningStep(world.maxTimeStep), condition.learnInterval),
-        models,
+        maddpg.buildModels(condition, world, run.generators("models")),
         sharedMinibatch=condition.sharedMinibatch,
+        frozen=condition.frozenAgents(world),
         compile=condition.compile,
     )
 
@@ -77,11 +74,8 @@ def train(condition: MADDPGCondition, world: rl.World, run: Run) -> None:
     from rlcompose import maddpg
 
     learner = buildLearner(condition, world, run)
-    models, actOneAgent = learner.getTrainedModels(), maddpg.ActOneStep(maddpg.actByPolicyTrainNoisy)
-
-    def act(observations: PerAgent, runTime: int) -> list[Array]:
-        return [actOneAgent(model, observations) for model in models]
-
+    models = learner.getTrainedModels()
+    act = maddpg.ActAll(maddpg.ActOneStep(maddpg.actByPolicyTrainNoisy), models)
     run.train(
         rl.buildLoop(world, act, learner, condition.maxEpisode, condition.numWorlds),
         rl.getBuffer(condition.bufferSize),

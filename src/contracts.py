@@ -171,8 +171,11 @@ class World:
     """Each agent's `Status`, for worlds that agents leave or that cut their own episodes short."""
     measures: Mapping[str, Measure] = field(default_factory=dict)
     """The first is the one that progress lines and learning curves show."""
-    matchups: Mapping[str, Mapping[int, ScriptedPolicy]] = field(default_factory=dict)
-    """Yardsticks by name: the agents that play a script instead of their learned policy."""
+    matchups: Mapping[str, Mapping[int, ScriptedPolicy | int]] = field(default_factory=dict)
+    """Yardsticks by name: the agents that play a script instead of their learned policy.
+
+    A number in place of a script picks another of the run's policies, where it stores more than the world has agents.
+    """
     scene: Mapping[str, Any] = field(default_factory=dict)
     """JSON values that say how to draw a state; empty where the world cannot be drawn."""
     physicsFrames: Callable[[State, PerAgent], Array] | None = None

@@ -24,19 +24,19 @@ Scores: TypeAlias = dict[str, Array]
 def playEpisodes(
     world: World,
     policies: Sequence[Policy],
-    scripts: Mapping[int, ScriptedPolicy],
+    scripts: Mapping[int, ScriptedPolicy | int],
     numEpisodes: int,
     rng: Rng,
     sample: bool = True,
     maxTimeStep: int | None = None,
 ) -> Recording:
     """Play one batch without learning. Agents that have a script follow it instead of their policy."""
+    players = [scripts.get(agent, agent) for agent in range(len(world.actionSpaces))]
 
     def act(state: State, runTime: int) -> list[Array]:
-        observations = world.observe(state)
         return [
-            scripts[agent](state, rng) if agent in scripts else policy(observations[agent], rng if sample else None)
-            for agent, policy in enumerate(policies)
+            player(state, rng) if callable(player) else policies[player](observation, rng if sample else None)
+            for player, observation in zip(players, world.observe(state), strict=True)
         ]
 
     runTimeStep = RunTimeStep(act, SampleOneStep(world.transit, world.reward), None)

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from rlcompose.console import say
 from rlcompose.contracts import Array, IsTerminal, PerAgent, Recording, State, Status, World, neverTerminal
 from rlcompose.errors import NonFinite, requireFinite
 from rlcompose.replay import Experience, perAgent, store
+
+Savers: TypeAlias = Sequence[Callable[[], Any]] | Callable[[], Any]
 
 _ONE_WORLD = np.ones(1, bool)
 
@@ -171,6 +173,8 @@ class Episodes:
     """(episodes, steps, agents)"""
     lengths: Array
     isBatch: bool
+    label: str = ""
+    """Whose turn it was, where learners take turns."""
 
     def recording(self) -> Recording:
         """Stack the steps into arrays."""
@@ -220,6 +224,11 @@ class RunEpisode:
         return Episodes([outcome.step for outcome in outcomes], rewards, lengths, numWorlds is not None)
 
 
+def listSavers(savers: Savers) -> Sequence[Callable[[], Any]]:
+    """Accept one saver in place of a list."""
+    return [savers] if callable(savers) else savers
+
+
 class RunAlgorithm:
     """Play `maxEpisode` episodes, `numWorlds` at a time if given, and call each saver after each episode.
 
@@ -231,7 +240,7 @@ class RunAlgorithm:
         self,
         runEpisode: Callable[[Any, int, int | None], Episodes],
         maxEpisode: int,
-        saveModels: Sequence[Callable[[], Any]] | Callable[[], Any] = (),
+        saveModels: Savers = (),
         numAgents: int = 1,
         printEpsFrequency: int = 1000,
         *,
@@ -239,7 +248,7 @@ class RunAlgorithm:
         keepEpisodes: int | None = 10,
     ) -> None:
         self.runEpisode, self.maxEpisode, self.numWorlds = runEpisode, int(maxEpisode), numWorlds
-        self.saveModels = [saveModels] if callable(saveModels) else saveModels
+        self.saveModels = listSavers(saveModels)
         self.numAgents, self.printEpsFrequency, self.keepEpisodes = numAgents, printEpsFrequency, keepEpisodes
         self.episode = self.runTime = 0
 
@@ -247,16 +256,20 @@ class RunAlgorithm:
         """Play on from where the counters stand, and pause after each batch: the moment for a checkpoint."""
         while self.episode < self.maxEpisode:
             numWorlds = self.numWorlds and min(self.numWorlds, self.maxEpisode - self.episode)
-            episodes = self.runEpisode(replayBuffer, self.runTime, numWorlds)
+            episodes, savers = self._play(replayBuffer, numWorlds)
             self.runTime += int(episodes.lengths.sum())
             for _ in episodes.lengths:
                 self.episode += 1
-                for save in self.saveModels:
+                for save in savers:
                     save()
             yield episodes
         for save in self.saveModels:
             if hasattr(save, "finish"):
                 save.finish()
+
+    def _play(self, replayBuffer: Any, numWorlds: int | None) -> tuple[Episodes, Sequence[Callable[[], Any]]]:
+        """Play a batch of at most `numWorlds`, and name the savers that tick for it."""
+        return self.runEpisode(replayBuffer, self.runTime, numWorlds), self.saveModels
 
     def __call__(self, replayBuffer: Any) -> tuple[list[float], list[Step]]:
         """Give the running mean of the reward summed over all agents, and the trajectory."""
@@ -274,11 +287,19 @@ class RunAlgorithm:
         meanRewards = np.cumsum([agents.sum() for agents in returns]) / np.arange(1, len(returns) + 1)
         return meanRewards.tolist(), [step for episodes, index in latest for step in episodes.trajectory(index)]
 
-    def getState(self) -> dict[str, int]:
+    def getState(self) -> dict[str, Any]:
         return {"episode": self.episode, "runTime": self.runTime}
 
-    def setState(self, state: dict[str, int]) -> None:
+    def setState(self, state: dict[str, Any]) -> None:
         self.episode, self.runTime = state["episode"], state["runTime"]
+
+
+def buildEpisode(
+    world: World, actOneStep: Callable[[Any, int], Any], learnFromBuffer: Callable[[Any, int], Any] | None
+) -> RunEpisode:
+    """Wire the usual step and episode around a world."""
+    step = RunTimeStep(actOneStep, SampleOneStep(world.transit, world.reward), learnFromBuffer, world.observe)
+    return RunEpisode(world.reset, step, world.maxTimeStep, world.isTerminal, agentStatus=world.agentStatus)
 
 
 def buildLoop(
@@ -288,9 +309,6 @@ def buildLoop(
     maxEpisode: int,
     numWorlds: int = 1,
 ) -> RunAlgorithm:
-    """Wire the usual step, episode and run around a world. A single world goes unbatched, which is quicker."""
-    runTimeStep = RunTimeStep(actOneStep, SampleOneStep(world.transit, world.reward), learnFromBuffer, world.observe)
-    runEpisode = RunEpisode(
-        world.reset, runTimeStep, world.maxTimeStep, world.isTerminal, agentStatus=world.agentStatus
-    )
+    """Wire the usual loop around a world. A single world goes unbatched, which is quicker."""
+    runEpisode = buildEpisode(world, actOneStep, learnFromBuffer)
     return RunAlgorithm(runEpisode, maxEpisode, numWorlds=numWorlds if numWorlds > 1 else None)

@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from rlcompose.contracts import ActionSpace, Array, Bounded, Choices, Rng
 from rlcompose.errors import BadInput
 from rlcompose.files import PathLike, readArchive, writeArchive
+from rlcompose.snapshots import findInRun
 
 
 class Operations(NamedTuple):
@@ -92,18 +92,9 @@ def savePolicies(policies: Sequence[ActorPolicy], path: PathLike) -> None:
     writeArchive(path, "policies", {"agents": agents})
 
 
-def snapshotPath(folder: PathLike, episode: int) -> Path:
-    """Name the file that holds a run's policies as they stood after an episode."""
-    return Path(folder, "snapshots", f"policies-{episode}.npz")
-
-
 def loadPolicies(folder: PathLike, snapshot: int | None = None) -> list[ActorPolicy]:
     """Load a `policy(observations, rng=None)` for each agent, from a run folder, one of its snapshots or a file."""
-    path = Path(folder, "policies.npz") if Path(folder).is_dir() else Path(folder)
-    if snapshot is not None and not (path := snapshotPath(folder, snapshot)).exists():
-        episodes = sorted(int(file.stem.split("-")[1]) for file in path.parent.glob("policies-[0-9]*.npz"))
-        held = f"it has {', '.join(map(str, episodes))}" if episodes else "train with saveAllmodels=true to keep some"
-        raise BadInput(f"{folder} has no snapshot of episode {snapshot}; {held}")
+    path = findInRun(folder, "policies", snapshot)
 
     def readSpace(space: dict[str, Any]) -> ActionSpace:
         if "sizes" in space:

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rlcompose.contracts import Array, Recording
 from rlcompose.files import PathLike, readArchive, replacing, writeArchive
+from rlcompose.snapshots import findInRun
 
 _ROW = ("x", "y", "vx", "vy")
 
@@ -30,9 +30,9 @@ def saveTrajectories(trajectories: Trajectories, path: PathLike) -> None:
     writeArchive(path, "trajectories", content)
 
 
-def loadTrajectories(path: PathLike) -> Trajectories:
-    """Read a `trajectories.npz`, given by itself or by its run folder."""
-    stored = readArchive(Path(path, "trajectories.npz") if Path(path).is_dir() else path, "trajectories")
+def loadTrajectories(path: PathLike, snapshot: int | None = None) -> Trajectories:
+    """Read a `trajectories.npz`, given by itself or by its run folder, or that of one of the run's snapshots."""
+    stored = readArchive(findInRun(path, "trajectories", snapshot), "trajectories")
     scene, frames = stored.pop("scene"), stored.pop("frames")
     return Trajectories(Recording(**stored), scene, frames)
 

@@ -40,6 +40,7 @@ def _buildParser() -> Parser:
     add("--out", metavar="FILE", type=Path, help=".gif, .mp4, .html, .png or .csv; without it, a window or else a GIF")
     add("--episodes", metavar="N", type=int, help="how many to show (5; 6 in a PNG; all in a CSV)")
     add("--first", metavar="K", type=int, default=0, help="the first episode to show, counting from 0")
+    add("--snapshot", metavar="EPISODE", type=int, help="show the policies that saveAllmodels kept at this episode")
     add("--everyFrame", action="store_true", help="play every physics frame, where a step has several")
     add("--hide", metavar="PART", nargs="+", action="extend", default=[], help="parts to leave out; see below")
     add("--speed", metavar="X", type=float, default=1.0, help="a factor on true speed (1)")
@@ -49,13 +50,13 @@ def _buildParser() -> Parser:
     return parser
 
 
-def _load(source: Path, keys: Sequence[str]) -> "Trajectories":
-    if source.is_dir() or source.suffix.lower() == ".npz":
+def _load(source: Path, keys: Sequence[str], snapshot: int | None) -> "Trajectories":
+    if source.is_dir() or source.suffix.lower() == ".npz" or snapshot is not None:
         from rlcompose.trajectories import loadTrajectories
 
         if keys:
             raise BadInput(f"{keys[0]!r} would do nothing: only a pickle needs keys, and {source} has its own scene")
-        return loadTrajectories(source)
+        return loadTrajectories(source, snapshot)
 
     from rlcompose.conditions import parseCondition
     from rlcompose.environment.particle import Cast
@@ -69,7 +70,7 @@ def _show(options: argparse.Namespace) -> None:
 
     hide = [part.replace("colors", "colours") for word in options.hide for part in word.split(",") if part]
     look = Look(hide=hide, everyFrame=options.everyFrame, speed=options.speed, size=options.size, view=options.view)
-    trajectories = _load(options.source, options.keys)
+    trajectories = _load(options.source, options.keys, options.snapshot)
     source = options.source.resolve()
     name = source.name if source.is_dir() else source.stem
     out = options.out or Path(f"{name}.gif")

@@ -1,6 +1,15 @@
 """The particle world: wolves chase sheep among blocks."""
 
 from rlcompose.environment.particle.cast import Cast, buildObserve, buildTransit, describeScene
+from rlcompose.environment.particle.hunting import (
+    DrawKill,
+    PayForEffort,
+    ResetWithoutKill,
+    RewardKill,
+    ShareLinearly,
+    isKilled,
+    withKills,
+)
 from rlcompose.environment.particle.observers import Observe, ObserveAll
 from rlcompose.environment.particle.physics import (
     ApplyActionForce,
@@ -17,6 +26,7 @@ from rlcompose.environment.particle.rewards import (
     CountTouches,
     FindTouches,
     IsCollision,
+    JoinRewards,
     PunishForOutOfBound,
     RewardSheep,
     RewardWolf,
@@ -29,20 +39,26 @@ __all__ = [
     "ApplyEnvironForce",
     "Cast",
     "CountTouches",
+    "DrawKill",
     "FindTouches",
     "Flee",
     "GetCollisionForce",
     "IntegrateState",
     "IsCollision",
+    "JoinRewards",
     "Observe",
     "ObserveAll",
+    "PayForEffort",
     "PunishForOutOfBound",
     "Pursue",
     "ResetMultiAgentChasing",
+    "ResetWithoutKill",
     "ReshapeAction",
+    "RewardKill",
     "RewardSheep",
     "RewardWolf",
     "RewardWolfIndividual",
+    "ShareLinearly",
     "TransitMultiAgentChasing",
     "actRandomly",
     "buildObserve",
@@ -51,4 +67,6 @@ __all__ = [
     "describeScene",
     "getPosFromAgentState",
     "getVelFromAgentState",
+    "isKilled",
+    "withKills",
 ]

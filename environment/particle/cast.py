@@ -44,8 +44,12 @@ class Cast:
         return [RADII[role] for role in self.roles]
 
     @property
+    def isCollision(self) -> IsCollision:
+        return IsCollision(getPosFromAgentState)
+
+    @property
     def findTouches(self) -> FindTouches:
-        return FindTouches(self.wolvesID, self.sheepsID, self.sizes, IsCollision(getPosFromAgentState))
+        return FindTouches(self.wolvesID, self.sheepsID, self.sizes, self.isCollision)
 
 
 def buildTransit(cast: Cast, sheepSpeedMultiplier: float = 1.0) -> physics.TransitMultiAgentChasing:

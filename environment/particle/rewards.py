@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from rlcompose.contracts import Array, PerAgent, Recording, State
+from rlcompose.contracts import Array, PerAgent, Recording, Reward, State
 from rlcompose.environment.particle.physics import PickFromRow, lengthOf
 
 Collides: TypeAlias = Callable[[Array, Array, float, float], Array]
@@ -102,3 +102,13 @@ class RewardSheep:
             -self.collisionPunishment * numTouching - self.punishForOutOfBound(position)
             for numTouching, position in zip(touches.sum(axis=0), positions, strict=True)
         ]
+
+
+@dataclass(frozen=True)
+class JoinRewards:
+    """List the teams' rewards one after the other, which must be the order of the agents."""
+
+    rewards: Sequence[Reward]
+
+    def __call__(self, state: State, action: PerAgent, nextState: State) -> list[Array]:
+        return [earned for reward in self.rewards for earned in reward(state, action, nextState)]

@@ -1,15 +1,27 @@
 """The keys that training scripts share. A script's own condition adds its world's keys and may move defaults."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from rlcompose.conditions.base import BOOKKEEPING, Condition, Count, CountOrZero, NonNegative, Positive, Share
+from rlcompose.conditions.base import (
+    BOOKKEEPING,
+    INPUT_FILE,
+    Condition,
+    Count,
+    CountOrZero,
+    NonNegative,
+    Positive,
+    Share,
+)
 from rlcompose.console import say
 from rlcompose.contracts import World
 from rlcompose.errors import BadInput
+from rlcompose.policy import loadPolicies
 from rlcompose.replay import Layout, checkFitsInMemory
+from rlcompose.snapshots import findInRun
 
 Episodes: TypeAlias = Annotated[Count, BOOKKEEPING]
 EpisodesOrNever: TypeAlias = Annotated[CountOrZero, BOOKKEEPING]
@@ -50,6 +62,10 @@ class RunCondition(Condition):
     """Also log the metrics for TensorBoard."""
     threads: Annotated[int, Field(ge=0, le=1024), BOOKKEEPING] = 0
     """Threads that learn; 0 for one on each available core. Results do not depend on it."""
+
+    def memoryNeeded(self, world: World) -> int:
+        """Estimate the bytes that the run needs besides its libraries."""
+        return 0
 
     def checkAgainst(self, world: World) -> None:
         """Refuse settings that do not fit the world. It is called before TensorFlow loads."""
@@ -99,16 +115,16 @@ class ActorCriticCondition(RunCondition):
         """Give the step from which the run learns."""
         return self.minibatchSize * maxTimeStep if self.learningStart is None else self.learningStart
 
-    def checkAgainst(self, world: World) -> None:
-        layout = Layout(tuple(world.observationSizes), tuple(len(space.low) for space in world.actionSpaces))
-        replay = 4 * self.bufferSize * layout.width
-        checkFitsInMemory(replay, f"a replay of {self.bufferSize:,} steps", "lower bufferSize")
-        widths = [layout.width // 2, *self.layerWidth]
+    def memoryNeeded(self, world: World) -> int:
+        width = Layout(tuple(world.observationSizes), tuple(len(space.low) for space in world.actionSpaces)).width
+        widths = [width // 2, *self.layerWidth]
         numWeights = sum(inputs * outputs for inputs, outputs in itertools.pairwise(widths))
-        learner = 4 * len(world.actionSpaces) * (8 * numWeights + 2 * self.minibatchSize * sum(widths))
-        episodes = 8 * self.numWorlds * world.maxTimeStep * layout.width
-        remedy = "lower bufferSize, layerWidth, minibatchSize or numWorlds"
-        checkFitsInMemory(replay + learner + episodes, "this run", remedy)
+        learner = len(world.actionSpaces) * (8 * numWeights + 2 * self.minibatchSize * sum(widths))
+        return 4 * (self.bufferSize * width + learner + 2 * self.numWorlds * world.maxTimeStep * width)
+
+    def checkAgainst(self, world: World) -> None:
+        what, remedy = f"a run that replays {self.bufferSize:,} steps", "lower bufferSize, layerWidth or numWorlds"
+        checkFitsInMemory(self.memoryNeeded(world), what, remedy)
         if self.maxEpisode * world.maxTimeStep <= (first := self.firstLearningStep(world.maxTimeStep)):
             say(f"warning: learning starts at step {first:,}, and maxEpisode={self.maxEpisode} ends before that")
 
@@ -122,11 +138,44 @@ class MADDPGCondition(ActorCriticCondition):
     """Teams whose critics see only their own agent (independent DDPG), such as [sheep]."""
     shareWeights: tuple[str, ...] = ()
     """Teams whose members share one actor and one critic, such as [wolves]."""
+    frozenTeam: str | None = None
+    """A team that plays the policies of frozenPolicies and does not learn."""
+    frozenPolicies: Annotated[str | None, INPUT_FILE] = None
+    """The run folder, or the file of policies, that frozenTeam comes from."""
+
+    @field_validator("frozenPolicies")
+    @classmethod
+    def _nameTheFile(cls, source: str | None) -> str | None:
+        return source and str(findInRun(source, "policies", None))
+
+    @model_validator(mode="after")
+    def _checkFrozen(self) -> Self:
+        if bool(self.frozenTeam) != bool(self.frozenPolicies):
+            raise ValueError("frozenTeam and frozenPolicies go together")
+        if self.frozenTeam in (*self.localCritic, *self.shareWeights):
+            raise ValueError(f"localCritic and shareWeights would do nothing for {self.frozenTeam}, the frozen team")
+        return self
+
+    def frozenAgents(self, world: World) -> Sequence[int]:
+        """List the agents that do not learn."""
+        return world.teams[self.frozenTeam] if self.frozenTeam else ()
+
+    def _checkFrozenFit(self, world: World, source: str) -> None:
+        theirs = [(policy.observationSize, policy.space) for policy in loadPolicies(source)]
+        ours = list(zip(world.observationSizes, world.actionSpaces, strict=True))
+        if theirs[: len(ours)] != ours:
+            sizes = [size for size, _ in theirs]
+            raise BadInput(f"{source} does not fit: its agents observe {sizes} numbers, ours {world.observationSizes}")
+        if len(world.teams) == 1:
+            raise BadInput(f"with {self.frozenTeam} frozen, no agent is left to learn")
 
     def checkAgainst(self, world: World) -> None:
-        for key in ("localCritic", "shareWeights"):
-            if unknown := [team for team in getattr(self, key) if team not in world.teams]:
+        named = {"localCritic": self.localCritic, "shareWeights": self.shareWeights, "frozenTeam": [self.frozenTeam]}
+        for key, teams in named.items():
+            if unknown := [team for team in teams if team is not None and team not in world.teams]:
                 raise BadInput(f"{key}: there is no team {unknown[0]!r}; the teams are {', '.join(world.teams)}")
+        if self.frozenPolicies:
+            self._checkFrozenFit(world, self.frozenPolicies)
         for team in self.shareWeights:
             if len({(world.observationSizes[agent], world.actionSpaces[agent]) for agent in world.teams[team]}) > 1:
                 raise BadInput(f"shareWeights: the members of {team!r} differ in what they observe or how they act")

@@ -57,7 +57,7 @@ class RunRounds:
     ) -> None:
         self._learn, self._networks, self._compile = learn, list(networks.values()), compile
         self._actors = list(dict.fromkeys(network for (_, kind), network in networks.items() if kind == "actor"))
-        self._numParameters = sum(network.size for network in set(self._networks))
+        self._numParameters = sum(network.size for network in self._networks)
         self._graphs: dict[tuple[int, ...], Callable[[Tensor], Tensor]] = {}
         self.log = LossLog(list(networks))
 
@@ -82,7 +82,7 @@ class RunRounds:
         return self._graphs[tables.shape](tf.constant(tables)).numpy()
 
     def _rounds(self, tables: Tensor, layout: Layout) -> Tensor:
-        """Take (rounds, minibatches, rows, width); give each round's losses, then the actors' weights, as one vector."""
+        """Take (rounds, minibatches, rows, width); give each round's losses, then the actors' weights, all flat."""
 
         def oneRound(tables: Tensor) -> Tensor:
             self._learn([_unpacked(table, layout) for table in tf.unstack(tables)])

@@ -22,6 +22,8 @@ class SmoothTargetAction:
     def __call__(self, model: Actor | ActorCritic, observations: Any) -> Tensor:
         actor = model.actor if isinstance(model, ActorCritic) else model
         action = self.actByPolicyTarget(model, observations)
+        if not self.deviation:
+            return action
         noise = tf.clip_by_value(self.deviation * actor.graphRng.normal(action.shape), -self.clip, self.clip)
         return tf.clip_by_value(action + noise * centreAndHalfRange(actor.space)[1], actor.space.low, actor.space.high)
 
@@ -40,4 +42,7 @@ class DelayActor:
         def train() -> None:
             self.trainActor(*arguments)
 
-        tf.cond(critic.networks[0].numSteps % self.delay == 0, train, lambda: None)
+        if self.delay == 1:
+            train()
+        else:
+            tf.cond(critic.networks[0].numSteps % self.delay == 0, train, lambda: None)

@@ -1,29 +1,34 @@
 """Multi-agent DDPG: actors that see their own observation, critics that see everyone. Loads TensorFlow."""
 
 from rlcompose.learning import DelayActor, SmoothTargetAction, UpdateParameters, resetTargetParamToTrainParam
-from rlcompose.maddpg.learner import TrainMADDPGModelsWithBuffer
+from rlcompose.maddpg.learner import TrainMADDPGModelsWithBuffer, TrainMADDPGModelsWithIterSheep
 from rlcompose.maddpg.models import (
+    ActAll,
     ActOneStep,
     BuildMADDPGModels,
     actByPolicyTargetNoisyForNextState,
     actByPolicyTrainNoisy,
-    buildTeams,
 )
+from rlcompose.maddpg.packs import RunAlgorithmWithIterSheep
+from rlcompose.maddpg.teams import buildModels
 from rlcompose.maddpg.trainers import TrainActor, TrainActorFromSA, TrainCritic, TrainCriticBySASR
 
 __all__ = [
+    "ActAll",
     "ActOneStep",
     "BuildMADDPGModels",
     "DelayActor",
+    "RunAlgorithmWithIterSheep",
     "SmoothTargetAction",
     "TrainActor",
     "TrainActorFromSA",
     "TrainCritic",
     "TrainCriticBySASR",
     "TrainMADDPGModelsWithBuffer",
+    "TrainMADDPGModelsWithIterSheep",
     "UpdateParameters",
     "actByPolicyTargetNoisyForNextState",
     "actByPolicyTrainNoisy",
-    "buildTeams",
+    "buildModels",
     "resetTargetParamToTrainParam",
 ]

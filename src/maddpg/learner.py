@@ -1,56 +1,81 @@
 """A MADDPG round: a critic step and an actor step for each agent, then the targets."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from rlcompose.learning.models import ActorCritic
 from rlcompose.learning.rounds import RunRounds
+from rlcompose.maddpg.trainers import TrainCriticBySASR
 from rlcompose.replay import MiniBatch, asMiniBatch
 
 
 class TrainMADDPGModelsWithBuffer:
-    """Run a round whenever `startLearn(runTime)` says so.
+    """Run a round whenever `startLearn(runTime)` says so. A trainer serves all agents, or a list has one for each.
 
     With `sharedMinibatch`, all agents learn from one minibatch and one draw of target actions. Targets move last, once
-    for each distinct set of weights, so that agents are independent within a round and run side by side.
+    for each distinct set of weights, so that agents are independent within a round and run side by side. `frozen`
+    agents act but do not learn.
     """
 
     def __init__(
         self,
         updateParameters: Callable[[ActorCritic], Any],
-        trainActor: Callable[..., Any],
-        trainCritic: Callable[..., Any],
+        trainActor: Callable[..., Any] | Sequence[Callable[..., Any]],
+        trainCritic: Callable[..., Any] | Sequence[Callable[..., Any]],
         sampleFromBuffer: Callable[[Any], Any],
         startLearn: Callable[[int], bool],
         allModels: Sequence[ActorCritic],
         *,
         sharedMinibatch: bool = False,
+        frozen: Collection[int] = (),
         compile: bool = True,
     ) -> None:
-        self.updateParameters, self.trainActor, self.trainCritic = updateParameters, trainActor, trainCritic
-        self.sampleFromBuffer, self.startLearn = sampleFromBuffer, startLearn
+        self.updateParameters, self.sampleFromBuffer, self.startLearn = updateParameters, sampleFromBuffer, startLearn
         self.allModels, self.sharedMinibatch = allModels, sharedMinibatch
-        critics = {(agent, "critic"): model.critic.networks[0] for agent, model in enumerate(allModels)}
-        actors = {(agent, "actor"): model.actor.network for agent, model in enumerate(allModels)}
+        self._trainActors = [trainActor] * len(allModels) if callable(trainActor) else trainActor
+        self._trainCritics = [trainCritic] * len(allModels) if callable(trainCritic) else trainCritic
+        self._learners = {agent: model for agent, model in enumerate(allModels) if agent not in frozen}
+        critics = {(agent, "critic"): model.critic.networks[0] for agent, model in self._learners.items()}
+        actors = {(agent, "actor"): model.actor.network for agent, model in self._learners.items()}
         self.runRounds = RunRounds(self._learn, critics | actors, compile)
         self.log = self.runRounds.log
 
     def __call__(self, buffer: Any, runTime: int) -> None:
         if self.startLearn(runTime):
-            numBatches = 1 if self.sharedMinibatch else len(self.allModels)
+            numBatches = 1 if self.sharedMinibatch else len(self._learners)
             self.runRounds([[asMiniBatch(self.sampleFromBuffer(buffer)) for _ in range(numBatches)]])
 
     def _learn(self, batches: list[MiniBatch]) -> None:
-        ready = {}
-        targetActions = getattr(getattr(self.trainCritic, "trainCriticBySASR", None), "targetActions", None)
-        if self.sharedMinibatch and targetActions:
-            ready["nextActions"] = targetActions(self.allModels, batches[0].nextObservations)
-        for agent, model in enumerate(self.allModels):
-            batch = batches[0 if self.sharedMinibatch else agent]
-            self.trainCritic(agent, self.allModels, batch, **ready)
-            self.trainActor(agent, model, batch)
-        for model in {model.actor: model for model in self.allModels}.values():
+        drawn: dict[int, Any] = {}
+        for index, (agent, model) in enumerate(self._learners.items()):
+            batch, trainCritic = batches[0 if self.sharedMinibatch else index], self._trainCritics[agent]
+            bySASR = getattr(trainCritic, "trainCriticBySASR", None)
+            if self.sharedMinibatch and isinstance(bySASR, TrainCriticBySASR):
+                if (act := id(bySASR.actByPolicyTargetNoisyForNextState)) not in drawn:
+                    drawn[act] = bySASR.targetActions(self.allModels, batch.nextObservations)
+                trainCritic(agent, self.allModels, batch, nextActions=drawn[act])
+            else:
+                trainCritic(agent, self.allModels, batch)
+            self._trainActors[agent](agent, model, batch)
+        for model in {model.actor: model for model in self._learners.values()}.values():
             self.updateParameters(model)
 
     def getTrainedModels(self) -> Sequence[ActorCritic]:
         return self.allModels
+
+
+class TrainMADDPGModelsWithIterSheep(TrainMADDPGModelsWithBuffer):
+    """One pack's learner, with a trainer for each agent so that the sheep can have its own rate."""
+
+    def __init__(
+        self,
+        updateParameters: Callable[[ActorCritic], Any],
+        trainActorList: Sequence[Callable[..., Any]],
+        trainCriticList: Sequence[Callable[..., Any]],
+        sampleFromBuffer: Callable[[Any], Any],
+        startLearn: Callable[[int], bool],
+        allModels: Sequence[ActorCritic],
+        **options: Any,
+    ) -> None:
+        trainers = (trainActorList, trainCriticList)
+        super().__init__(updateParameters, *trainers, sampleFromBuffer, startLearn, allModels, **options)

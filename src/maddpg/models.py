@@ -58,25 +58,6 @@ class BuildMADDPGModels:
         return ActorCritic(agentID, shareWith.actor, shareWith.critic, view)
 
 
-def buildTeams(
-    buildModel: BuildMADDPGModels,
-    layersWidths: Sequence[int],
-    local: Sequence[Sequence[int]] = (),
-    shared: Sequence[Sequence[int]] = (),
-) -> list[ActorCritic]:
-    """Build every agent's model. Critics of `local` teams see only their agent; `shared` teams have one set of weights.
-
-    A shared critic sees the agent that it judges in its team's first place, so that one network can judge them all.
-    """
-    models: dict[int, ActorCritic] = {}
-    for agent in range(buildModel.numAgents):
-        first = next((min(team) for team in shared if agent in team), agent)
-        sees = [{first: agent, agent: first}.get(other, other) for other in range(buildModel.numAgents)]
-        sees = [agent] if any(agent in team for team in local) else sees
-        models[agent] = buildModel(layersWidths, agent, sees=sees, shareWith=models.get(first))
-    return list(models.values())
-
-
 def actByPolicyTrainNoisy(model: ActorCritic, allObservations: PerAgent) -> Array:
     """Sample the agent's action from its trained actor, in NumPy."""
     return model.policy(allObservations[model.agentID], model.actor.rng)
@@ -95,3 +76,14 @@ class ActOneStep:
 
     def __call__(self, model: ActorCritic, allObservations: PerAgent) -> Array:
         return np.asarray(self.actByPolicyTrainNoisy(model, allObservations))
+
+
+@dataclass(frozen=True)
+class ActAll:
+    """List every agent's action: the loop's `actOneStep`."""
+
+    actOneStep: Callable[[ActorCritic, PerAgent], Array]
+    allModels: Sequence[ActorCritic]
+
+    def __call__(self, allObservations: PerAgent, runTime: int) -> list[Array]:
+        return [self.actOneStep(model, allObservations) for model in self.allModels]

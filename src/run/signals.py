@@ -42,5 +42,6 @@ class StopRequest:
         self.signalNumber = signalNumber
         self._timer.start()
 
-    def cancelDeadline(self) -> None:
+    def close(self) -> None:
+        """Lift the deadline: the batch has ended."""
         self._timer.cancel()

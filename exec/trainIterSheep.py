@@ -1,0 +1,101 @@
+"""Train one sheep against two packs in turn: one paid as a whole, one paid wolf by wolf.
+
+The run's policies are the shared pack's, then the sheep's, then the individual pack's.
+"""
+
+import sys
+from dataclasses import replace
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+import rlcompose as rl
+from rlcompose.conditions.base import Count, Positive
+from rlcompose.conditions.training import Episodes
+from rlcompose.contracts import NamedGenerators
+from rlcompose.exec import trainMADDPG
+from rlcompose.exec.experiment import Experiment
+from rlcompose.exec.settings import CastCondition, ChaseCondition
+from rlcompose.loop import buildEpisode
+from rlcompose.run import Run
+
+__all__ = ["experiment"]
+
+
+class Condition(CastCondition):
+    maxEpisode: Episodes = 120_000
+    sampleMethod: Count | Literal["random"] = 5
+    """Episodes that a pack plays in a row, or random for a coin before each. No batch of worlds spans two packs."""
+    sheepLr: Positive = 0.005
+    """Adam's rate for the sheep's actor and critic. The other rates are the wolves'."""
+
+    @model_validator(mode="after")
+    def _checkNoneIsFrozen(self) -> Self:
+        if self.frozenTeam:
+            raise ValueError("both packs and the sheep learn here; freeze a team in trainMADDPG")
+        return self
+
+    def memoryNeeded(self, world: rl.World) -> int:
+        return 2 * super().memoryNeeded(world)
+
+
+def buildPackWorld(condition: Condition, generators: NamedGenerators, isIndividual: bool) -> rl.World:
+    cast = condition.model_dump(include=set(CastCondition.model_fields))
+    return trainMADDPG.buildWorld(ChaseCondition(**cast, individualRewardWolf=isIndividual), generators)
+
+
+def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
+    """Give the shared pack's world, with matchups in which the individual pack's policies stand in."""
+    world = buildPackWorld(condition, generators, isIndividual=False)
+    standIns = {wolf: len(world.actionSpaces) + wolf for wolf in world.teams["wolves"]}
+    matchups = {"individualPack": standIns, "individualOnRandom": {**standIns, **world.matchups["randomSheep"]}}
+    return replace(world, matchups={**matchups, **world.matchups})
+
+
+def train(condition: Condition, world: rl.World, run: Run) -> None:
+    from rlcompose import maddpg
+
+    shared = maddpg.buildModels(condition, world, run.generators("models"))
+    secondPack = maddpg.buildModels(condition, world, run.generators("models"))[: condition.numWolves]
+    individual = secondPack + shared[condition.numWolves :]
+
+    wolfRates, sheepRates = (condition.learningRateActor, condition.learningRateCritic), (condition.sheepLr,) * 2
+    rates = [wolfRates] * condition.numWolves + [sheepRates] * condition.numSheeps
+    actByTarget = maddpg.SmoothTargetAction(
+        maddpg.actByPolicyTargetNoisyForNextState, condition.targetNoise, condition.targetNoiseClip
+    )
+    trainActors = [maddpg.TrainActor(maddpg.TrainActorFromSA(rate)) for rate, _ in rates]
+    trainCritics = [
+        maddpg.TrainCritic(maddpg.TrainCriticBySASR(actByTarget, rate, condition.gamma)) for _, rate in rates
+    ]
+
+    runEpisodes, losses = {}, {}
+    for pack, models in (("shared", shared), ("individual", individual)):
+        learner = maddpg.TrainMADDPGModelsWithIterSheep(
+            maddpg.UpdateParameters(condition.actorDelay, condition.tau),
+            [maddpg.DelayActor(trainActor, condition.actorDelay) for trainActor in trainActors],
+            trainCritics,
+            rl.SampleFromMemory(condition.minibatchSize, rng=run.generators("replay")),
+            rl.StartLearn(run.replayStart + condition.firstLearningStep(world.maxTimeStep), condition.learnInterval),
+            models,
+            sharedMinibatch=condition.sharedMinibatch,
+            compile=condition.compile,
+        )
+        act = maddpg.ActAll(maddpg.ActOneStep(maddpg.actByPolicyTrainNoisy), models)
+        packWorld = buildPackWorld(condition, run.generators, isIndividual=pack == "individual")
+        runEpisodes[pack], losses[pack] = buildEpisode(packWorld, act, learner), learner.log
+
+    turns = (runEpisodes["individual"], runEpisodes["shared"], condition.maxEpisode, [], [], condition.sampleMethod)
+    run.train(
+        maddpg.RunAlgorithmWithIterSheep(*turns, numWorlds=condition.numWorlds, rng=run.generators("turns")),
+        [rl.getBuffer(condition.bufferSize), rl.getBuffer(condition.bufferSize)],
+        getPolicies=lambda: [model.policy for model in shared + secondPack],
+        losses=losses,
+        state={"models": shared + secondPack},
+    )
+
+
+experiment = Experiment(__file__, Condition, buildWorld, train, __doc__)
+
+if __name__ == "__main__":
+    sys.exit(experiment.main())

@@ -1,0 +1,86 @@
+"""What a run writes as it goes: rows of metrics, measurements of skill, policies and their snapshots."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from rlcompose.conditions import RunCondition
+from rlcompose.contracts import World
+from rlcompose.evaluation import LEARNED, VALIDATION_SEED, Evaluate, meanOf, score
+from rlcompose.logs import LossLog, Writer
+from rlcompose.loop import Episodes
+from rlcompose.policy import ActorPolicy, savePolicies
+from rlcompose.run.metrics import Metrics, MetricsRow
+from rlcompose.snapshots import snapshotPath
+from rlcompose.trajectories import saveTrajectories
+
+RECORDED_EPISODES = 10
+
+
+def _labelled(label: str, name: str) -> str:
+    return f"{label}{name[0].upper()}{name[1:]}" if label else name
+
+
+class Reporter:
+    """Hears of each batch, and writes whatever has fallen due. `losses` has a log for each label of episodes."""
+
+    def __init__(
+        self, folder: Path, condition: RunCondition, world: World, evaluate: Evaluate, losses: Mapping[str, LossLog]
+    ) -> None:
+        self._folder, self._condition, self._world, self._losses = folder, condition, world, losses
+        self._validate = replace(evaluate, numEpisodes=max(evaluate.numEpisodes // 5, 1), seed=VALIDATION_SEED)
+        self._record = replace(evaluate, numEpisodes=min(evaluate.numEpisodes, RECORDED_EPISODES)).record
+        self.metrics, self.writer = Metrics(folder / "metrics.csv"), Writer()
+        if condition.tensorboard:
+            self.writer.open(folder / "tensorboard")
+
+    def count(self, episodes: Episodes) -> None:
+        """Count a batch of training episodes toward the next row."""
+        scores = score(self._world, episodes.recording())
+        self.metrics.count({_labelled(episodes.label, name): values for name, values in scores.items()})
+
+    def report(self, totals: Mapping[str, float], policies: Sequence[ActorPolicy], since: int | None) -> MetricsRow:
+        """Write what has fallen due since an episode, or with None all that the end owes. Give figures to show."""
+        condition, episode = self._condition, int(totals["episode"])
+
+        def isDue(every: int) -> bool:
+            return every > 0 and (since is None or episode // every > since // every)
+
+        if isDue(condition.saveEvery):
+            savePolicies(policies, self._folder / "policies.npz")
+            if condition.saveAllmodels:
+                savePolicies(policies, snapshotPath(self._folder, episode))
+                saveTrajectories(self._record(policies), snapshotPath(self._folder, episode, "trajectories"))
+        if since is None:
+            saveTrajectories(self._record(policies), self._folder / "trajectories.npz")
+        means = self.metrics.takeMeans() if isDue(condition.logEvery) or isDue(condition.evaluateEvery) else {}
+        if not means:
+            return {}
+        skill = self._skill(policies) if isDue(condition.evaluateEvery) else {}
+        row = {**totals, **means, **self._teamLosses(), **skill}
+        self.metrics.write(row)
+        for name, value in row.items():
+            if value is not None:
+                self.writer.addScalar(name, value, episode)
+        measure = next(iter(self._world.measures), f"{next(iter(self._world.teams))}Return")
+        shown = [name for name in means if name.endswith("Return")]
+        return {name: row[name] for name in shown + [name for name in skill if name.endswith(f".{measure}")][:2]}
+
+    def _teamLosses(self) -> MetricsRow:
+        row = {}
+        for label, log in self._losses.items():
+            means = log.take()
+            for team, members in self._world.teams.items():
+                for kind in dict.fromkeys(kind for agent, kind in means if agent in members):
+                    losses = np.array([means[agent, kind] for agent in members])
+                    row[_labelled(label, f"{team}{kind.capitalize()}Loss")] = meanOf(losses)
+        return row
+
+    def _skill(self, policies: Sequence[ActorPolicy]) -> MetricsRow:
+        """Measure in each matchup that a learner plays in, or in self-play where there is none."""
+        numAgents, matchups = len(self._world.actionSpaces), self._world.matchups
+        names = [name for name, players in matchups.items() if sum(map(callable, players.values())) < numAgents]
+        scores = {name: self._validate.scores(policies, name) for name in names or [LEARNED]}
+        return {f"{name}.{measure}": meanOf(values) for name in scores for measure, values in scores[name].items()}
