@@ -20,7 +20,9 @@ from rlcompose.errors import BadInput, DamagedFile, RunFailed
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-FORMAT_VERSIONS = dict.fromkeys(["condition", "summary", "policies", "trajectories", "model", "checkpoint", "rows"], 1)
+FORMAT_VERSIONS = dict.fromkeys(
+    ["condition", "summary", "policies", "trajectories", "model", "checkpoint", "rows", "study"], 1
+)
 
 
 @contextmanager

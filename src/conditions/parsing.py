@@ -93,6 +93,7 @@ def findFile(name: str, shipped: Path | None) -> Path:
     candidates = [Path(name)]
     if shipped:
         candidates += [shipped / name.removeprefix("exec/conditions/"), shipped / f"{name}.json"]
+        candidates += [shipped / f"{name}.toml"]
     try:
         return next(path for path in candidates if path.exists())
     except (StopIteration, OSError):

@@ -1,0 +1,41 @@
+"""Running a study's jobs on this machine."""
+
+import time
+from collections import deque
+from collections.abc import Sequence
+
+import psutil
+
+from rlcompose.console import say
+from rlcompose.run.machine import availableCores
+from rlcompose.study.process import Job, RunProcess, stopAll
+from rlcompose.study.tally import Tally
+
+__all__ = ["runLocally"]
+
+TENSORFLOW_BYTES = 0.6e9
+
+
+def runLocally(jobs: Sequence[Job], tally: Tally, atOnce: int | None = None) -> None:
+    """Run jobs in order, one on each core or `atOnce`, as far as memory lets them run side by side."""
+    waiting, running = deque(jobs), list[RunProcess]()
+    atOnce, free = min(atOnce or availableCores(), len(jobs)), psutil.virtual_memory().available
+
+    def fit(together: Sequence[Job]) -> bool:
+        return len(together) == 1 or sum(job.memory + TENSORFLOW_BYTES for job in together) <= free
+
+    if not fit(sorted(jobs, key=lambda job: -job.memory)[:atOnce]):
+        say(f"with {free / 1e9:,.1f} GB of memory free, fewer than {atOnce} runs may go side by side")
+    try:
+        while waiting or running:
+            while waiting and len(running) < atOnce and fit([waiting[0], *(process.job for process in running)]):
+                tally.started(waiting[0])
+                running.append(RunProcess(waiting.popleft()))
+            time.sleep(0.05)
+            for process in [process for process in running if process.hasEnded()]:
+                process.kill()
+                running.remove(process)
+                tally.ended(process.job, process.error())
+            tally.show()
+    finally:
+        stopAll(running)

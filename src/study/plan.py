@@ -1,0 +1,115 @@
+"""A study file, and the conditions and names of the runs that it asks for."""
+
+import hashlib
+import itertools
+import json
+import math
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, JsonValue, model_validator
+
+from rlcompose.conditions import Condition
+from rlcompose.conditions.parsing import findFile, readFile
+from rlcompose.console import say
+from rlcompose.errors import BadInput
+from rlcompose.study.results import OWN_COLUMNS
+
+__all__ = ["MAX_RUNS", "Study", "nameRun"]
+
+MAX_RUNS = 10_000
+
+
+class Study(Condition):
+    """The keys of a study file."""
+
+    script: str = ""
+    """A training script's name, such as trainMADDPG, or a file of your own, relative to the study."""
+    base: JsonValue = {}  # noqa: RUF012 (pydantic copies defaults)
+    """What all runs share: a table, a condition's file or shipped name, or a list of these, merged in order."""
+    grid: dict[str, JsonValue] = {}  # noqa: RUF012
+    """A list of values for each key that varies. Every combination is a condition."""
+    seeds: tuple[Annotated[int, Field(ge=0, lt=2**63)], ...] = (0,)
+    """Each condition runs once with each of these."""
+    crossPlay: bool = False
+    """Once all runs are done, judge them against one common pool of opponents."""
+
+    @model_validator(mode="after")
+    def _checkStudy(self) -> Self:
+        if not self.script:
+            raise ValueError('script is missing: a study names what it runs, such as "trainMADDPG"')
+        if not self.seeds or len(set(self.seeds)) < len(self.seeds):
+            raise ValueError("seeds must list at least one seed, and none twice")
+        for key, values in self.grid.items():
+            if key == "seed":
+                raise ValueError("seed cannot be in the grid; list its values under seeds")
+            if key == "threads":
+                raise ValueError("threads cannot be in the grid: every run of a study has one")
+            if key in OWN_COLUMNS:
+                raise ValueError(f"{key} cannot be in the grid: results.csv has a column of that name")
+            if not isinstance(values, list) or not values:
+                raise ValueError(f"grid: {key} needs a list of at least one value, not {json.dumps(values)[:80]}")
+        if (numRuns := len(self.seeds) * math.prod(map(len, self._levels))) > MAX_RUNS:
+            raise ValueError(f"this study has {numRuns:,} runs, and the limit is {MAX_RUNS:,}")
+        return self
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Read and check a `.json` or `.toml` file."""
+        if not isinstance(content := readFile(path), dict):
+            raise BadInput(f"{path} must hold keys with values: {', '.join(cls.model_fields)}")
+        try:
+            return cls.fromSettings(content)
+        except BadInput as error:
+            raise BadInput(f"{path}: {error}") from None
+
+    @property
+    def _levels(self) -> list[Any]:
+        return list(self.grid.values())
+
+    def points(self) -> list[dict[str, Any]]:
+        """List every combination of the grid's values, the last key varying fastest."""
+        return [dict(zip(self.grid, values, strict=True)) for values in itertools.product(*self._levels)]
+
+    def sharedSettings(self, beside: Path, shipped: Path, overrides: Mapping[str, Any]) -> dict[str, Any]:
+        """Merge `base` and its overrides. A file is looked for `beside` the study first."""
+        parts = self.base if isinstance(self.base, list) else [self.base]
+        if any(isinstance(part, dict) and "seed" in part for part in [*parts, dict(overrides)]):
+            raise BadInput("seed would do nothing in a study; list its values under seeds")
+        if varied := [key for key in overrides if key in self.grid]:
+            raise BadInput(f"{varied[0]} is in the study's grid, and key=value overrides only its base")
+        settings: dict[str, Any] = {"pictures": False}
+        for part in parts:
+            table = readFile(_findBase(part, beside, shipped)) if isinstance(part, str) else part
+            if not isinstance(table, dict):
+                raise BadInput(f"base: {json.dumps(part)[:80]} is neither keys with values nor a file that holds them")
+            settings |= table
+        settings |= overrides
+        if str(settings.get("threads", 1)) != "1":
+            say("warning: every run of a study has threads=1; --jobs sets how many run at once")
+        return settings | {"threads": 1}
+
+
+def _findBase(name: str, beside: Path, shipped: Path) -> Path:
+    for candidate, folder in ((str(beside / name), None), (name, shipped)):
+        try:
+            return findFile(candidate, folder)
+        except BadInput:
+            continue
+    raise BadInput(f"base: {name[:200]!r} is neither a file beside the study nor a shipped condition")
+
+
+def nameRun(factors: Mapping[str, Any], seed: int) -> str:
+    """Name a run after its factors, in any order. A hash stands in for what a file name cannot hold."""
+
+    def spell(value: Any) -> str:
+        if isinstance(value, list) and value and all(re.fullmatch(r"\w+", str(part)) for part in value):
+            return "-".join(map(spell, value))
+        return value if isinstance(value, str) else json.dumps(value, sort_keys=True).removesuffix(".0")
+
+    name = "".join(f"{key}={spell(factors[key])}_" for key in sorted(factors))
+    safe = re.sub(r"[^A-Za-z0-9_=.+-]+", "-", name)[:120]
+    digest = "" if safe == name else f"{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:8]}_"
+    return f"{safe}{digest}seed={seed}"
