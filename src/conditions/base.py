@@ -62,8 +62,10 @@ class Condition(BaseModel):
         key = str(error["loc"][0])
         if error["type"] == "extra_forbidden":
             byLowerCase = {known.lower(): known for known in cls.model_fields}
-            nearest = difflib.get_close_matches(key.lower(), byLowerCase, n=1, cutoff=0)[0]
-            return f"unknown key {key[:80]!r} (the nearest is {byLowerCase[nearest]}; --help lists all)"
+            close = difflib.get_close_matches(key.lower(), byLowerCase, n=2, cutoff=0.7)
+            nearest = close or difflib.get_close_matches(key.lower(), byLowerCase, n=1, cutoff=0)
+            names = " or ".join(byLowerCase[name] for name in nearest)
+            return f"unknown key {key[:80]!r} (nearest: {names}; --help lists all)"
         return f"{key}={str(error['input'])[:80]}: {cause[0].lower()}{cause[1:]}"
 
     def refuseUnused(self, keys: list[str], reason: str) -> None:

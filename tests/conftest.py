@@ -1,0 +1,14 @@
+import pytest
+from hypothesis import settings
+
+from rlcompose.run import prepareProcess
+
+prepareProcess(threads=1)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _noDisplay(monkeypatch):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)

@@ -1,0 +1,69 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import rlcompose as rl
+from rlcompose.exec.settings import ChaseCondition
+from rlcompose.exec.trainMADDPG import buildWorld
+
+
+def chaseWith(**pieces):
+    return lambda generators: replace(buildWorld(ChaseCondition(), generators), **pieces)
+
+
+def payForX(state, actions, nextState):
+    return [nextState[agent][0] for agent in range(4)]
+
+
+def payAllForAnyTouch(state, actions, nextState):
+    touching = np.linalg.norm(nextState[..., 0, :2] - nextState[..., 3, :2], axis=-1) < 0.125
+    return [10 * np.sum(touching)] * 4
+
+
+def seeOwnRow(state):
+    return [state[agent] for agent in range(4)]
+
+
+def driftInPlace(state, actions):
+    state += 0.1
+    return state
+
+
+@pytest.mark.parametrize("settings", [{}, {"selfishIndex": 2, "costActionRatio": 0.1}, {"sharingWeight": 0.5}])
+def test_the_chase_passes(settings):
+    assert rl.checkBatching(lambda generators: buildWorld(ChaseCondition(**settings), generators)) is None
+
+
+@pytest.mark.parametrize(
+    ("role", "piece"),
+    [
+        ("reward", payForX),
+        ("reward", payAllForAnyTouch),
+        ("observe", seeOwnRow),
+        ("isTerminal", lambda state: bool(np.any(state[..., 0, 0] > 0.5))),
+        ("transit", lambda state, actions: state - state.mean()),
+        ("reset", lambda: np.zeros((6, 4))),
+    ],
+)
+def test_a_piece_for_one_state_is_named_with_the_remedy_and_passes_once_lifted(role, piece):
+    with pytest.raises(rl.BadInput, match=rf"the {role} piece \({piece.__name__}\).*ForEachWorld"):
+        rl.checkBatching(chaseWith(**{role: piece}))
+    rl.checkBatching(chaseWith(**{role: rl.ForEachWorld(piece)}))
+
+
+def test_a_piece_that_changes_its_state_is_refused():
+    with pytest.raises(rl.BadInput, match="driftInPlace.*changes the state"):
+        rl.checkBatching(chaseWith(transit=driftInPlace))
+
+
+def test_a_reward_with_too_few_entries_is_refused():
+    with pytest.raises(rl.BadInput, match="gives 3 entries for 4 agents"):
+        rl.checkBatching(chaseWith(reward=lambda state, actions, nextState: [0, 0, 0]))
+
+
+@pytest.mark.parametrize("container", [list, np.array])
+def test_a_lifted_reward_has_an_entry_per_agent_even_when_there_are_as_many_worlds(container):
+    states = np.arange(4 * 6 * 4.0).reshape(4, 6, 4)
+    lifted = rl.ForEachWorld(lambda *step: container(payForX(*step)))
+    np.testing.assert_array_equal(lifted(states, [np.zeros((4, 5))] * 4, states), states[:, :4, 0].T)

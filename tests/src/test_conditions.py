@@ -1,0 +1,112 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rlcompose import BadInput
+from rlcompose.conditions import parseCondition
+from rlcompose.exec.experiment import BUILT_IN, loadExperiment
+from rlcompose.exec.settings import ChaseCondition
+from rlcompose.exec.trainMADDPG import experiment
+from rlcompose.run.folder import defaultName
+
+EXPECTED = ChaseCondition(numWolves=4, individualRewardWolf=True, layerWidth=(64, 32), localCritic=("sheep",))
+
+
+def read(*words):
+    return experiment.check(parseCondition(words))
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ['{"numWolves":4,"individualRewardWolf":true,"layerWidth":[64,32],"localCritic":["sheep"]}'],
+        ['<"numWolves":"4","individualRewardWolf":1,"layerWidth":"64,32","localCritic":"sheep">'],
+        ["{'numWolves': 4.0, 'individualRewardWolf': True, 'layerWidth': (64, 32), 'localCritic': ('sheep',)}"],
+        ["{numWolves:4,individualRewardWolf:1.0,layerWidth:[64,32],localCritic:[sheep],bufferSize:1e6}"],
+        ["'{numWolves:4,", "individualRewardWolf:", "true,", "layerWidth:[64,", "32],", "localCritic:[sheep]}'"],
+        ["numWolves=4", "individualRewardWolf=True", "layerWidth=[64,32]", "localCritic=sheep", "bufferSize=1e6"],
+        ['{"numWolves":9,"individualRewardWolf":"1"}', "numWolves=4", "layerWidth=64,32", "localCritic=[sheep]"],
+    ],
+)
+def test_every_spelling_gives_the_same_condition(words):
+    assert read(*words) == EXPECTED
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize(
+    ("name", "text"), [("c.json", '{\r\n  "numWolves": 4\r\n}\r\n'), ("c.TOML", "# wölfe\r\nnumWolves = 4\r\n")]
+)
+def test_files_open_as_windows_and_editors_save_them(tmp_path, name, text, encoding):
+    (tmp_path / name).write_bytes(text.encode(encoding))
+    assert read(str(tmp_path / name)).numWolves == 4
+
+
+@given(st.dictionaries(st.text(), st.none() | st.booleans() | st.integers() | st.floats(-1e9, 1e9) | st.text()))
+def test_real_json_is_read_as_json(settings):
+    assert parseCondition([json.dumps(settings)]) == settings
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["numWolfs=3"], "unknown key 'numWolfs'.*numWolves"),
+        (['{"seed":1,"seed":2}'], "seed is given twice"),
+        (["seed=1", "seed=2"], "seed is given twice"),
+        (["numWolves=2.5"], "numWolves=2.5.*fractional"),
+        (["numWolves=-1"], "numWolves=-1.*greater than or equal to 1"),
+        (["numWolves=101"], "less than or equal to 100"),
+        (["numWolves=true"], "truth value"),
+        (["individualRewardWolf=2"], "individualRewardWolf=2.*boolean"),
+        (['{"gamma":NaN}'], "gamma=NaN.*finite"),
+        (["sheepSpeedMultiplier=1e999"], "finite"),
+        (["layerWidth=[]"], "layerWidth"),
+        (["minibatchSize=64", "bufferSize=32"], "more than bufferSize"),
+        (["killProbability=0.5"], "killProbability would do nothing"),
+        (["selfishIndex=1", "individualRewardWolf=1"], "individualRewardWolf would do nothing"),
+        (["selfishIndex=1", "numSheeps=2"], "numSheeps=1"),
+        (["frozenTeam=sheep"], "go together"),
+        (["shareWeights=wolfs"], "no team 'wolfs'"),
+        (["bufferSize=1e11"], r"needs 62,400\.\d GB"),
+        (['{"numWolves":3'], "not valid JSON"),
+        (['{"numWolves" 3}'], "not valid JSON"),
+        (["[1, 2]"], "keys with values"),
+        (["[" * 100_000], "nested"),
+        (['{"a":' * 20 + "1" + "}" * 20], "nested"),
+        (["missing.json"], "'missing.json' is not JSON, key=value or a file"),
+    ],
+)
+def test_bad_settings_are_refused_with_their_cause(words, cause):
+    with pytest.raises(BadInput, match=cause):
+        read(*words)
+
+
+def test_a_huge_file_is_refused(tmp_path):
+    (tmp_path / "c.json").write_text(" " * 1_000_001)
+    with pytest.raises(BadInput, match="larger than"):
+        read(str(tmp_path / "c.json"))
+
+
+def test_a_run_too_short_to_learn_only_warns(capsys):
+    assert read("maxEpisode=10").maxEpisode == 10
+    assert "learning starts at step 25,600" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_help_gives_every_key_a_default_and_a_meaning(name):
+    Condition = loadExperiment(name).Condition
+    lines = [line.split() for line in Condition.describe().splitlines()[1:] if line[2] != " "]
+    assert [words[0].split("=")[0] for words in lines if len(words) > 2] == list(Condition.model_fields)
+    assert Condition.fromSettings(Condition.defaults()) == Condition()
+
+
+def test_a_runs_name_holds_the_keys_that_were_moved_but_not_its_length():
+    condition = ChaseCondition(numWolves=4, layerWidth=(64, 32), maxEpisode=7, checkpointSeconds=1)
+    assert defaultName("trainMADDPG", condition) == "trainMADDPG_layerWidth=64-32_numWolves=4"
+
+
+def test_text_that_a_file_name_cannot_hold_gives_safe_and_distinct_names():
+    names = {defaultName("train", ChaseCondition(localCritic=(text,))) for text in ("../a", "..\\a", "..:a", "é" * 300)}
+    assert len(names) == 4
+    assert all(len(name) < 140 and not set(name) & set("/\\:é") for name in names)
