@@ -21,7 +21,7 @@ from rlcompose.errors import BadInput, DamagedFile, RunFailed
 PathLike: TypeAlias = str | os.PathLike[str]
 
 FORMAT_VERSIONS = dict.fromkeys(
-    ["condition", "summary", "policies", "trajectories", "model", "checkpoint", "rows", "study"], 1
+    ["condition", "summary", "policies", "trajectories", "model", "checkpoint", "rows", "study", "pool"], 1
 )
 
 

@@ -16,7 +16,7 @@ from rlcompose.contracts import Array
 from rlcompose.errors import BadInput
 from rlcompose.visualize.panels import Panel, Section, planPanels
 
-__all__ = ["STYLE", "drawCurves"]
+__all__ = ["SERIES_COLOURS", "STYLE", "drawCurves", "gridWithLegend", "shorten"]
 
 Runs: TypeAlias = Mapping[str, Mapping[str, Array]]
 
@@ -38,8 +38,34 @@ STYLE: dict[Any, Any] = {
 }
 TEAM_COLOURS = {"wolves": "#d83430", "wolf": "#d83430", "sheep": "#24a054", "master": "#286cd0", "": "#505660"}
 SPARE_COLOURS = ["#286cd0", "#e4781c", "#8054bc", "#109cac", "#d0549c", "#8c6844"]
+SERIES_COLOURS = [*SPARE_COLOURS, "#94a020", "#2c3038"]
 DASHES = ["-", "--", ":", "-."]
 MAX_PANELS = 60
+
+
+def shorten(text: str, most: int) -> str:
+    """Cut the middle out of a label that is too long."""
+    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-most // 2 :]}"
+
+
+def _addLegend(figure: Figure, labels: Sequence[str], colours: Sequence[Any], numColumns: int) -> None:
+    keys = [Line2D([], [], color=colour, linewidth=3) for colour in colours]
+    legend = figure.legend(keys, ["run"] * len(keys), loc="outside upper left", ncols=numColumns)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(label)  # set afterwards, since some versions drop a label that starts with "_"
+
+
+def gridWithLegend(numPanels: int, mostInRow: int, colours: Mapping[str, str]) -> tuple[Figure, list[Axes]]:
+    """Make a figure of equal panels, under a legend of colours by label."""
+    numRows = math.ceil(numPanels / mostInRow)
+    numColumns = math.ceil(numPanels / numRows)
+    width, labels = 11.0 if numColumns > 1 else 7.0, [shorten(label, 80) for label in colours]
+    legendColumns = max(1, int(12 * width) // (max(map(len, labels), default=0) + 9))
+    legendRows = math.ceil(len(labels) / legendColumns)
+    figure = Figure((width, 0.4 + 3.2 * numRows + 0.25 * legendRows), layout="constrained")
+    if labels:
+        _addLegend(figure, labels, list(colours.values()), math.ceil(len(labels) / legendRows))
+    return figure, [figure.add_subplot(numRows, numColumns, at + 1) for at in range(numPanels)]
 
 
 def _runColours(numRuns: int) -> list[Any]:
@@ -102,10 +128,7 @@ def drawCurves(runs: Runs) -> Figure:
                 _drawPanel(axes, panel, runs, teamColours)
                 axes.set_xlim(0, 1.03 * lastEpisode)
         if len(runs) > 1:
-            keys = [Line2D([], [], color=colour, linewidth=3) for colour in _runColours(len(runs))]
-            legend = figure.legend(keys, ["run"] * len(runs), loc="outside upper left", ncols=legendColumns)
-            for text, name in zip(legend.get_texts(), runs, strict=True):
-                text.set_text(name)  # set afterwards, since some versions drop a label that starts with "_"
+            _addLegend(figure, list(runs), _runColours(len(runs)), legendColumns)
         else:
             figure.suptitle(next(iter(runs)), x=0.01, ha="left", color=TEAM_COLOURS[""], fontsize=11)
     return figure

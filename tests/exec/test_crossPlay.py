@@ -1,0 +1,214 @@
+import csv
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from rlcompose.errors import BadInput, DamagedFile
+from rlcompose.evaluation import Evaluate
+from rlcompose.exec import crossPlay as script
+from rlcompose.exec.experiment import loadExperiment
+from rlcompose.files import readJson, writeJson
+from rlcompose.policy import ActorPolicy, savePolicies
+from rlcompose.run.folder import RunFolder
+from rlcompose.state import Generators
+from rlcompose.study.crossplay import CrossTable, Entrant, checkFit, crossPlay, readTable, writeTable
+from rlcompose.visualize.heatMap import drawHeatMap
+
+SHORT = {"maxTimeStep": 12}
+
+
+def entrant(name="run", experiment="trainMADDPG", **settings):
+    experiment = loadExperiment(experiment)
+    condition = experiment.Condition.fromSettings(SHORT | settings)
+    buildWorld, rng = partial(experiment.buildWorld, condition), np.random.default_rng(condition.seed)
+    world = buildWorld(Generators(0))
+    policies = [
+        ActorPolicy([3 * rng.normal(size=(size, 5)).astype("f"), np.zeros(5, "f")], space)
+        for size, space in zip(world.observationSizes, world.actionSpaces, strict=True)
+    ]
+    return Entrant(name, buildWorld, policies, condition.settings())
+
+
+def withPieces(run, **makers):
+    def buildWorld(generators):
+        world = run.buildWorld(generators)
+        return replace(world, **{piece: make(world) for piece, make in makers.items()})
+
+    return replace(run, buildWorld=buildWorld)
+
+
+def store(folder, ownScript=None, **settings):
+    run = entrant(**settings)
+    condition = loadExperiment("trainMADDPG").Condition.fromSettings(run.settings)
+    RunFolder(folder, "trainMADDPG", condition, ownScript).record()
+    savePolicies(run.policies, folder / "policies.npz")
+    return str(folder)
+
+
+@pytest.fixture(autouse=True)
+def inScratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def noPicture(monkeypatch):
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda figure, path, **options: path.touch())
+
+
+def test_each_cell_is_the_rows_wolves_on_the_columns_sheep_from_the_common_starts():
+    a, b = entrant("a", selfishIndex=0), entrant("b", seed=1, selfishIndex=10000, costActionRatio=0.02, gamma=0.9)
+    table = crossPlay([a, replace(b, policies=b.policies + a.policies)], 60)  # with a spare pack
+    assert table.wolves == ["a", "b", "pursuingWolves (scripted)", "randomWolves (scripted)"]
+    assert table.sheep == ["a", "b", "randomSheep (scripted)", "fleeingSheep (scripted)"]
+    assert list(table.measures) == ["kills", "length", "touches"]
+    cells = {
+        (0, 0): (a.policies, "learned"),
+        (0, 1): (a.policies[:3] + b.policies[3:], "learned"),
+        (1, 0): (b.policies[:3] + a.policies[3:], "learned"),
+        (1, 2): (b.policies, "randomSheep"),
+        (2, 1): (b.policies, "pursuingWolves"),
+        (2, 2): (a.policies, "pursuersOnRandom"),
+    }
+    for cell, (policies, matchup) in cells.items():
+        scores = Evaluate(a.buildWorld, 60).scores(policies, matchup)
+        assert [own[cell] for own in table.measures.values()] == [scores[name].mean() for name in table.measures]
+    assert table.measures["length"][0, 1] != table.measures["length"][1, 0]
+
+
+def test_a_matchup_of_spare_policies_is_no_scripted_side():
+    table = crossPlay([entrant("a", "trainIterSheep"), entrant("b")], 2)
+    assert table.wolves == ["a", "b", "pursuingWolves (scripted)", "randomWolves (scripted)"]
+
+
+def test_a_master_comes_with_the_wolves():
+    a, b = (entrant(name, "trainLeash", seed=seed, maxTimeStep=3) for seed, name in enumerate("ab"))
+    subtlety = crossPlay([a, b], 3).measures["subtlety"]
+    expected = Evaluate(a.buildWorld, 3).scores([a.policies[0], b.policies[1], a.policies[2]])
+    assert subtlety[0, 1] == expected["subtlety"].mean()
+    assert subtlety[2, 1] == Evaluate(a.buildWorld, 3).scores(b.policies, "pursuingWolves")["subtlety"].mean()
+    assert np.isnan(subtlety[2:, 2:]).all()  # scripts on both sides leave nobody to be the master
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "message"),
+    [
+        ({}, {"numWolves": 2}, "teams differ.*numWolves: 3 and 2"),
+        ({}, {"numBlocks": 1}, "observation sizes differ.*numBlocks: 2 and 1"),
+        ({}, {"maxTimeStep": 13}, "episode lengths differ.*maxTimeStep: 12 and 13"),
+        ({}, {"sheepSpeedMultiplier": 1.01}, "physics differ.*sheepSpeedMultiplier: 1.0 and 1.01"),
+        ({}, {"selfishIndex": 0}, "shapes differ.*selfishIndex: null and 0"),
+        ({"selfishIndex": 0}, {"selfishIndex": 0, "killProbability": 0.3}, "terminals differ.*killProbability"),
+    ],
+)
+def test_runs_of_other_worlds_are_refused_with_the_reason_and_the_keys(ours, theirs, message):
+    with pytest.raises(BadInput, match=f"a and b cannot play each other: .*{message}"):
+        checkFit([entrant("a", **ours), entrant("b", **theirs)])
+
+
+@pytest.mark.parametrize(
+    ("pieces", "reason"),
+    [
+        ({"observe": lambda world: lambda state: [-seen for seen in world.observe(state)]}, "observations"),
+        ({"reset": lambda world: lambda numWorlds=None: world.reset(numWorlds) / 2}, "starts"),
+        ({"isTerminal": lambda world: lambda state: state[..., 0, 0] > 1.2}, "terminals"),
+    ],
+)
+def test_a_swapped_piece_is_found_although_no_key_differs(pieces, reason):
+    with pytest.raises(BadInput, match=f"their {reason} differ.*No key differs"):
+        checkFit([entrant(), withPieces(entrant(), **pieces)])
+
+
+def test_what_cannot_be_cross_played_is_refused():
+    with pytest.raises(BadInput, match="a team named sheep"):
+        checkFit([withPieces(entrant(), teams=lambda world: {"agents": range(4)})])
+    with pytest.raises(BadInput, match="do not fit"):
+        checkFit([replace(entrant(), policies=entrant().policies[:3])])
+
+
+def test_the_script_prints_a_table_and_writes_a_tidy_csv_and_a_picture(capsys):
+    runs = [store(Path("=1+1 $x^$")), store(Path("007"), seed=1, individualRewardWolf=True)]
+    assert script.main([*runs, runs[0], "--episodes", "5", "--out", "out"]) == 0
+    assert capsys.readouterr().out.split("\n")[0].split()[-5:] == ["#1", "#2", "randomSheep", "fleeingSheep", "pool"]
+    header, *rows = csv.reader(Path("out/crossPlay.csv").read_text().splitlines())
+    assert (header, len(rows), rows[1][:2]) == (["wolves", "sheep", "touches"], 16, ["'=1+1 $x^$", "007"])
+    assert readTable("out/crossPlay.csv").wolves[:2] == runs
+    assert Path("out/crossPlay.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_study_stands_for_its_finished_runs(capsys, noPicture):
+    runs = [{"name": f"runs/{name}", "seed": seed, "factors": {}} for seed, name in enumerate("abc")]
+    writeJson("study/study.json", "study", {"script": "trainMADDPG", "factors": [], "seeds": [0, 1, 2], "runs": runs})
+    for run in runs[:2]:
+        totals = dict.fromkeys(["episodes", "steps", "seconds", "stepsPerSecond"], 1)
+        writeJson(Path(store(Path("study", run["name"])), "summary.json"), "summary", totals | {"evaluation": {}})
+    assert script.main(["study", "--episodes", "2", "--json"]) == 0
+    out, err = capsys.readouterr()
+    assert list(json.loads(out)["pool"]) == ["a", "b"]
+    assert "leaving out runs/c" in err
+    assert Path("study/crossPlay.csv").exists()
+
+
+def test_the_pool_is_all_runs_sheep_and_no_scripted_one(noPicture):
+    script.judgeAgainstPool([store(Path("runs/a")), store(Path("runs/b"), seed=1)], "out")
+    touches = readTable("out/crossPlay.csv").measures["touches"]
+    expected = {"a": {"touches": touches[0, :2].mean()}, "b": {"touches": touches[1, :2].mean()}}
+    assert readJson("out/pool.json", "pool")["runs"] == expected
+    with pytest.raises(BadInput, match="have the same"):
+        script.judgeAgainstPool(["runs/a", store(Path("more/a"))], "out")
+
+
+def test_a_script_of_ones_own_must_be_named_and_serves_only_its_runs(capsys, noPicture):
+    own, text = Path("mine.py"), Path(loadExperiment("trainMADDPG").file).read_text()
+    own.write_text(text.replace("condition.sheepSpeedMultiplier", "0.5"))
+    runs = [store(Path("shipped")), store(Path("own"), own)]
+    assert script.main(runs) == 2
+    assert "--script" in capsys.readouterr().err
+    assert script.main([*runs, "--script", "mine.py"]) == 2
+    assert "physics differ" in capsys.readouterr().err
+    own.write_text(text)
+    assert script.main([*runs, "--script", "mine.py", "--episodes", "1"]) == 0
+    assert "own was not made by mine.py" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--episodes", "0"], "--episodes"),
+        (["--measure", "wolvesReturn"], "choose from touches"),
+        (["--out", "a/policies.npz"], "must name a folder"),
+        (["missing"], "not a run folder"),
+    ],
+)
+def test_bad_input_is_refused_before_any_work(flags, message, capsys):
+    assert script.main([store(Path("a")), *flags]) == 2
+    assert message in capsys.readouterr().err
+    assert not Path("crossPlay.csv").exists()
+
+
+def test_a_table_comes_back_as_it_was_written():
+    names = ["'quoted", "a,\nb", "NA", "-1"]
+    table = CrossTable(names, names[:2], {"@x": np.array([[1, np.nan], [-0.1, 2], [3, 4], [5, 6]])})
+    writeTable(table, "table.csv")
+    assert readTable("table.csv").rows() == table.rows()
+    Path("table.csv").write_text("wolves,sheep,touches\na,b\n")
+    with pytest.raises(DamagedFile):
+        readTable("table.csv")
+
+
+def test_a_large_heat_map_keeps_its_size():
+    names = [f"run{number}" for number in range(300)]
+    figure = drawHeatMap(CrossTable(names, names, {"kills": np.eye(300)}), "kills")
+    assert max(figure.get_size_inches()) < 20
+    assert not figure.axes[0].texts
+
+
+def test_help_loads_nothing_heavy():
+    heavy = "{'tensorflow', 'matplotlib', 'pandas', 'scipy'}"
+    code = f"import sys, rlcompose.exec.crossPlay, rlcompose.visualize.report; print({heavy} & sys.modules.keys())"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

@@ -1,0 +1,154 @@
+import itertools
+import re
+from html import unescape
+
+import numpy as np
+import pytest
+
+from rlcompose.contracts import Recording
+from rlcompose.files import writeJson, writeText
+from rlcompose.study.crossplay import CrossTable, writeTable
+from rlcompose.study.results import errorPath, logPath
+from rlcompose.trajectories import Trajectories, saveTrajectories
+from rlcompose.visualize import report
+from rlcompose.visualize.bands import alignCurves, chooseColumns, drawBands
+from rlcompose.visualize.comparison import chooseMeasures, groupRuns, spread
+from rlcompose.visualize.factors import drawFactors
+
+NASTY = "<script>$x^$&"
+SCENE = {"kind": "discs", "stepSeconds": 0.1, "bodies": [{"role": role, "radius": 0.1} for role in ("wolf", "sheep")]}
+
+
+def planStudy(grid, seeds):
+    points = [dict(zip(grid, levels, strict=True)) for levels in itertools.product(*grid.values())]
+    runs = [
+        {"name": f"runs/c{number}s{seed}", "seed": seed, "factors": point}
+        for number, point in enumerate(points)
+        for seed in seeds
+    ]
+    return {"script": "trainMADDPG", "factors": list(grid), "seeds": seeds, "runs": runs}
+
+
+def makeStudy(folder, grid, seeds, failed=()):
+    """The runs score 0, 1, 2 and so on."""
+    study = planStudy(grid, seeds)
+    writeJson(folder / "study.json", "study", study)
+    states = np.linspace(-1, 1, 24).reshape(1, 3, 2, 4)
+    for score, run in enumerate(study["runs"]):
+        if score in failed:
+            writeText(errorPath(logPath(folder, run["name"])), f"it broke {NASTY}")
+            continue
+        totals = dict.fromkeys(["episodes", "steps", "seconds", "stepsPerSecond"], 200)
+        evaluation = {"learned": {"kills": 0}, "randomSheep": {"kills": score}}
+        writeJson(folder / run["name"] / "summary.json", "summary", totals | {"evaluation": evaluation})
+        writeText(folder / run["name"] / "metrics.csv", f"episode,randomSheep.kills\n100,0\n200,{score}\n")
+        recording = Recording(states, [np.zeros((1, 2, 5))] * 2, np.zeros((1, 2, 2)), np.array([2]))
+        saveTrajectories(Trajectories(recording, SCENE), folder / run["name"] / "trajectories.npz")
+    return folder
+
+
+def pageOf(folder):
+    assert report.main([str(folder)]) == 0
+    return (folder / "report.html").read_text("utf-8")
+
+
+def rowsOf(page):
+    return [" ".join(unescape(re.sub("<.*?>", " ", row)).split()) for row in re.findall("<tr>(.*?)</tr>", page, re.S)]
+
+
+@pytest.fixture
+def noPictures(monkeypatch):
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda figure, path, **options: path.touch())
+
+
+def test_the_page_holds_every_part_and_needs_no_other_file(tmp_path):
+    makeStudy(tmp_path, {"size": [1, 2], "kind": [NASTY]}, [0, 1, 2], failed=[5])
+    writeTable(CrossTable([NASTY], [NASTY], {"kills": np.ones((1, 1))}), tmp_path / "crossPlay.csv")
+    page = pageOf(tmp_path)
+    assert {
+        f"runs/c1s2 failed it broke {NASTY}",
+        f"1 {NASTY} 3 1.00 [0.00, 2.00] 1.00 [0.00, 2.00] 0: 0.00 1: 1.00 2: 2.00",
+        f"2 {NASTY} 2 3.50 [3.00, 4.00] 3.50 [3.00, 4.00] 0: 3.00 1: 4.00",
+        f"A size=1, kind={NASTY} 0.00 [0.00, 0.00] † 20%",
+        f"B size=2, kind={NASTY} 1.00 [1.00, 1.00] † 20%",
+    } <= set(rowsOf(page))
+    assert "<script" not in page
+    assert "2 seeds show little" in page
+    assert re.findall('src="(.*?);', page) == ["data:image/png"] * 3 + ["data:image/gif"] * 2
+    for name, (kind, start) in itertools.product(
+        ["factors", "learning", "crossPlay"], [("pdf", "PDF"), ("png", "PNG")]
+    ):
+        assert (tmp_path / "report-figures" / f"{name}.{kind}").read_bytes()[1:4] == start.encode()
+
+
+def test_one_seed_has_no_interval_and_missing_files_are_named(tmp_path, noPictures):
+    makeStudy(tmp_path, {"layerWidth": [[8], [8, 8]]}, [7])
+    for name in ("metrics.csv", "trajectories.npz"):
+        (tmp_path / "runs/c0s7" / name).unlink()
+    (tmp_path / "crossPlay.csv").write_text("wolves")
+    page = pageOf(tmp_path)
+    assert "[8,8] 1 1.00 one seed: no interval 1.00 one seed: no interval 7: 1.00" in rowsOf(page)
+    assert "B layerWidth=[8,8] 1.00 one seed: no interval" in rowsOf(page)
+    for words in ("With one seed there is no interval", "No curve for runs/c0s7", "No animation", "csv is damaged"):
+        assert words in page
+
+
+def test_a_study_without_factors_or_without_finished_runs_has_a_page(tmp_path, noPictures):
+    page = pageOf(makeStudy(tmp_path / "a", {}, [0, 1, 2, 3, 4], failed=[3]))
+    assert re.search(r"4 1\.75 \[.*\] 1\.50 \[", rowsOf(page)[-1])  # of 0, 1, 2 and 4
+    assert re.findall('<h2 id="(.*?)"', page) == ["failed", "conditions", "learning", "animations"]
+    assert re.findall('<h2 id="(.*?)"', pageOf(makeStudy(tmp_path / "b", {"x": [1]}, [0], failed=[0]))) == ["failed"]
+
+
+def test_a_large_study_lists_every_condition_and_draws_a_few(tmp_path, noPictures):
+    page = pageOf(makeStudy(tmp_path, {"x": [0, 1], "y": list(range(10))}, [0]))
+    assert page.count('class="seeds"') == 20
+    assert page.count("data:image/gif") == 8
+    assert "Of 20 conditions, 8 are shown" in page
+    assert spread(range(15), [*range(14), np.nan]) == [0, 2, 4, 6, 7, 9, 11, 13]
+
+
+def test_default_measures_are_the_pools_then_scripted_then_self_play():
+    row = dict.fromkeys(["learned.a", "learned.b", "x.a", "x.b", "y.a", "z.a", "pool.a", "pool.b"], 1)
+    assert chooseMeasures([row], []) == ["pool.a", "pool.b"]
+    assert chooseMeasures([row | {"pool.a": np.nan, "pool.b": np.nan}], []) == ["x.a", "y.a"]
+    assert chooseMeasures([{"learned.a": 1, "learned.b": 2}], []) == ["learned.a", "learned.b"]
+    assert chooseMeasures([row], [], ["seconds", "z.a"]) == ["seconds", "z.a"]
+
+
+def test_curves_are_those_of_the_measures():
+    runs = [dict.fromkeys(["episode", "steps", "c", "x.a", "x.b", "y.a", "z.a"], np.ones(1))]
+    assert chooseColumns(runs, ["pool.a", "z.a", "learned.c", "steps"]) == ["x.a", "y.a", "z.a", "c"]
+
+
+def test_runs_that_logged_at_other_episodes_are_interpolated_and_never_extrapolated():
+    runs = [
+        {"episode": np.array([10, 15, 20, 30]), "x.a": np.array([0, np.nan, 10, 30])},
+        {"episode": np.array([10, 22, 40]), "x.a": np.array([2, 14, 32])},
+    ]
+    episodes, curves = alignCurves(runs, "x.a")
+    assert (episodes.tolist(), curves.tolist()) == ([10, 20, 22, 30], [[0, 10, 14, 30], [2, 12, 14, 22]])
+    axes = drawBands({"two": runs, "one": runs[:1]}, ["x.a"]).axes[0]
+    assert (axes.lines[0].get_ydata().tolist(), len(axes.collections)) == ([1, 11, 14, 26], 1)
+    assert "one seed" in axes.get_xlabel()
+
+
+def test_the_first_factor_is_the_axis_the_others_are_series_and_seeds_are_dots():
+    study = planStudy({"x": [10, 2], "_y": ["a", "b"]}, [0, 1])
+    rows = [{"run": run["name"], "m": score} for score, run in enumerate(study["runs"])]
+    figure = drawFactors(groupRuns(study, rows, ["m"]), ["m"])
+    axes = figure.axes[0]
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["2", "10"]
+    assert [text.get_text() for text in figure.legends[0].get_texts()] == ["_y=a", "_y=b"]
+    assert [list(line.get_ydata()) for line in axes.lines] == [[4.5, 0.5], [6.5, 2.5]]
+    assert axes.collections[-1].get_offsets()[:, 1].tolist() == [6, 7, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [(["--measure", "randomSheep.kils"], "nearest are randomSheep.kills"), (["--out", "page.pdf"], "ends in .html")],
+)
+def test_bad_input_is_refused(tmp_path, capsys, flags, message):
+    assert report.main([str(makeStudy(tmp_path, {}, [0])), *flags]) == 2
+    assert message in capsys.readouterr().err
+    assert report.main([str(tmp_path / "runs")]) == 2

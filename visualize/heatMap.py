@@ -1,0 +1,54 @@
+"""Draw a cross-play table: wolves down, sheep across."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from rlcompose.study.crossplay import SCRIPTED, CrossTable
+from rlcompose.visualize.curves import STYLE, shorten
+
+__all__ = ["drawHeatMap"]
+
+MAX_LABELS = 24
+"""Beyond this many rows, cells carry no number and only some runs are named."""
+
+
+def _ticks(names: Sequence[str]) -> range:
+    return range(0, len(names), math.ceil(len(names) / MAX_LABELS))
+
+
+def drawHeatMap(table: CrossTable, measure: str) -> Figure:
+    """Draw one measure, with the scripted sides set apart. Save the figure under `STYLE` too."""
+    values = table.measures[measure]
+    numbers = {name: f"#{number}" for number, name in enumerate(table.wolves, 1) if not name.endswith(SCRIPTED)}
+    rows = [f"{shorten(name, 70)}  {numbers.get(name, '')}".strip() for name in table.wolves]
+    columns = [numbers.get(name) or shorten(name.removesuffix(SCRIPTED), 24) for name in table.sheep]
+    numRows, numColumns = (min(count, MAX_LABELS) for count in values.shape)
+    size = (max(6.5, 2 + 0.075 * max(map(len, rows)) + 0.55 * numColumns), max(3.6, 1.8 + 0.38 * numRows))
+    with rc_context(STYLE):
+        figure = Figure(size, layout="constrained")
+        axes = figure.subplots()
+        image = axes.imshow(values, cmap="Blues", aspect="auto", interpolation="nearest")
+        figure.colorbar(image, aspect=30, pad=0.02).outline.set_visible(False)
+        axes.set_yticks(_ticks(rows), [rows[at] for at in _ticks(rows)], fontsize=9.5)
+        axes.set_xticks(_ticks(columns), [columns[at] for at in _ticks(columns)], fontsize=9.5)
+        for label in axes.get_xticklabels():
+            if len(label.get_text()) > 3:
+                label.set(rotation=35, ha="right", rotation_mode="anchor")
+        axes.set(xlabel="sheep", ylabel="wolves", title=f"Cross-play: mean {shorten(measure, 40)}")
+        axes.tick_params(length=0)
+        axes.spines[:].set_visible(False)
+        axes.grid(False)
+        axes.axhline(len(numbers) - 0.5, color="white", linewidth=4)
+        axes.axvline(len(numbers) - 0.5, color="white", linewidth=4)
+        if max(values.shape) <= MAX_LABELS:
+            largest = np.max(np.abs(values), initial=0, where=np.isfinite(values))
+            decimals = 2 if largest < 10 else 1 if largest < 100 else 0
+            for (row, column), value in np.ndenumerate(values):
+                text = f"{value:.{decimals}f}" if np.isfinite(value) else "–"
+                colour = "white" if np.isfinite(value) and np.greater(image.norm(value), 0.62) else "black"
+                axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=9)
+    return figure
