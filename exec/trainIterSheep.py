@@ -48,8 +48,8 @@ def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
     """Give the shared pack's world, with matchups in which the individual pack's policies stand in."""
     world = buildPackWorld(condition, generators, isIndividual=False)
     standIns = {wolf: len(world.actionSpaces) + wolf for wolf in world.teams["wolves"]}
-    matchups = {"individualPack": standIns, "individualOnRandom": {**standIns, **world.matchups["randomSheep"]}}
-    return replace(world, matchups={**matchups, **world.matchups})
+    onRandom = {**standIns, **world.matchups["randomSheep"]}
+    return replace(world, matchups={"individualPack": standIns, "individualOnRandom": onRandom, **world.matchups})
 
 
 def train(condition: Condition, world: rl.World, run: Run) -> None:
@@ -85,7 +85,7 @@ def train(condition: Condition, world: rl.World, run: Run) -> None:
         packWorld = buildPackWorld(condition, run.generators, isIndividual=pack == "individual")
         runEpisodes[pack], losses[pack] = buildEpisode(packWorld, act, learner), learner.log
 
-    turns = (runEpisodes["individual"], runEpisodes["shared"], condition.maxEpisode, [], [], condition.sampleMethod)
+    turns = (runEpisodes["individual"], runEpisodes["shared"], condition.maxEpisode, (), (), condition.sampleMethod)
     run.train(
         maddpg.RunAlgorithmWithIterSheep(*turns, numWorlds=condition.numWorlds, rng=run.generators("turns")),
         [rl.getBuffer(condition.bufferSize), rl.getBuffer(condition.bufferSize)],

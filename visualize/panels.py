@@ -82,8 +82,11 @@ def _place(column: str) -> tuple[Panel, Curve]:
 def planPanels(columns: Iterable[str]) -> list[Panel]:
     """Give the panels in the order in which they are drawn: skill, returns, other measures, losses."""
     panels: dict[Panel, Panel] = {}
-    for column in dict.fromkeys(columns):
-        if column not in CLOCKS:
+    columns = list(dict.fromkeys(columns))
+    # In a chase the returns of a matchup only repeat its touches, and "higher" is not better for a scripted side.
+    isChase = any(column.split(".")[0] in CHASE_MATCHUPS and column.endswith(CHASE_SCORES) for column in columns)
+    for column in columns:
+        if column not in CLOCKS and not (isChase and "." in column and column.endswith("Return")):
             panel, curve = _place(column)
             panels.setdefault(panel, panel).curves.append(curve)
     return sorted(panels, key=lambda panel: (panel.section, "skill" not in panel.title))

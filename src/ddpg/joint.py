@@ -69,7 +69,7 @@ class BuildDDPGModels:
             return Network(glorotParameters(shapes, self.rng))
         kernels, biases = self.weightInitializerList[2:] if index else self.weightInitializerList[:2]
         tensors = [tensor for shape in shapes for tensor in ((kernels, shape), (biases, shape[1:]))]
-        return Network([_draw(*tensor, (index, place), self.rng) for place, tensor in enumerate(tensors)])
+        return Network([_draw(draw, shape, (index, place), self.rng) for place, (draw, shape) in enumerate(tensors)])
 
 
 def reshapeBatchToGetSASR(miniBatch: Any) -> tuple[Any, Any, Any, Any]:

@@ -43,7 +43,7 @@ class TrainCriticBySASR:
         nextActions = self.targetActions(allModels, nextObservations) if nextActions is None else nextActions
         nextValues = model.critic.targetValue(*model.view(nextObservations, nextActions))
         targets = bellmanTarget(rewards[agentID], self.gamma, nextValues, _own(discounts, agentID))
-        step = {"learningRate": self.learningRate, "clipNorm": self.clipNorm}
+        step: dict[str, Any] = {"learningRate": self.learningRate, "clipNorm": self.clipNorm}
         return model.critic.fit(*model.view(observations, actions), targets, _own(present, agentID), **step)
 
 
@@ -80,7 +80,7 @@ class TrainActorFromSA:
         *,
         present: Tensors | None = None,
     ) -> Tensor:
-        step = {"learningRate": self.learningRate, "clipNorm": self.clipNorm}
+        step: dict[str, Any] = {"learningRate": self.learningRate, "clipNorm": self.clipNorm}
         return model.improveActor(observations, actions, _own(present, agentID), self.outputPenalty, **step)
 
 

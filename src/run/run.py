@@ -66,8 +66,13 @@ class Run:
         """
         logs, stopwatch, stop = losses if isinstance(losses, Mapping) else {"": losses}, Stopwatch(), StopRequest()
         reporter = Reporter(self.folder, self.condition, self.world, self._evaluate, logs)
-        holders = {"loop": runAlgorithm, "losses": losses, "script": state, "generators": self.generators}
-        holders |= {"metrics": reporter.metrics, "replay": replay, "stopwatch": stopwatch}
+        holders: dict[str, Any] = {"loop": runAlgorithm, "losses": losses, "script": state}
+        holders |= {
+            "generators": self.generators,
+            "metrics": reporter.metrics,
+            "replay": replay,
+            "stopwatch": stopwatch,
+        }
         self._resume(holders)
         progress = Progress(runAlgorithm.episode, self.condition.maxEpisode)
 

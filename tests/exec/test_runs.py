@@ -1,0 +1,247 @@
+"""Whole runs, in this process."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from support import ROOT, TINY, contentsOf, metricsOf, resultOf
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import rlcompose as rl
+from rlcompose.errors import NonFinite
+from rlcompose.exec import cli
+from rlcompose.exec.experiment import loadExperiment
+from rlcompose.exec.trainMADDPG import experiment as chase
+from rlcompose.files import readArchive
+from rlcompose.learning import rounds
+
+PAIR = TINY | {"numWolves": 1}
+TD3 = {"twinCritics": True, "targetNoise": 0.2, "actorDelay": 2}
+OWN_LIMIT = {"maxTimeStep": None}
+
+
+@pytest.fixture(autouse=True)
+def _plainGraphs(monkeypatch):
+    """XLA would spend seconds compiling each of these tiny runs. test_processes.py resumes under it."""
+    monkeypatch.setattr(rounds, "XLA_BELOW", 0)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(rounds, "XLA_BELOW", 0)
+        chase.run(PAIR | {"saveAllmodels": True, "pictures": True, "tensorboard": True}, folder)
+    return folder
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "copy")
+
+
+@pytest.mark.parametrize(
+    ("script", "settings"),
+    [
+        ("trainMADDPG", {"numWolves": 2, "numBlocks": 0, "selfishIndex": 1, "shareWeights": ["wolves"], **TD3}),
+        ("trainIterSheep", {"numWolves": 1, "sampleMethod": "random"}),
+        ("trainWalls", {"numWolves": 1, "numSheeps": 1}),
+        ("trainLeash", {"localCritic": ["master"]}),
+        ("trainDDPG", {"noise": "ornsteinUhlenbeck", "noiseDecay": 0.99, "wiring": "separate", **TD3}),
+        ("trainDDPG", {"env": "Pendulum-v1", "numWorlds": 1}),
+        ("trainPettingZoo", {"env": "worlds.leavers", **OWN_LIMIT}),
+        ("trainPettingZoo", {"env": "worlds.mixed", "noise": "ornsteinUhlenbeck", **OWN_LIMIT}),
+    ],
+)
+def test_every_script_resumes_exactly_after_its_ring_has_wrapped_and_is_evaluated_again(
+    tmp_path, capsys, script, settings
+):
+    experiment, settings = loadExperiment(script), TINY | {"bufferSize": 70, "keepReplay": True} | settings
+    summary = experiment.run(settings, tmp_path / "whole")
+    experiment.run(settings | {"maxEpisode": 27}, tmp_path / "halves")
+    experiment.run(settings, tmp_path / "halves")
+    assert resultOf(tmp_path / "halves") == resultOf(tmp_path / "whole")
+    assert all(cell for name, cell in metricsOf(tmp_path / "whole")[-1].items() if "Loss" in name and "d" not in name)
+    trust = ["--env", settings["env"]] if "env" in settings else []
+    assert cli.main(["evaluate", str(tmp_path / "halves"), "--episodes", "10", "--json", *trust]) == 0
+    assert json.loads(capsys.readouterr().out)["evaluation"] == summary["evaluation"]
+
+
+def test_a_run_folder_holds_its_files_and_the_frames_of_its_gif_differ(finished):
+    names = {"condition.json", "metrics.csv", "policies.npz", "summary.json", "trajectories.npz", "learningCurve.png"}
+    assert names < set(contentsOf(finished))
+    with Image.open(finished / "demo.gif") as gif:
+        first = np.array(gif.convert("RGB"))
+        gif.seek(3)
+        assert (np.array(gif.convert("RGB")) != first).any()
+    assert [(row["episode"], row["steps"], bool(row["randomSheep.touches"])) for row in metricsOf(finished)[:2]] == [
+        ("8", "40", False),
+        ("16", "80", True),
+    ]
+
+
+def test_tensorboard_gets_the_metrics(finished):
+    events = EventAccumulator(str(finished / "tensorboard")).Reload().Tensors("wolvesReturn")
+    assert [event.step for event in events] == [8, 16, 24, 32, 40]
+
+
+def test_evaluating_more_often_changes_nothing_and_another_seed_does(finished, tmp_path):
+    chase.run(PAIR | {"evaluateEvery": 4, "checkpointSeconds": 0}, tmp_path / "often")
+    chase.run(PAIR | {"seed": 1}, tmp_path / "other")
+    assert resultOf(tmp_path / "often")[0] == resultOf(finished)[0] != resultOf(tmp_path / "other")[0]
+
+
+def test_a_finished_run_says_so_and_is_left_alone(copy, capsys):
+    before = contentsOf(copy)
+    assert chase.run(PAIR, copy)["episodes"] == 40
+    assert "has finished" in capsys.readouterr().err
+    assert contentsOf(copy) == before
+
+
+def test_a_run_drops_its_replay_and_an_extension_says_so_and_fills_a_new_one_first(copy, capsys):
+    assert set(contentsOf(copy / "checkpoint")) == {"state.npz"}
+    assert chase.run(PAIR | {"maxEpisode": 56}, copy)["steps"] == 280
+    assert "will not equal" in capsys.readouterr().err
+    assert [bool(row["sheepActorLoss"]) for row in metricsOf(copy)] == [False, True, True, True, True, False, True]
+
+
+def test_another_condition_is_refused_with_the_keys_that_differ(copy):
+    before = contentsOf(copy)
+    with pytest.raises(rl.BadInput, match=r"\(seed: 0 there, 3 here; numBlocks: 2 there, 1 here\)"):
+        chase.run(PAIR | {"seed": 3, "numBlocks": 1, "maxEpisode": 99}, copy)
+    with pytest.raises(rl.BadInput, match="a run of trainMADDPG, not of trainLeash"):
+        loadExperiment("trainLeash").run(TINY, copy)
+    assert contentsOf(copy) == before
+
+
+def test_a_folder_of_other_things_and_one_that_cannot_be_made_are_refused(tmp_path):
+    (tmp_path / "thesis.tex").write_text("mine")
+    with pytest.raises(rl.BadInput, match="holds no run"):
+        chase.run(PAIR, tmp_path, fresh=True)
+    with pytest.raises(rl.RunFailed, match="cannot write"):
+        chase.run(PAIR, tmp_path / "thesis.tex" / "run")
+    assert contentsOf(tmp_path) == {"thesis.tex": b"mine"}
+
+
+def test_a_users_script_is_copied_never_run_unasked_and_its_changes_are_noticed(tmp_path, capsys):
+    script, folder, idle = tmp_path / "mine.py", tmp_path / "run", PAIR | {"learningStart": 1000}
+    script.write_text(original := (ROOT / "exec" / "trainMADDPG.py").read_text())
+    loadExperiment(script).run(idle, folder)
+    assert (folder / "inputs" / "script.py").read_text() == original
+    assert cli.main(["evaluate", str(folder)]) == 2
+    assert "--script" in capsys.readouterr().err
+
+    script.write_text(original + "# changed\n")
+    with pytest.raises(rl.BadInput, match="mine.py changed.*--continue.*--fresh"):
+        loadExperiment(script).run(idle, folder)
+    assert loadExperiment(script).main([json.dumps(idle), "maxEpisode=44", "--out", str(folder), "--continue"]) == 0
+    assert contentsOf(folder / "inputs") == {"script.py": script.read_bytes(), "script.old1.py": original.encode()}
+
+    earlier = contentsOf(folder)
+    assert loadExperiment(script).run(idle, folder, fresh=True)["episodes"] == 40
+    assert contentsOf(tmp_path / "run.old1") == earlier
+
+
+def test_snapshots_can_be_evaluated_and_drawn(finished, tmp_path, capsys):
+    assert cli.main(["evaluate", str(finished), "--snapshot", "17"]) == 2
+    assert "it has 16, 32, 40" in capsys.readouterr().err
+    positions = []
+    for snapshot in ("16", "40"):
+        shown, played = tmp_path / f"{snapshot}.csv", tmp_path / f"{snapshot}.npz"
+        assert cli.main(["showTrajectory", str(finished), "--snapshot", snapshot, "--out", str(shown)]) == 0
+        assert (
+            cli.main(["evaluate", str(finished), "--snapshot", snapshot, "--episodes", "10", "--out", str(played)]) == 0
+        )
+        positions.append(pd.read_csv(shown).x.to_numpy())
+        np.testing.assert_allclose(positions[-1], rl.loadTrajectories(played).recording.states[..., 0].ravel())
+    assert (positions[0] != positions[1]).any()
+
+
+def test_exported_steps_follow_on_from_each_other_and_add_up_to_the_returns(finished, tmp_path, capsys):
+    words = ["evaluate", str(finished), "--episodes", "6", "--matchup", "pursuingWolves", "--json"]
+    assert cli.main([*words, "--out", str(tmp_path / "steps.csv")]) == 0
+    table = pd.read_csv(tmp_path / "steps.csv")
+    reported = json.loads(capsys.readouterr().out)["evaluation"]["pursuingWolves"]
+    assert table["agent1.reward"].sum() / 6 == pytest.approx(reported["sheepReturn"])
+    assert table["next.sheep1.x"][:4].tolist() == table["sheep1.x"][1:5].tolist()
+
+
+def test_evaluation_samples_unless_told_otherwise(finished, tmp_path):
+    for flags, isExact in (([], False), (["--deterministic"], True)):
+        cli.main(["evaluate", str(finished), "--episodes", "2", "--out", str(tmp_path / "t.npz"), *flags])
+        recording = rl.loadTrajectories(tmp_path / "t.npz").recording
+        seen = chase.buildWorld(chase.Condition(**PAIR), rl.Generators(0)).observe(recording.states[:, 0])
+        assert np.allclose(rl.loadPolicies(finished)[0](seen[0]), recording.actions[0][:, 0]) == isExact
+
+
+@pytest.mark.parametrize(
+    ("role", "value", "complaint"),
+    [
+        ("transit", np.nan, "the state is not finite at step 160"),
+        ("reward", np.inf, "the reward is not finite at step 160"),
+        ("reward", 1e30, r"the critic loss of agent 0 is not finite at step 1[67]\d"),
+    ],
+)
+def test_a_value_that_is_not_finite_stops_the_run_and_spares_the_checkpoint(tmp_path, role, value, complaint):
+    def train(condition, world, run):
+        calls, piece = iter(range(1000)), getattr(world, role)
+        spoiled = lambda *arguments: np.array(piece(*arguments)) + (value if next(calls) >= 40 else 0)
+        chase.train(condition, replace(world, **{role: spoiled}), run)
+
+    with pytest.raises(NonFinite, match=complaint):
+        replace(chase, train=train).run(PAIR | {"checkpointSeconds": 0}, tmp_path)
+    assert readArchive(tmp_path / "checkpoint" / "state.npz", "checkpoint")["loop"]["episode"] == 32
+    assert not (tmp_path / "summary.json").exists()
+
+
+@pytest.mark.parametrize("settings", [{"numWolves": 10}, {"numWolves": 1, "numWorlds": 1, "sharedMinibatch": False}])
+def test_a_large_pack_and_the_old_schedule_train(tmp_path, settings):
+    chase.run(TINY | settings | {"maxEpisode": 12}, tmp_path)
+    assert float(metricsOf(tmp_path)[-1]["wolvesCriticLoss"]) > 0
+    assert len(rl.loadPolicies(tmp_path)) == settings["numWolves"] + 1
+
+
+def test_a_frozen_team_plays_its_saved_policies_while_the_other_learns(finished, tmp_path):
+    frozen = PAIR | {"frozenTeam": "sheep", "frozenPolicies": str(finished), "layerWidth": [4], "saveAllmodels": True}
+    chase.run(frozen, tmp_path / "run")
+    early, late = rl.loadPolicies(tmp_path / "run", 16), rl.loadPolicies(tmp_path / "run")
+    np.testing.assert_equal(late[1].parameters, rl.loadPolicies(finished)[1].parameters)
+    assert (early[0].parameters[0] != late[0].parameters[0]).any()
+    with pytest.raises(rl.BadInput, match="does not fit"):
+        chase.check(frozen | {"numBlocks": 1})
+
+
+def test_the_iterated_sheep_logs_and_evaluates_both_packs(tmp_path):
+    summary = loadExperiment("trainIterSheep").run(PAIR | {"sampleMethod": "2", "learningStart": 1000}, tmp_path)
+    assert {"sharedTouches", "individualTouches", "individualPack.touches"} < set(metricsOf(tmp_path)[0])
+    assert summary["evaluation"]["individualPack"] != summary["evaluation"]["learned"]
+    assert len(rl.loadPolicies(tmp_path)) == 3
+
+
+@pytest.mark.parametrize(("rate", "learns"), [(0.01, True), (1e-9, False)])
+def test_agents_learn_to_move_and_speak_but_not_when_their_actors_stand_still(tmp_path, capsys, rate, learns):
+    settings = {"env": "worlds.moveAndSpeak", "layerWidth": [32], "minibatchSize": 128, "bufferSize": 5000}
+    settings |= {"learnInterval": 4, "gamma": 0, "maxEpisode": 500, "learningRateActor": rate, "evaluateEvery": 0}
+    settings |= {"evaluationEpisodes": 50, "pictures": learns, "logEvery": 100}
+    results = loadExperiment("trainPettingZoo").run(TINY | OWN_LIMIT | settings, tmp_path)["evaluation"]
+    assert (sum(results["learned"].values()) > 3 * sum(results["random"].values())) == learns
+    assert ("no demo.gif" in capsys.readouterr().err) == learns
+
+
+@pytest.mark.parametrize("version", sorted(path.name for path in (ROOT / "tests" / "fixtures").glob("run-*")))
+def test_a_run_of_each_released_format_opens_evaluates_draws_and_goes_on(tmp_path, capsys, version):
+    folder = shutil.copytree(ROOT / "tests" / "fixtures" / version, tmp_path / "run")
+    stored, rows = json.loads((folder / "summary.json").read_text()), metricsOf(folder)
+    assert cli.main(["evaluate", str(folder), "--episodes", "10", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["evaluation"]["learned"] == pytest.approx(
+        stored["evaluation"]["learned"]
+    )
+    assert cli.main(["showTrajectory", str(folder), "--snapshot", "16", "--out", str(tmp_path / "a.png")]) == 0
+    settings = json.loads((folder / "condition.json").read_text())["settings"]
+    assert chase.run(settings | {"maxEpisode": 48}, folder)["steps"] == 240
+    assert "will not equal" not in capsys.readouterr().err
+    assert metricsOf(folder)[:4] == rows[:4]
