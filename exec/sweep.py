@@ -124,7 +124,7 @@ def _record(study: Study, out: Path, runs: Sequence[_Run], willTrain: bool) -> N
         wasJudged = (out / "pool.json").exists() and "steps" in readJson(out / "pool.json", "pool")
         if wasJudged and (willTrain or not readPool(out, readRows(out))):
             with writing(out):
-                for stale in ("pool.json", "crossPlay.csv"):
+                for stale in ("crossPlay.csv", "crossPlay.png", "pool.json"):
                     (out / stale).unlink(missing_ok=True)
         writeResults(out)
 

@@ -50,7 +50,7 @@ class Tally:
             errorPath(job.log).unlink(missing_ok=True)
 
     def ended(self, job: Job, error: str | None) -> None:
-        del self._running[job.folder]
+        self._running.pop(job.folder, None)
         self._numEnded += 1
         self._ended += job.maxEpisode - self._before[job.folder] + 1  # the 1 stands for its closing evaluation
         if error:
