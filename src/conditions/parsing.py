@@ -95,7 +95,7 @@ def findFile(name: str, shipped: Path | None) -> Path:
         candidates += [shipped / name.removeprefix("exec/conditions/"), shipped / f"{name}.json"]
         candidates += [shipped / f"{name}.toml"]
     try:
-        return next(path for path in candidates if path.exists())
+        return next(path for path in candidates if path.exists() and not path.is_dir())
     except (StopIteration, OSError):
         raise BadInput(f"{name[:200]!r} is not JSON, key=value or a file that exists") from None
 

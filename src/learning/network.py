@@ -14,14 +14,36 @@ from rlcompose.policy import Operations
 
 Tensor: TypeAlias = Any
 
+THIN_INPUTS = 4
+
 
 def _harden(weights: Tensor) -> Tensor:
     """Give the one-hot of the largest weight, with the weights' own gradient (straight through)."""
     return tf.one_hot(tf.argmax(weights, -1), weights.shape[-1]) + (weights - tf.stop_gradient(weights))
 
 
+@tf.custom_gradient
+def _thinDense(inputs: Tensor, kernel: Tensor, bias: Tensor) -> tuple[Tensor, Callable[[Tensor], Any]]:
+    """Write the product out term by term. XLA fuses that into one loop, and spares a library call that costs more."""
+
+    def gradients(upstream: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        toInputs, toKernel = (
+            tf.matmul(upstream, kernel, transpose_b=True),
+            tf.matmul(inputs, upstream, transpose_a=True),
+        )
+        return toInputs, toKernel, tf.reduce_sum(upstream, 0)
+
+    return sum((inputs[:, index, None] * kernel[index] for index in range(kernel.shape[0])), bias), gradients
+
+
+def _dense(inputs: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
+    if inputs.shape[1] == kernel.shape[0] <= THIN_INPUTS:
+        return _thinDense(inputs, kernel, bias)
+    return tf.nn.bias_add(tf.matmul(inputs, kernel), bias)
+
+
 TENSORFLOW = Operations(
-    dense=lambda inputs, kernel, bias: tf.nn.bias_add(tf.matmul(inputs, kernel), bias),
+    dense=_dense,
     relu=tf.nn.relu,
     tanh=tf.tanh,
     softmax=tf.nn.softmax,

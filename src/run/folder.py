@@ -84,10 +84,11 @@ class RunFolder:
         if stored["experiment"] != self.experiment:
             raise BadInput(f"{self.path} holds a run of {stored['experiment']}, not of {self.experiment}. {remedy}")
         theirs, ours = self.condition.defaults() | stored["settings"], self.condition.identity()
+        theirs |= {key: ours[key] for key in self.condition.inputFileKeys() if theirs[key] and ours[key]}  # by content
         if differences := [f"{key}: {theirs[key]} there, {ours[key]} here" for key in ours if theirs[key] != ours[key]]:
             raise BadInput(f"{self.path} holds a run of another condition ({'; '.join(differences)}). {remedy}")
-        changed = [str(file) for file in self._changedInputs().values()]
-        changed += [f"the script {self.experiment}"] * (stored["ownScript"] and not self.script)
+        changed = [str(file) for copy, file in self._changedInputs().items() if copy.exists()]
+        changed += [f"the script {self.experiment}"] * (stored["ownScript"] != bool(self.script))
         if changed and not acceptChanges:
             raise BadInput(
                 f"{' and '.join(changed)} changed after the run in {self.path} began. "

@@ -65,7 +65,7 @@ def test_every_script_resumes_exactly_after_its_ring_has_wrapped_and_is_evaluate
     experiment.run(settings | {"maxEpisode": 27}, tmp_path / "halves")
     experiment.run(settings, tmp_path / "halves")
     assert resultOf(tmp_path / "halves") == resultOf(tmp_path / "whole")
-    assert all(cell for name, cell in metricsOf(tmp_path / "whole")[-1].items() if "Loss" in name and "d" not in name)
+    assert all(cell for name, cell in metricsOf(tmp_path / "whole")[-1].items() if "Loss" in name)
     trust = ["--env", settings["env"]] if "env" in settings else []
     assert cli.main(["evaluate", str(tmp_path / "halves"), "--episodes", "10", "--json", *trust]) == 0
     assert json.loads(capsys.readouterr().out)["evaluation"] == summary["evaluation"]
@@ -211,6 +211,10 @@ def test_a_frozen_team_plays_its_saved_policies_while_the_other_learns(finished,
     early, late = rl.loadPolicies(tmp_path / "run", 16), rl.loadPolicies(tmp_path / "run")
     np.testing.assert_equal(late[1].parameters, rl.loadPolicies(finished)[1].parameters)
     assert (early[0].parameters[0] != late[0].parameters[0]).any()
+    moved = shutil.copy(finished / "policies.npz", tmp_path)
+    assert chase.run(frozen | {"frozenPolicies": moved}, tmp_path / "run")["episodes"] == 40
+    with pytest.raises(rl.BadInput, match="policies-16.npz changed"):
+        chase.run(frozen | {"frozenPolicies": str(finished / "snapshots" / "policies-16.npz")}, tmp_path / "run")
     with pytest.raises(rl.BadInput, match="does not fit"):
         chase.check(frozen | {"numBlocks": 1})
 
@@ -222,13 +226,13 @@ def test_the_iterated_sheep_logs_and_evaluates_both_packs(tmp_path):
     assert len(rl.loadPolicies(tmp_path)) == 3
 
 
-@pytest.mark.parametrize(("rate", "learns"), [(0.01, True), (1e-9, False)])
+@pytest.mark.parametrize(("rate", "learns"), [(0.003, True), (1e-9, False)])
 def test_agents_learn_to_move_and_speak_but_not_when_their_actors_stand_still(tmp_path, capsys, rate, learns):
-    settings = {"env": "worlds.moveAndSpeak", "layerWidth": [32], "minibatchSize": 128, "bufferSize": 5000}
-    settings |= {"learnInterval": 4, "gamma": 0, "maxEpisode": 500, "learningRateActor": rate, "evaluateEvery": 0}
-    settings |= {"evaluationEpisodes": 50, "pictures": learns, "logEvery": 100}
+    settings = {"env": "worlds.moveAndSpeak", "layerWidth": [64], "minibatchSize": 128, "bufferSize": 5000}
+    settings |= {"learnInterval": 4, "gamma": 0, "maxEpisode": 700, "learningRateActor": rate, "evaluateEvery": 0}
+    settings |= {"evaluationEpisodes": 50, "pictures": learns, "logEvery": 100, "learningStart": 400}
     results = loadExperiment("trainPettingZoo").run(TINY | OWN_LIMIT | settings, tmp_path)["evaluation"]
-    assert (sum(results["learned"].values()) > 3 * sum(results["random"].values())) == learns
+    assert (results["learned"]["talkerReturn"] > 7) == learns  # of 10; random play earns 1.5
     assert ("no demo.gif" in capsys.readouterr().err) == learns
 
 

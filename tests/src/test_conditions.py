@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from rlcompose import BadInput
 from rlcompose.conditions import parseCondition
-from rlcompose.exec.experiment import BUILT_IN, loadExperiment
+from rlcompose.exec.experiment import BUILT_IN, SCRIPTS, loadExperiment
 from rlcompose.exec.settings import ChaseCondition
 from rlcompose.exec.trainMADDPG import experiment
 from rlcompose.run.folder import defaultName
@@ -80,6 +80,12 @@ def test_real_json_is_read_as_json(settings):
 def test_bad_settings_are_refused_with_their_cause(words, cause):
     with pytest.raises(BadInput, match=cause):
         read(*words)
+
+
+def test_a_folder_does_not_hide_the_shipped_condition_of_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "td3").mkdir()
+    assert parseCondition(["td3"], SCRIPTS / "conditions")["twinCritics"]
 
 
 def test_a_huge_file_is_refused(tmp_path):

@@ -8,7 +8,7 @@ import rlcompose as rl
 from rlcompose.errors import NonFinite
 from rlcompose.learning import Actor, Critic, Network, SmoothTargetAction, UpdateParameters, rounds
 from rlcompose.learning import resetTargetParamToTrainParam as resetTargets
-from rlcompose.learning.network import clipEachByNorm, glorotParameters
+from rlcompose.learning.network import TENSORFLOW, clipEachByNorm, glorotParameters
 from rlcompose.replay import asMiniBatch
 
 
@@ -89,6 +89,16 @@ def test_the_short_cut_to_one_actions_gradient_equals_the_plain_gradient():
         tape.watch(own)
         plain, short = critic.value([seen], [before, own, after]), critic.valueAlong([seen], [before, own, after], own)
     np.testing.assert_allclose(tape.gradient(short, own), tape.gradient(plain, own), atol=1e-6)
+
+
+def test_a_thin_layer_has_the_value_and_the_gradients_of_a_matrix_product():
+    rng = np.random.default_rng(0)
+    arguments = [tf.constant(rng.normal(size=shape), tf.float32) for shape in ((6, 3), (3, 5), 5)]
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch(arguments)
+        thin, plain = tf.sin(TENSORFLOW.dense(*arguments)), tf.sin(arguments[0] @ arguments[1] + arguments[2])
+    for ours, theirs in zip(*([result, *tape.gradient(result, arguments)] for result in (thin, plain)), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-5)
 
 
 def fitRewards(compile):

@@ -1,0 +1,95 @@
+"""The docs' examples run, and what they name exists."""
+
+import importlib
+import json
+import re
+import shlex
+import shutil
+
+import pytest
+from PIL import Image
+from support import ROOT, TINY, metricsOf, runScript
+
+from rlcompose.conditions import parseCondition
+from rlcompose.exec import cli
+from rlcompose.exec.experiment import SCRIPTS, loadExperiment
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PRETRAINED = ROOT / "trainedModels" / "pretrained"
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_python_examples_run(page, tmp_path, monkeypatch):
+    shutil.copytree(PRETRAINED, tmp_path / "trainedModels" / "pretrained")
+    shutil.copytree(PRETRAINED / "chase", tmp_path / "trainedModels" / "myRun")
+    monkeypatch.chdir(tmp_path)
+    for block in blocks(page, "python"):
+        exec(compile(block, str(page), "exec"), {})  # their own assertions are the test
+
+
+def test_the_readmes_script_trains_evaluates_and_animates_outside_the_repository(tmp_path, monkeypatch, capsys):
+    (piece,), (diff,) = blocks(PAGES[0], "python"), blocks(PAGES[0], "diff")
+    old, new = (line[1:] for line in diff.splitlines())
+    script = (ROOT / "exec" / "trainMADDPG.py").read_text().replace("def buildWorld", f"{piece}\n\ndef buildWorld")
+    train, *others = map(shlex.split, blocks(PAGES[0], "sh")[-1].splitlines())
+    monkeypatch.chdir(tmp_path)
+
+    (tmp_path / train[1]).write_text(script.replace(old, new.replace("rl.ForEachWorld", "")))
+    assert "ForEachWorld" in runScript(tmp_path / train[1], *train[2:]).stderr
+
+    (tmp_path / train[1]).write_text(script.replace(old, new))
+    trained = runScript(tmp_path / train[1], *train[2:], *(f"{key}={json.dumps(value)}" for key, value in TINY.items()))
+    assert trained.returncode == 0, trained.stderr
+    assert float(metricsOf(tmp_path / "nearness")[-1]["wolvesReturn"]) < 0  # the usual reward is never negative
+    assert [cli.main(words[1:]) for words in others] == [0, 0]
+    assert "pursuingWolves" in capsys.readouterr().out
+    with Image.open("nearness.gif") as gif:
+        assert gif.n_frames > 5
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_table_of_pieces_names_only_public_ones():
+    table = (ROOT / "docs" / "pieces.md").read_text(encoding="utf-8").split("## All pieces")[1].split("\n\n")[1]
+    for line in table.splitlines()[2:]:
+        first, _, names = line.split("|")[1:4]
+        if first.strip().startswith("`"):
+            module = importlib.import_module(first.strip(" `"))
+        assert set(re.findall(r"`(\w+)`", names)) <= set(module.__all__)
+
+
+@pytest.mark.parametrize(
+    ("name", "script"),
+    [
+        ("fast", "trainMADDPG"),
+        ("fast", "trainLeash"),
+        ("td3", "trainMADDPG"),
+        ("td3", "trainDDPG"),
+        ("pendulumClassic", "trainDDPG"),
+        ("mountainCar", "trainDDPG"),
+        ("mpe", "trainPettingZoo"),
+    ],
+)
+def test_shipped_conditions_fit_their_scripts(name, script):
+    settings = parseCondition([name], SCRIPTS / "conditions")
+    assert settings.items() <= loadExperiment(script).check(settings).settings().items()
+
+
+@pytest.mark.parametrize("name", ["chase", "walls", "leash"])
+def test_pretrained_wolves_and_sheep_beat_random_ones(name, capsys):
+    assert cli.main(["evaluate", str(PRETRAINED / name), "--episodes", "50", "--json"]) == 0
+    touches = {key: scores["touches"] for key, scores in json.loads(capsys.readouterr().out)["evaluation"].items()}
+    assert touches["randomSheep"] > 3 * touches["randomOnRandom"]
+    assert touches["pursuingWolves"] < touches["pursuersOnRandom"]
