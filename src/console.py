@@ -1,6 +1,7 @@
 """How scripts talk: results on stdout, everything else on stderr, and errors as one plain message."""
 
 import argparse
+import os
 import signal
 import sys
 from collections.abc import Callable
@@ -34,6 +35,9 @@ def reportErrors(work: Callable[[], object]) -> int:
     except KeyboardInterrupt as interrupt:
         say(str(interrupt) or "stopped")
         return 128 + getattr(interrupt, "signalNumber", signal.SIGINT)
+    except BrokenPipeError:  # a reader such as `head` has seen enough; keep the flush at exit from complaining too
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     return 0
 
 

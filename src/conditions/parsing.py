@@ -85,6 +85,8 @@ def readFile(path: Path) -> Any:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         raise BadInput(f"{path} is neither UTF-8 nor UTF-16 (byte {error.start}); save it as UTF-8") from None
+    if not text.strip():
+        raise BadInput(f"{path} is empty")
     return readText(text, str(path), isToml=path.suffix.lower() == ".toml")
 
 

@@ -88,10 +88,11 @@ def test_a_folder_does_not_hide_the_shipped_condition_of_its_name(tmp_path, monk
     assert parseCondition(["td3"], SCRIPTS / "conditions")["twinCritics"]
 
 
-def test_a_huge_file_is_refused(tmp_path):
-    (tmp_path / "c.json").write_text(" " * 1_000_001)
-    with pytest.raises(BadInput, match="larger than"):
-        read(str(tmp_path / "c.json"))
+@pytest.mark.parametrize(("size", "cause"), [(1_000_001, "larger than"), (0, "is empty")])
+def test_a_huge_or_empty_file_is_refused(tmp_path, size, cause):
+    (tmp_path / "c.toml").write_text("#" * size)
+    with pytest.raises(BadInput, match=cause):
+        read(str(tmp_path / "c.toml"))
 
 
 def test_a_run_too_short_to_learn_only_warns(capsys):
