@@ -19,7 +19,7 @@ from rlcompose.policy import loadPolicies
 from rlcompose.run.folder import inputCopy, readCondition
 from rlcompose.state import Generators
 from rlcompose.study.crossplay import CrossTable, Entrant, crossPlay, formatTable, writeTable
-from rlcompose.study.results import readRows
+from rlcompose.study.results import isStudy, readRows
 
 __all__ = ["judgeAgainstPool", "main"]
 
@@ -27,13 +27,9 @@ EPISODES = 100
 MAX_EPISODES = 1_000_000
 
 
-def _isStudy(folder: Path) -> bool:
-    return (folder / "study.json").is_file()
-
-
 def _runsOf(folder: Path) -> list[Path]:
     """Give a study's finished runs, and name the others; any other folder stands for itself."""
-    if not _isStudy(folder):
+    if not isStudy(folder):
         return [folder]
     rows = readRows(folder)
     if all(row["status"] != "done" for row in rows):
@@ -100,7 +96,7 @@ def _crossPlay(arguments: argparse.Namespace) -> None:
     if not 1 <= arguments.episodes <= MAX_EPISODES:
         raise BadInput(f"--episodes must be from 1 to {MAX_EPISODES:,}")
     first, *others = arguments.runs
-    out = arguments.out or (first if _isStudy(first) and not others else Path())
+    out = arguments.out or (first if isStudy(first) and not others else Path())
     if out.exists() and not out.is_dir():
         raise BadInput(f"--out must name a folder, and {out} is a file")
     entrants = _enter([run for folder in arguments.runs for run in _runsOf(folder)], arguments.script, arguments.env)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rlcompose.console import Parser, reportErrors, say
 from rlcompose.errors import BadInput
-from rlcompose.evaluation import EVALUATION_SEED, LEARNED, Evaluate, formatEvaluation
+from rlcompose.evaluation import EVALUATION_SEED, LEARNED, Evaluate, checkPoliciesFit, formatEvaluation
 from rlcompose.exec.stored import addReplayFlags, worldOfRun
 from rlcompose.policy import loadPolicies
 from rlcompose.replay import checkFitsInMemory
@@ -28,8 +28,7 @@ def _evaluate(arguments: argparse.Namespace) -> None:
         raise BadInput(f"--out must end in .csv or .npz, and {arguments.out} does not")
     buildWorld = worldOfRun(arguments.run, arguments.script, arguments.env)
     policies, world = loadPolicies(arguments.run, arguments.snapshot), buildWorld(Generators(0))
-    if [policy.observationSize for policy in policies[: len(world.actionSpaces)]] != world.observationSizes:
-        raise BadInput(f"the policies in {arguments.run} do not fit a world that observes {world.observationSizes}")
+    checkPoliciesFit(policies, world, arguments.run)
     matchups = [LEARNED, *world.matchups]
     if arguments.matchup not in (None, *matchups):
         raise BadInput(f"there is no matchup {arguments.matchup!r}; choose from {', '.join(matchups)}")

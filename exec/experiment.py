@@ -26,7 +26,7 @@ from rlcompose.trajectories import loadTrajectories
 __all__ = ["Experiment"]
 
 SCRIPTS = Path(__file__).parent
-BUILT_IN = sorted(path.stem for path in SCRIPTS.glob("train[A-Z]*.py"))
+BUILT_IN = ["trainMADDPG", "trainIterSheep", "trainWalls", "trainLeash", "trainDDPG", "trainPettingZoo"]
 DEMO_STEPS = 125
 """demo.gif holds as many whole episodes as fit in this many steps, and at least one."""
 
@@ -84,7 +84,7 @@ class Experiment(Generic[Settings]):
         with folder.locked():
             folder.checkIsOurs(acceptChanges)  # again: another process may have come and gone
             run = Run(path, condition, buildWorld)
-            folder.record()
+            folder.record(Path(self.file))
             say(f"training in {path}")
             prepareProcess(condition.threads)
             self.train(condition, run.world, run)

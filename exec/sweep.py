@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Mapping, Sequence
 from contextlib import closing, redirect_stderr
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +22,20 @@ from rlcompose.files import readJson, writeJson, writing
 from rlcompose.run.folder import RunFolder
 from rlcompose.run.signals import handlingSignals, stopAtOnce
 from rlcompose.state import Generators
+from rlcompose.study.crossplay import Entrant, checkFit
 from rlcompose.study.local import runLocally
 from rlcompose.study.plan import Study, nameRun
 from rlcompose.study.process import Job, tethered
-from rlcompose.study.results import lockedStudy, logPath, readPool, readRows, readStudy, stepsByRun, writeResults
+from rlcompose.study.results import (
+    isStudy,
+    lockedStudy,
+    logPath,
+    readPool,
+    readRows,
+    readStudy,
+    stepsByRun,
+    writeResults,
+)
 from rlcompose.study.tally import Tally
 
 __all__ = ["main"]
@@ -96,20 +107,21 @@ def _plan(arguments: argparse.Namespace) -> tuple[Study, str, Path, list[_Run]]:
     study, out = Study.read(path), arguments.out or Path("trainedModels", path.stem)
     script = study.script if study.script in BUILT_IN else str((path.parent / study.script).resolve())
     experiment = loadExperiment(script)
-    if out.is_file() or (any(not entry.name.startswith(".") for entry in out.glob("*")) and not _isStudy(out)):
+    if out.is_file() or (any(not entry.name.startswith(".") for entry in out.glob("*")) and not isStudy(out)):
         raise BadInput(f"{out} exists and holds no study; choose another --out")
-    if _isStudy(out) and not arguments.fresh and Path(earlier := readStudy(out)["script"]).stem != experiment.name:
+    if isStudy(out) and not arguments.fresh and Path(earlier := readStudy(out)["script"]).stem != experiment.name:
         raise BadInput(f"{out} holds a study of {earlier}, not of {study.script}; choose another --out")
     shared = study.sharedSettings(path.parent, SHIPPED, parseCondition(arguments.overrides, SHIPPED))
     with redirect_stderr(io.StringIO()) as warnings:
         runs = _listRuns(study, experiment, shared, path.parent, out)
+    if study.crossPlay:
+        conditions = {run.folder.path.name: run.folder.condition for run in runs[:: len(study.seeds)]}
+        checkFit(
+            [Entrant(name, partial(experiment.buildWorld, own), (), own.settings()) for name, own in conditions.items()]
+        )
     for warning in dict.fromkeys(warnings.getvalue().splitlines()):  # conditions often share theirs
         say(warning)
     return study, script, out, runs
-
-
-def _isStudy(folder: Path) -> bool:
-    return (folder / "study.json").exists()
 
 
 def _record(study: Study, out: Path, runs: Sequence[_Run], willTrain: bool) -> None:

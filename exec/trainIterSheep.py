@@ -69,14 +69,16 @@ def train(condition: Condition, world: rl.World, run: Run) -> None:
         maddpg.TrainCritic(maddpg.TrainCriticBySASR(actByTarget, rate, condition.gamma)) for _, rate in rates
     ]
 
-    runEpisodes, losses = {}, {}
+    start = run.replayStart + condition.firstLearningStep(world.maxTimeStep)
+    runEpisodes, losses, gates = {}, {}, {}
     for pack, models in (("shared", shared), ("individual", individual)):
+        gates[pack] = maddpg.StartLearnByOwnSteps(start, condition.learnInterval)
         learner = maddpg.TrainMADDPGModelsWithIterSheep(
             maddpg.UpdateParameters(condition.actorDelay, condition.tau),
             [maddpg.DelayActor(trainActor, condition.actorDelay) for trainActor in trainActors],
             trainCritics,
             rl.SampleFromMemory(condition.minibatchSize, rng=run.generators("replay")),
-            rl.StartLearn(run.replayStart + condition.firstLearningStep(world.maxTimeStep), condition.learnInterval),
+            gates[pack],
             models,
             sharedMinibatch=condition.sharedMinibatch,
             compile=condition.compile,
@@ -91,7 +93,7 @@ def train(condition: Condition, world: rl.World, run: Run) -> None:
         [rl.getBuffer(condition.bufferSize), rl.getBuffer(condition.bufferSize)],
         getPolicies=lambda: [model.policy for model in shared + secondPack],
         losses=losses,
-        state={"models": shared + secondPack},
+        state={"models": shared + secondPack, "gates": gates},
     )
 
 

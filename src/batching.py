@@ -1,7 +1,9 @@
 """Making a piece for one world serve a batch, and catching one that only seems to."""
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,8 +15,10 @@ from rlcompose.loop import byAgentAndWorld
 from rlcompose.policy import NUMPY, squash
 from rlcompose.state import Generators
 
+_SEEDING = 'If it draws at random, give it a generator of the run: rng=generators("name")'
 
-def _ofWorld(argument: Any, world: int) -> Any:
+
+def _ofWorld(argument: Any, world: int | slice) -> Any:
     return argument[world] if isinstance(argument, np.ndarray) else [entry[world] for entry in argument]
 
 
@@ -41,6 +45,10 @@ class ForEachWorld:
         if isRewards or isinstance(results[0], list | tuple):
             return [np.array(agent) for agent in zip(*results, strict=True)]
         return np.array(results)
+
+
+def _arraysIn(arguments: Sequence[Any]) -> list[Array]:
+    return [array for part in arguments for array in (part if isinstance(part, list) else [part])]
 
 
 def _nameOf(piece: Any) -> str:
@@ -76,26 +84,26 @@ def _asTable(role: str, result: Any, numWorlds: int, isBatch: bool) -> Array:
 
 
 def _checkPiece(role: str, piece: Callable[..., Any], arguments: Sequence[Any], generators: Generators) -> Any:
-    numWorlds, before = len(arguments[0]), generators.getState()
+    numWorlds, before, untouched = len(arguments[0]), generators.getState(), copy.deepcopy(arguments)
     complaint = f"the {role} piece ({_nameOf(piece)})"
-    untouched = np.array(arguments[0])
     alone = [piece(*(_ofWorld(argument, world) for argument in arguments)) for world in range(numWorlds)]
-    if not np.array_equal(untouched, arguments[0], equal_nan=True):
-        raise BadInput(f"{complaint} changes the state that it is given; make it work on a copy")
+    if not all(map(partial(np.array_equal, equal_nan=True), _arraysIn(untouched), _arraysIn(arguments))):
+        raise BadInput(f"{complaint} changes the state or the actions that it is given; make it work on a copy")
     expected = np.concatenate([_asTable(role, result, 1, False) for result in alone])
     remedy = "Wrap the part that was written for one state in rlcompose.ForEachWorld(...), or index with [..., row, :]"
+    if isinstance(piece, ForEachWorld):
+        remedy = "Let it give a list with an entry for each agent, not an array"
     try:
-        result = piece(*arguments)
+        drawsChance, result = generators.getState() != before, piece(*arguments)
         together = _asTable(role, result, numWorlds, True)
+        if drawsChance:  # a batch draws in another order, but batches of one do not
+            generators.setState(before)
+            ofOne = [[_ofWorld(part, slice(world, world + 1)) for part in arguments] for world in range(numWorlds)]
+            together = np.concatenate([_asTable(role, piece(*batch), 1, True) for batch in ofOne])
     except (ValueError, IndexError, TypeError) as error:
         raise BadInput(f"{complaint} works for one world and fails on a batch: {error}. {remedy}") from error
-    drawsChance = generators.getState() != before
-    isClose = together.shape == expected.shape and (drawsChance or np.allclose(together, expected, equal_nan=True))
-    if not isClose:
-        raise BadInput(
-            f"{complaint} gives other results for a batch of worlds than for each alone. {remedy}. If it draws at "
-            'random, give it a generator of the run: generators("name")'
-        )
+    if together.shape != expected.shape or not np.allclose(together, expected, equal_nan=True):
+        raise BadInput(f"{complaint} gives other results for a batch than for each world alone. {remedy}. {_SEEDING}")
     return result
 
 
@@ -125,10 +133,12 @@ def _trials(world: World, generators: Generators) -> Iterator[tuple[Array, list[
 def checkBatching(buildWorld: Callable[[NamedGenerators], World]) -> None:
     """Compare each piece of a world on a batch with the same worlds one by one, and name the one that disagrees.
 
-    A piece that draws from the given generators is compared by shape alone.
+    It also refuses a piece that changes its inputs, and starts that the generators do not fix.
     """
     generators = Generators(0)
     world = buildWorld(generators)
     if world.isPure:
+        if not np.array_equal(world.reset(), buildWorld(Generators(0)).reset()):
+            raise BadInput(f"the reset piece ({_nameOf(world.reset)}) ignores the run's seed. {_SEEDING}")
         for states, actions in _trials(world, generators):
             _checkOn(world, states, actions, generators)

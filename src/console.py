@@ -38,6 +38,11 @@ def reportErrors(work: Callable[[], object]) -> int:
     except BrokenPipeError:  # a reader such as `head` has seen enough; keep the flush at exit from complaining too
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
+    except OSError as error:
+        if error.filename is None:
+            raise
+        say(f"error: {error.filename}: {error.strerror}")
+        return 1
     return 0
 
 

@@ -1,14 +1,16 @@
 """Measuring policies in self-play and against scripted opponents. Every matchup of every run has the same starts."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from rlcompose.contracts import Array, NamedGenerators, Policy, Recording, Rng, ScriptedPolicy, State, World
+from rlcompose.errors import BadInput
 from rlcompose.loop import RunEpisode, RunTimeStep, SampleOneStep
 from rlcompose.state import Generators
+from rlcompose.text import alignColumns
 from rlcompose.trajectories import Trajectories
 
 LEARNED = "learned"
@@ -71,6 +73,33 @@ def intervalOf(values: Array) -> list[float] | None:
     return [float(defined.mean() - margin), float(defined.mean() + margin)]
 
 
+def checkPoliciesFit(policies: Sequence[Policy], world: World, source: object) -> None:
+    """Refuse saved policies that observe or act otherwise than a world's agents. Spare ones at the end are let be."""
+    ours = list(zip(world.observationSizes, world.actionSpaces, strict=True))
+    theirs = [
+        (getattr(policy, "observationSize", size), getattr(policy, "space", space))
+        for policy, (size, space) in zip(policies, ours, strict=False)
+    ]
+    if theirs != ours:
+        raise BadInput(f"the policies of {source} do not fit a world whose agents observe {world.observationSizes}")
+
+
+def _joined(batches: Sequence[Recording]) -> Recording:
+    """Put batches together, each padded to the steps of the longest."""
+    numSteps = max(batch.rewards.shape[1] for batch in batches)
+
+    def join(part: Callable[[Recording], Array], mode: Any = "constant") -> Array:
+        padded = []
+        for batch in batches:
+            widths = [(0, (numSteps - batch.rewards.shape[1]) * (axis == 1)) for axis in range(part(batch).ndim)]
+            padded.append(np.pad(part(batch), widths, mode))
+        return np.concatenate(padded)
+
+    actions = [join(lambda batch: batch.actions[agent]) for agent in range(len(batches[0].actions))]  # noqa: B023
+    lengths = np.concatenate([batch.lengths for batch in batches])
+    return Recording(join(lambda batch: batch.states, "edge"), actions, join(lambda batch: batch.rewards), lengths)
+
+
 @dataclass(frozen=True)
 class Evaluate:
     """Play matchups in fresh worlds, with generators of their own, so that evaluating never disturbs training."""
@@ -80,15 +109,18 @@ class Evaluate:
     seed: int = EVALUATION_SEED
     sample: bool = True
 
+    def _play(self, policies: Sequence[Policy], matchup: str) -> Iterator[tuple[World, Recording]]:
+        """Play a matchup in batches that fit in memory."""
+        generators = Generators(self.seed)
+        world, rng = self.buildWorld(generators), generators("actions")
+        scripts = {} if matchup == LEARNED else world.matchups[matchup]
+        width = max(1, min(1000 if world.isPure else 100, 200_000 // (world.maxTimeStep * len(world.actionSpaces))))
+        for done in range(0, self.numEpisodes, width):
+            yield world, playEpisodes(world, policies, scripts, min(width, self.numEpisodes - done), rng, self.sample)
+
     def scores(self, policies: Sequence[Policy], matchup: str = LEARNED) -> Scores:
         """Give every episode's measures in one matchup."""
-        generators = Generators(self.seed)
-        world = self.buildWorld(generators)
-        scripts = {} if matchup == LEARNED else world.matchups[matchup]
-        width = max(1, min(1000 if world.isPure else 100, 200_000 // (world.maxTimeStep * len(policies))))
-        widths = [min(width, self.numEpisodes - done) for done in range(0, self.numEpisodes, width)]
-        rng = generators("actions")
-        batches = [score(world, playEpisodes(world, policies, scripts, width, rng, self.sample)) for width in widths]
+        batches = [score(*played) for played in self._play(policies, matchup)]
         return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
     def __call__(self, policies: Sequence[Policy], matchups: Iterable[str]) -> dict[str, dict[str, Any]]:
@@ -101,10 +133,8 @@ class Evaluate:
 
     def record(self, policies: Sequence[Policy], matchup: str = LEARNED) -> Trajectories:
         """Keep one matchup's episodes, with what it takes to draw them."""
-        generators = Generators(self.seed)
-        world = self.buildWorld(generators)
-        scripts = {} if matchup == LEARNED else world.matchups[matchup]
-        recording = playEpisodes(world, policies, scripts, self.numEpisodes, generators("actions"), self.sample)
+        worlds, batches = zip(*self._play(policies, matchup), strict=True)
+        world, recording = worlds[0], _joined(batches)
         if world.physicsFrames is None:
             return Trajectories(recording, world.scene)
         steps = range(recording.rewards.shape[1])
@@ -121,5 +151,4 @@ def formatEvaluation(results: Mapping[str, Mapping[str, Any]]) -> str:
 
     names = list(next(iter(results["evaluation"].values())))
     rows = [["matchup", *names], *([key, *(cell(key, name) for name in names)] for key in results["evaluation"])]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)
+    return alignColumns(rows)

@@ -23,6 +23,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 FORMAT_VERSIONS = dict.fromkeys(
     ["condition", "summary", "policies", "trajectories", "model", "checkpoint", "rows", "study", "pool"], 1
 )
+_REQUIRED_KEYS = {"condition": ("experiment", "ownScript", "settings"), "summary": ("episodes", "steps", "evaluation")}
 
 
 @contextmanager
@@ -106,6 +107,8 @@ def readJson(path: PathLike, kind: str) -> dict[str, Any]:
     with _reading(path) as file:
         content = json.load(file)
     _checkStamp(path, kind, content)
+    if missing := [key for key in _REQUIRED_KEYS.get(kind, ()) if key not in content]:
+        raise DamagedFile(f"{path} is damaged: it has no {missing[0]}")
     return content
 
 

@@ -271,7 +271,7 @@ class RunAlgorithm:
         """Play a batch of at most `numWorlds`, and name the savers that tick for it."""
         return self.runEpisode(replayBuffer, self.runTime, numWorlds), self.saveModels
 
-    def __call__(self, replayBuffer: Any) -> tuple[list[float], list[Step]]:
+    def __call__(self, replayBuffer: Any) -> tuple[list[float], list[tuple[Any, ...]]]:
         """Give the running mean of the reward summed over all agents, and the trajectory."""
         returns: list[Array] = []
         latest: deque[tuple[Episodes, int]] = deque(maxlen=self.keepEpisodes)
@@ -285,7 +285,7 @@ class RunAlgorithm:
                     means = np.mean(returns[-self.printEpsFrequency :], axis=0)[: self.numAgents]
                     say(f"episode {len(returns):,}: mean returns {np.round(means, 2).tolist()}")
         meanRewards = np.cumsum([agents.sum() for agents in returns]) / np.arange(1, len(returns) + 1)
-        return meanRewards.tolist(), [step for episodes, index in latest for step in episodes.trajectory(index)]
+        return meanRewards.tolist(), [tuple(step) for episodes, index in latest for step in episodes.trajectory(index)]
 
     def getState(self) -> dict[str, Any]:
         return {"episode": self.episode, "runTime": self.runTime}

@@ -103,8 +103,11 @@ class MiniBatch:
     def __len__(self) -> int:
         return self.table.shape[0]
 
+    def __getitem__(self, index: int) -> Row:
+        return Row.of(np.asarray(self.table[index]), self.layout)
+
     def __iter__(self) -> Iterator[Row]:
-        return (Row.of(values, self.layout) for values in self.table)
+        return (Row.of(values, self.layout) for values in np.asarray(self.table))
 
     @classmethod
     def ofExperience(cls, experience: Experience) -> Self:

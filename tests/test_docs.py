@@ -51,6 +51,19 @@ def test_the_readmes_script_trains_evaluates_and_animates_outside_the_repository
         assert gif.n_frames > 5
 
 
+def test_the_manuals_study_and_the_shipped_one_pass_their_checks_and_one_that_cannot_cross_play_does_not(
+    tmp_path, capsys
+):
+    study = tmp_path / "study.toml"
+    study.write_text(text := blocks(ROOT / "docs" / "studies.md", "toml")[0])
+    assert [
+        cli.main(["sweep", name, "--dry-run", "--out", str(tmp_path / "out")]) for name in (str(study), "sharing")
+    ] == [0, 0]
+    study.write_text(text + "sheepSpeedMultiplier = [0.5, 1]")
+    assert cli.main(["sweep", str(study), "--dry-run"]) == 2
+    assert "physics differ" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files_and_headings(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
@@ -75,6 +88,7 @@ def test_the_table_of_pieces_names_only_public_ones():
     [
         ("fast", "trainMADDPG"),
         ("fast", "trainLeash"),
+        ("walls", "trainWalls"),
         ("td3", "trainMADDPG"),
         ("td3", "trainDDPG"),
         ("pendulumClassic", "trainDDPG"),

@@ -13,8 +13,6 @@ from rlcompose.study.statistics import meanBand
 from rlcompose.visualize.curves import SERIES_COLOURS, STYLE, gridWithLegend, shorten
 from rlcompose.visualize.panels import planPanels
 
-__all__ = ["alignCurves", "chooseColumns", "drawBands"]
-
 Metrics: TypeAlias = Mapping[str, Array]
 
 MAX_POINTS = 100

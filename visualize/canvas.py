@@ -10,8 +10,6 @@ from PIL import Image, ImageDraw, ImageFont
 from rlcompose.contracts import Array
 from rlcompose.visualize.look import Colour
 
-__all__ = ["Canvas", "View", "addCaptions", "fade"]
-
 # Multiples of 4 come through Pillow's palette lookup unchanged.
 PAPER: Colour = (252, 252, 252)
 INK: Colour = (44, 48, 56)

@@ -14,8 +14,6 @@ from rlcompose.evaluation import LEARNED
 from rlcompose.study import statistics
 from rlcompose.study.statistics import Estimate
 
-__all__ = ["Group", "chooseMeasures", "groupRuns", "spread"]
-
 Row = Mapping[str, Any]
 Item = TypeVar("Item")
 

@@ -16,8 +16,6 @@ from rlcompose.contracts import Array
 from rlcompose.errors import BadInput
 from rlcompose.visualize.panels import Panel, Section, planPanels
 
-__all__ = ["SERIES_COLOURS", "STYLE", "drawCurves", "gridWithLegend", "shorten"]
-
 Runs: TypeAlias = Mapping[str, Mapping[str, Array]]
 
 STYLE: dict[Any, Any] = {

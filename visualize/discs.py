@@ -14,8 +14,6 @@ from rlcompose.trajectories import Trajectories
 from rlcompose.visualize.canvas import AMBER, BLUE, GREEN, GREY, INK, PAPER, RED, Canvas, View, addCaptions, fade
 from rlcompose.visualize.look import Colour, Look
 
-__all__ = ["PaintDiscs"]
-
 ROPE: Colour = (140, 104, 68)
 COLOURS = {"wolf": RED, "sheep": GREEN, "master": BLUE, "block": GREY, "obstacle": GREY, "knot": ROPE}
 SPARE_COLOURS: list[Colour] = [(128, 84, 188), (16, 156, 172), (228, 120, 28), (208, 84, 156)]

@@ -7,8 +7,6 @@ from rlcompose.errors import BadInput
 from rlcompose.trajectories import Trajectories
 from rlcompose.visualize.look import Colour, Look
 
-__all__ = ["PaintExternal"]
-
 
 class PaintExternal:
     """The painter of scenes of kind "external"."""

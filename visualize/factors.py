@@ -13,8 +13,6 @@ from matplotlib.figure import Figure
 from rlcompose.visualize.comparison import Group, spread
 from rlcompose.visualize.curves import SERIES_COLOURS, STYLE, gridWithLegend, shorten
 
-__all__ = ["drawFactors"]
-
 MAX_TICKS = 8
 
 

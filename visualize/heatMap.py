@@ -10,8 +10,6 @@ from matplotlib.figure import Figure
 from rlcompose.study.crossplay import SCRIPTED, CrossTable
 from rlcompose.visualize.curves import STYLE, shorten
 
-__all__ = ["drawHeatMap"]
-
 MAX_LABELS = 24
 """Beyond this many rows, cells carry no number and only some runs are named."""
 

@@ -9,8 +9,6 @@ from PIL.Image import Image
 from rlcompose.contracts import Array
 from rlcompose.errors import BadInput
 
-__all__ = ["HIDEABLE", "Look", "Painter"]
-
 Colour: TypeAlias = tuple[int, int, int]
 Frame: TypeAlias = Image | Array
 

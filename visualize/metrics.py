@@ -12,8 +12,6 @@ from rlcompose.contracts import Array
 from rlcompose.errors import BadInput, DamagedFile
 from rlcompose.files import PathLike
 
-__all__ = ["readMetrics"]
-
 CLOCKS = ("episode", "steps", "seconds")
 
 

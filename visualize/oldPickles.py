@@ -21,8 +21,6 @@ from rlcompose.errors import BadInput, DamagedFile
 from rlcompose.files import PathLike
 from rlcompose.trajectories import Trajectories
 
-__all__ = ["TeamSizes", "loadOldChase"]
-
 MAX_BYTES = 256 * 2**20
 MAX_PADDED_BYTES = 2**30
 EXPECTED = "a list of (state, action, reward, nextState) of the particle chase, or a list of such lists"

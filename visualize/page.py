@@ -29,8 +29,6 @@ from rlcompose.visualize.heatMap import drawHeatMap
 from rlcompose.visualize.metrics import readMetrics
 from rlcompose.visualize.tables import conditionTable, pairTable, unfinishedTable
 
-__all__ = ["Page"]
-
 FILM_STEPS = 75
 """An animation holds as many whole episodes as fit in this many steps, and at least one."""
 DPI = 150

@@ -7,8 +7,6 @@ from enum import IntEnum
 
 from rlcompose.visualize.metrics import CLOCKS
 
-__all__ = ["Curve", "Panel", "Section", "planPanels"]
-
 # For each matchup of a chase: the team whose skill it shows, and its line's label.
 CHASE_MATCHUPS = {
     "randomSheep": ("wolves", "on a random sheep"),

@@ -11,8 +11,6 @@ from rlcompose.trajectories import Trajectories
 from rlcompose.visualize.canvas import BLUE, GREY, INK, PAPER, RED, Canvas, View, addCaptions, fade
 from rlcompose.visualize.look import Colour, Look
 
-__all__ = ["PaintPendulum"]
-
 MAX_TORQUE = 2.0
 TRAIL_STEPS = 10
 

@@ -10,8 +10,6 @@ from rlcompose.study import statistics
 from rlcompose.study.statistics import Estimate
 from rlcompose.visualize.comparison import Group
 
-__all__ = ["conditionTable", "pairTable", "unfinishedTable"]
-
 LONG_TABLE = 20
 
 

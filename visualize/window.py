@@ -8,8 +8,6 @@ import numpy as np
 
 from rlcompose.visualize.writers import Film, asImages
 
-__all__ = ["canOpenWindow", "playInWindow"]
-
 
 def canOpenWindow() -> bool:
     """Tell whether there is a display, and a toolkit with which matplotlib can use it."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rlcompose.contracts import Array, State
-from rlcompose.environment.particle.physics import PickFromRow
+from rlcompose.environment.particle.physics import PickFromRow, pickFromRows
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,10 @@ class Observe:
     getVelFromAgentState: PickFromRow
 
     def __call__(self, state: State) -> Array:
-        positions, velocities = self.getPosFromState(state), self.getVelFromAgentState(state)
+        positions, velocities = (
+            pickFromRows(self.getPosFromState, state),
+            pickFromRows(self.getVelFromAgentState, state),
+        )
         others = [*self.blocksID, *(other for other in (*self.wolvesID, *self.sheepsID) if other != self.agentID)]
         otherSheep = [sheep for sheep in self.sheepsID if sheep != self.agentID]
         own = slice(self.agentID, self.agentID + 1)

@@ -21,6 +21,11 @@ def getVelFromAgentState(row: Array) -> Array:
     return np.asarray(row)[..., 2:4]
 
 
+def pickFromRows(pick: PickFromRow, state: State) -> Array:
+    """Apply a picker to every row. A script's own may be written for one row, and so gets them one by one."""
+    return pick(state) if pick in (getPosFromAgentState, getVelFromAgentState) else np.apply_along_axis(pick, -1, state)
+
+
 def lengthOf(vectors: Array) -> Array:
     """Give the lengths of 2-D vectors along the last axis."""
     return np.sqrt(vectors[..., 0] ** 2 + vectors[..., 1] ** 2)
@@ -95,7 +100,7 @@ class ApplyEnvironForce:
     getPosFromState: PickFromRow
 
     def __call__(self, force: Array, state: State) -> Array:
-        positions = self.getPosFromState(state)
+        positions = pickFromRows(self.getPosFromState, state)
         sizes = np.asarray(self.entitiesSizeList)
         onRow, _ = self.getCollisionForce(positions[..., None, :], positions[..., None, :, :], sizes[:, None], sizes)
         feels = np.asarray(self.entitiesMovableList)[:, None] * (1 - np.eye(self.numEntities))
@@ -121,10 +126,10 @@ class IntegrateState:
 
     def __call__(self, force: Array, state: State) -> State:
         acceleration = force / np.asarray(self.massList)[:, None]
-        velocity = (1 - self.damping) * self.getVelFromAgentState(state) + acceleration * self.dt
+        velocity = (1 - self.damping) * pickFromRows(self.getVelFromAgentState, state) + acceleration * self.dt
         topSpeed = np.array([np.inf if speed is None else speed for speed in self.entityMaxSpeedList])
         velocity *= np.minimum(1, topSpeed / np.maximum(lengthOf(velocity), 1e-12))[..., None]
-        moved = np.concatenate([self.getPosFromAgentState(state) + velocity * self.dt, velocity], axis=-1)
+        moved = np.concatenate([pickFromRows(self.getPosFromAgentState, state) + velocity * self.dt, velocity], axis=-1)
         return np.where(np.asarray(self.entitiesMovableList)[:, None], moved, state)
 
 

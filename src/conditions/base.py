@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic_core import to_jsonable_python
 
 from rlcompose.conditions.parsing import readScalar, readText
 from rlcompose.errors import BadInput
@@ -36,7 +37,9 @@ class Condition(BaseModel):
     def _readTypedText(cls, value: Any, info: ValidationInfo) -> Any:
         annotation = cls.model_fields[str(info.field_name)].annotation
         kinds = {annotation, typing.get_origin(annotation), *typing.get_args(annotation)}
-        if isinstance(value, str) and kinds & {tuple, dict}:
+        if isinstance(value, int | float) and typing.get_origin(annotation) in (tuple, list):
+            return [value]
+        if isinstance(value, str) and kinds & {tuple, list, dict}:
             isBracketed = value.lstrip().startswith(("[", "(", "{"))
             return readText(value if isBracketed else f"[{value}]", "the value")
         if isinstance(value, str) and annotation is not str:
@@ -91,7 +94,10 @@ class Condition(BaseModel):
     @classmethod
     def defaults(cls) -> dict[str, Any]:
         """Give every key's default as a JSON value."""
-        return {key: json.loads(json.dumps(field.default)) for key, field in cls.model_fields.items()}
+        return {
+            key: None if field.is_required() else to_jsonable_python(field.get_default(call_default_factory=True))
+            for key, field in cls.model_fields.items()
+        }
 
     @classmethod
     def describe(cls) -> str:

@@ -103,19 +103,18 @@ def findFile(name: str, shipped: Path | None) -> Path:
 
 
 def parseCondition(words: Sequence[str], shipped: Path | None = None) -> dict[str, Any]:
-    """Read `[CONDITION] [key=value ...]`, where CONDITION is JSON text or a file that the pairs override."""
+    """Read `[CONDITION] [key=value ...]`, where CONDITION is JSON text or files, merged in order."""
     pairs = [(word, _ASSIGNMENT.fullmatch(word)) for word in words]
     text = " ".join(word for word, match in pairs if not match).strip()  # cmd splits unquoted JSON at its spaces
     if len(text) > 1 and text[0] == text[-1] == "'":
         text = text[1:-1].strip()
     if text.startswith("<") and text.endswith(">"):
         text = f"{{{text[1:-1]}}}"
-    if not text:
-        condition = {}
-    elif text[0] in "{[<":
-        condition = readText(text, "the condition")
-    else:
-        condition = readFile(findFile(text, shipped))
-    if not isinstance(condition, dict):
+    names = [word for word, match in pairs if not match and word.strip()] if text[:1] not in "{[<" else []
+    parts = [readFile(findFile(name.strip("'"), shipped)) for name in names] or [
+        readText(text or "{}", "the condition")
+    ]
+    if not all(isinstance(part, dict) for part in parts):
         raise BadInput('a condition must be keys with values, such as {"numWolves": 3}')
+    condition = {key: value for part in parts for key, value in part.items()}
     return condition | _withoutDuplicates((match[1], match[2]) for _, match in pairs if match)

@@ -19,6 +19,7 @@ from rlcompose.conditions.base import (
 from rlcompose.console import say
 from rlcompose.contracts import World
 from rlcompose.errors import BadInput
+from rlcompose.evaluation import checkPoliciesFit
 from rlcompose.policy import loadPolicies
 from rlcompose.replay import Layout, checkFitsInMemory
 from rlcompose.snapshots import findInRun
@@ -99,7 +100,7 @@ class ActorCriticCondition(RunCondition):
     targetNoiseClip: Positive = 0.5
     """TD3: the bound on that noise, in the same unit."""
     actorDelay: Count = 1
-    """TD3: critic updates for each update of the actor and the targets."""
+    """TD3: rounds for each update of the actor and the targets."""
     compile: Switch = True
     """Trace each round into one graph. False runs the learner's pieces eagerly, for a debugger."""
 
@@ -160,22 +161,15 @@ class MADDPGCondition(ActorCriticCondition):
         """List the agents that do not learn."""
         return world.teams[self.frozenTeam] if self.frozenTeam else ()
 
-    def _checkFrozenFit(self, world: World, source: str) -> None:
-        theirs = [(policy.observationSize, policy.space) for policy in loadPolicies(source)]
-        ours = list(zip(world.observationSizes, world.actionSpaces, strict=True))
-        if theirs[: len(ours)] != ours:
-            sizes = [size for size, _ in theirs]
-            raise BadInput(f"{source} does not fit: its agents observe {sizes} numbers, ours {world.observationSizes}")
-        if len(world.teams) == 1:
-            raise BadInput(f"with {self.frozenTeam} frozen, no agent is left to learn")
-
     def checkAgainst(self, world: World) -> None:
         named = {"localCritic": self.localCritic, "shareWeights": self.shareWeights, "frozenTeam": [self.frozenTeam]}
         for key, teams in named.items():
             if unknown := [team for team in teams if team is not None and team not in world.teams]:
                 raise BadInput(f"{key}: there is no team {unknown[0]!r}; the teams are {', '.join(world.teams)}")
         if self.frozenPolicies:
-            self._checkFrozenFit(world, self.frozenPolicies)
+            checkPoliciesFit(loadPolicies(self.frozenPolicies), world, self.frozenPolicies)
+            if len(world.teams) == 1:
+                raise BadInput(f"with {self.frozenTeam} frozen, no agent is left to learn")
         for team in self.shareWeights:
             if len({(world.observationSizes[agent], world.actionSpaces[agent]) for agent in world.teams[team]}) > 1:
                 raise BadInput(f"shareWeights: the members of {team!r} differ in what they observe or how they act")
@@ -196,6 +190,8 @@ class NoiseCondition(Condition):
 
     @model_validator(mode="after")
     def _checkNoise(self) -> Self:
+        if not self.noiseScale:
+            self.refuseUnused(["noise", "noiseDecay"], "with noiseScale=0")
         if self.noiseDecay == 1:
             self.refuseUnused(["noiseDecayStart"], "with noiseDecay=1")
         return self

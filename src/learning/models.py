@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import tensorflow as tf
@@ -83,6 +83,8 @@ class Critic:
 
     networks: Sequence[Network]
     joinAt: int = 0
+    agentsID: set[int] = field(default_factory=set, init=False)
+    """The agents whose models hold this critic. Each takes a step on it in a round."""
 
     def evaluate(self, parameters: Tensors, observations: Tensors, actions: Tensors) -> Tensor:
         """Give Q, (rows, 1), under the given parameters."""
@@ -158,6 +160,9 @@ class ActorCritic:
     actor: Actor
     critic: Critic
     view: Callable[[Tensors, Tensors], tuple[Tensors, Tensors]]
+
+    def __post_init__(self) -> None:
+        self.critic.agentsID.add(self.agentID)
 
     @property
     def networks(self) -> list[Network]:

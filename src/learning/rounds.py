@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from rlcompose.contracts import Array
+from rlcompose.errors import BadInput
 from rlcompose.learning.network import Network, Tensor
 from rlcompose.logs import LossLog
 from rlcompose.replay import Experience, Layout, MiniBatch
@@ -78,7 +79,13 @@ class RunRounds:
             return self._rounds(tf.constant(tables), layout).numpy()
         if tables.shape not in self._graphs:
             function = tf.function(lambda tables: self._rounds(tables, layout), jit_compile=useXla, autograph=False)
-            self._graphs[tables.shape] = _quickCall(function.get_concrete_function(tf.TensorSpec(tables.shape)))
+            try:
+                self._graphs[tables.shape] = _quickCall(function.get_concrete_function(tf.TensorSpec(tables.shape)))
+            except (NotImplementedError, tf.errors.OperatorNotAllowedInGraphError) as error:
+                raise BadInput(
+                    "a piece of the learner reads tensors in plain Python or NumPy, so the round cannot be traced. "
+                    f"Use TensorFlow's operations, or compile=False. {str(error).splitlines()[0]}"
+                ) from error
         return self._graphs[tables.shape](tf.constant(tables)).numpy()
 
     def _rounds(self, tables: Tensor, layout: Layout) -> Tensor:

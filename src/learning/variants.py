@@ -30,7 +30,7 @@ class SmoothTargetAction:
 
 @dataclass(frozen=True)
 class DelayActor:
-    """Run any wiring's `trainActor` only after every `delay`-th step of the critic that it is handed."""
+    """Run any wiring's `trainActor` only in every `delay`-th round, as the critic that it is handed counts them."""
 
     trainActor: Callable[..., Any]
     delay: int
@@ -45,4 +45,5 @@ class DelayActor:
         if self.delay == 1:
             train()
         else:
-            tf.cond(critic.networks[0].numSteps % self.delay == 0, train, lambda: None)
+            numRounds = (critic.networks[0].numSteps - 1) // max(len(critic.agentsID), 1) + 1
+            tf.cond(numRounds % self.delay == 0, train, lambda: None)

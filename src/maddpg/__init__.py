@@ -9,7 +9,7 @@ from rlcompose.maddpg.models import (
     actByPolicyTargetNoisyForNextState,
     actByPolicyTrainNoisy,
 )
-from rlcompose.maddpg.packs import RunAlgorithmWithIterSheep
+from rlcompose.maddpg.packs import RunAlgorithmWithIterSheep, StartLearnByOwnSteps
 from rlcompose.maddpg.teams import buildModels
 from rlcompose.maddpg.trainers import TrainActor, TrainActorFromSA, TrainCritic, TrainCriticBySASR
 
@@ -20,6 +20,7 @@ __all__ = [
     "DelayActor",
     "RunAlgorithmWithIterSheep",
     "SmoothTargetAction",
+    "StartLearnByOwnSteps",
     "TrainActor",
     "TrainActorFromSA",
     "TrainCritic",

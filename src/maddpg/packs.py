@@ -70,3 +70,25 @@ class RunAlgorithmWithIterSheep(RunAlgorithm):
         super().setState(state)
         self._coin = state["coin"]
         setState(self._rng, state["rng"])
+
+
+class StartLearnByOwnSteps:
+    """A pack's gate: it opens on the shared clock, and then counts the interval in the steps that this pack plays.
+
+    On the shared clock, turns can fall in step with the interval: 25-step episodes in blocks of 2 would give one pack
+    every round.
+    """
+
+    def __init__(self, learningStartBufferSize: int, learnInterval: int) -> None:
+        self.learningStartBufferSize, self.learnInterval = learningStartBufferSize, learnInterval
+        self._ownSteps = 0
+
+    def __call__(self, runTime: int) -> bool:
+        self._ownSteps += 1
+        return runTime >= self.learningStartBufferSize and self._ownSteps % self.learnInterval == 0
+
+    def getState(self) -> int:
+        return self._ownSteps
+
+    def setState(self, state: int) -> None:
+        self._ownSteps = state

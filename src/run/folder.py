@@ -2,9 +2,7 @@
 
 import hashlib
 import itertools
-import json
 import platform
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -16,23 +14,16 @@ from rlcompose.conditions import RunCondition
 from rlcompose.console import say
 from rlcompose.errors import BadInput
 from rlcompose.files import readJson, replacing, writeJson, writing
+from rlcompose.text import nameAfter
 
 LOCK = ".lock"
 
 
 def defaultName(experiment: str, condition: RunCondition) -> str:
-    """Name a run after the keys that differ from their defaults. A hash stands in for what a file name cannot hold."""
-
-    def spell(value: Any) -> str:
-        if isinstance(value, list):
-            return "-".join(map(spell, value))
-        return value if isinstance(value, str) else json.dumps(value, sort_keys=True)
-
+    """Name a run after the keys that differ from their defaults."""
     defaults = condition.defaults()
-    moved = [f"{key}={spell(value)}" for key, value in condition.identity().items() if value != defaults[key]]
-    name = "_".join([experiment, *moved])
-    safe = re.sub(r"[^A-Za-z0-9_=.+-]+", "-", name)[:120].rstrip(".")
-    return name if safe == name else f"{safe}_{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:8]}"
+    moved = nameAfter({key: value for key, value in condition.identity().items() if value != defaults[key]})
+    return f"{experiment}_{moved}" if moved else experiment
 
 
 def inputCopy(folder: Path, key: str, original: str | Path) -> Path:
@@ -89,7 +80,7 @@ class RunFolder:
             raise BadInput(f"{self.path} holds a run of another condition ({'; '.join(differences)}). {remedy}")
         changed = [str(file) for copy, file in self._changedInputs().items() if copy.exists()]
         changed += [f"the script {self.experiment}"] * (stored["ownScript"] != bool(self.script))
-        if changed and not acceptChanges:
+        if changed and not acceptChanges and (self.path / "checkpoint").exists():
             raise BadInput(
                 f"{' and '.join(changed)} changed after the run in {self.path} began. "
                 "Add --continue to go on with the run as it stands, or --fresh to set it aside and start again"
@@ -122,6 +113,9 @@ class RunFolder:
         """Rename a stored run to NAME.old1, NAME.old2 and so on."""
         if not (self.path / "condition.json").exists():
             return
+        for file in self._inputs.values():
+            if file.resolve().is_relative_to(self.path.resolve()):
+                raise BadInput(f"--fresh would move {file}, which this run needs; copy it out of {self.path} first")
         with self.locked():  # refuses a live run; Windows cannot rename a folder while its lock is open
             names = (Path(f"{self.path.resolve()}.old{number}") for number in itertools.count(1))
             aside = next(name for name in names if not name.exists())
@@ -129,10 +123,11 @@ class RunFolder:
             self.path.rename(aside)
         say(f"set the earlier run aside as {aside}")
 
-    def record(self) -> None:
+    def record(self, script: Path) -> None:
         """Write `condition.json` and copy the user's files. An earlier copy is kept under a number."""
-        path, versions = self.path / "condition.json", _versions()
-        if path.exists() and (earlier := readCondition(self.path)["versions"]) != versions:
+        path = self.path / "condition.json"
+        versions = _versions() | {script.name: hashlib.sha256(script.read_bytes()).hexdigest()[:12]}
+        if path.exists() and (earlier := readCondition(self.path).get("versions", {})).items() - versions.items():
             moved = ", ".join(f"{name} {version}" for name, version in earlier.items() if versions.get(name) != version)
             say(f"warning: this run began under {moved}, so it may not go on bit for bit")
         content = {"experiment": self.experiment, "ownScript": self.script is not None}

@@ -1,9 +1,7 @@
 """A run's `metrics.csv`. The rows are part of the checkpoint, so that resuming neither loses nor doubles one."""
 
-import csv
-import io
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -11,18 +9,13 @@ import numpy as np
 
 from rlcompose.evaluation import Scores
 from rlcompose.files import writeText, writing
+from rlcompose.text import asCsv
 
 MetricsRow: TypeAlias = dict[str, float | None]
 
 
-def _asCsv(rows: Sequence[Sequence[Any]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue()
-
-
-def _cell(value: float | None) -> str:
-    return "" if value is None or math.isnan(value) else str(value) if isinstance(value, int) else f"{value:.6g}"
+def _cell(value: float | None) -> float | None:
+    return None if value is None or math.isnan(value) else value if isinstance(value, int) else float(f"{value:.6g}")
 
 
 class Metrics:
@@ -52,13 +45,12 @@ class Metrics:
             self._rewrite()
             return
         with writing(self.path), self.path.open("a", encoding="utf-8", newline="") as file:
-            file.write(_asCsv([[_cell(row.get(column)) for column in self._columns]]))
+            file.write(asCsv([[_cell(row.get(column)) for column in self._columns]]))
 
     def _rewrite(self) -> None:
         self._columns = list(dict.fromkeys(column for row in self._rows for column in row))
-        header = [f"'{name}" if name.startswith(tuple("=+-@")) else name for name in self._columns]  # not a formula
         cells = [[_cell(row.get(column)) for column in self._columns] for row in self._rows]
-        writeText(self.path, _asCsv([header, *cells]) if cells else "")
+        writeText(self.path, asCsv([self._columns, *cells]) if cells else "")
 
     def getState(self) -> dict[str, Any]:
         return {"rows": list(self._rows), "totals": dict(self._totals)}

@@ -38,6 +38,7 @@ class Run:
         self._saved = saved = self._loadCheckpoint()
         self.replayStart = 0 if not saved else saved["replayStart"] if "replay" in saved else saved["loop"]["runTime"]
         self._summary: dict[str, Any] = {}
+        self._final: dict[str, Any] = {}
 
     def _loadCheckpoint(self) -> dict[str, Any]:
         try:
@@ -91,9 +92,10 @@ class Run:
                     isDue = time.monotonic() - savedAt + batchSeconds >= self.condition.checkpointSeconds
                     if mustStop := stop.signalNumber is not None:
                         stop.close()
-                    # The last checkpoint comes before the batch that maxEpisode may narrow, and before the closing
-                    # row, so that a longer run passes through it too.
-                    if self._hasRoom(before) and (isDue or mustStop or not self._hasRoom(episode)):
+                    # Only the last batch can be narrowed by maxEpisode. Saving before it, and not after, keeps the
+                    # checkpoint on the path of a longer run.
+                    left, numWorlds = self.condition.maxEpisode - episode, self.condition.numWorlds
+                    if (left or len(episodes.lengths) == numWorlds) and (isDue or mustStop or left < numWorlds):
                         self._save(holders)
                         savedAt = time.monotonic()
                     if mustStop:
@@ -103,13 +105,11 @@ class Run:
                 raise Interrupted(
                     stop.signalNumber, f"stopped and saved at episode {played:,}; the same command resumes"
                 )
+            self._final = self._stateOf({name: holder for name, holder in holders.items() if name != "replay"})
             reporter.report(totals(), getPolicies(), since=None)
         self._summary = {"episodes": runAlgorithm.episode, "steps": runAlgorithm.runTime, "seconds": stopwatch.seconds}
         self._summary["stepsPerSecond"] = stopwatch.stepsPerSecond
         self._summary |= self._evaluate(getPolicies(), [LEARNED, *self.world.matchups])
-
-    def _hasRoom(self, episode: int) -> bool:
-        return self.condition.maxEpisode - episode >= self.condition.numWorlds
 
     def _resume(self, holders: dict[str, Any]) -> None:
         if not self._saved:
@@ -128,8 +128,11 @@ class Run:
         with writing(self.folder):
             (self.folder / "summary.json").unlink(missing_ok=True)
 
+    def _stateOf(self, holders: Mapping[str, Any]) -> dict[str, Any]:
+        return {**getState(holders), "replayStart": self.replayStart}
+
     def _save(self, holders: Mapping[str, Any]) -> None:
-        state = {**getState(holders), "replayStart": self.replayStart}
+        state = self._stateOf(holders)
         self._checkpoint.save(state)
         self._saved = state
 
@@ -141,4 +144,4 @@ class Run:
             drawPictures()
         writeJson(self.folder / "summary.json", "summary", self._summary)
         if not self.condition.keepReplay:
-            self._checkpoint.save({name: state for name, state in self._saved.items() if name != "replay"})
+            self._checkpoint.save(self._final)

@@ -16,8 +16,6 @@ from rlcompose.study.process import GRACE_SECONDS, Job
 from rlcompose.study.remote import Errand
 from rlcompose.study.tally import Tally
 
-__all__ = ["runOnCluster"]
-
 MAX_BYTES_SENT = 1e9
 """The scheduler holds what was sent with each unfinished job. Past this much, further jobs wait."""
 

@@ -1,7 +1,6 @@
 """Every run's wolves against every run's sheep, and the scripted ones, on common starts."""
 
 import csv
-import io
 import itertools
 import json
 import math
@@ -14,11 +13,10 @@ import numpy as np
 
 from rlcompose.contracts import Array, Choices, NamedGenerators, Policy, Recording, Rng, ScriptedPolicy, World
 from rlcompose.errors import BadInput, DamagedFile
-from rlcompose.evaluation import EVALUATION_SEED, Evaluate, meanOf, playEpisodes
+from rlcompose.evaluation import EVALUATION_SEED, Evaluate, checkPoliciesFit, meanOf, playEpisodes
 from rlcompose.files import PathLike, writeText
 from rlcompose.state import Generators
-
-__all__ = ["SCRIPTED", "CrossTable", "Entrant", "checkFit", "crossPlay", "formatTable", "readTable", "writeTable"]
+from rlcompose.text import alignColumns, asCsv
 
 BuildWorld: TypeAlias = Callable[[NamedGenerators], World]
 Scripts: TypeAlias = Mapping[int, ScriptedPolicy]
@@ -26,7 +24,6 @@ Scripts: TypeAlias = Mapping[int, ScriptedPolicy]
 SCRIPTED = " (scripted)"
 """Ends the name of a side that follows a script."""
 PROBE_EPISODES = 32
-_FORMULA_STARTS = tuple("=+-@\t\r'")
 
 
 @dataclass(frozen=True)
@@ -152,11 +149,9 @@ def checkFit(entrants: Sequence[Entrant]) -> None:
         for ours, theirs in zip(probes, _probe(other.buildWorld, matchups), strict=True):
             if difference := _compareProbes(*ours, *theirs):
                 raise _refusal(first, other, f"{difference} differ in the same scripted episodes")
-    sizes = world.observationSizes
     for entrant in entrants:
-        theirs = [getattr(own, "observationSize", size) for own, size in zip(entrant.policies, sizes, strict=False)]
-        if theirs != sizes:
-            raise BadInput(f"the policies of {entrant.name} do not fit a world that observes {sizes}")
+        if entrant.policies:
+            checkPoliciesFit(entrant.policies, world, entrant.name)
 
 
 def _scriptedSides(world: World) -> tuple[list[_Side], list[_Side]]:
@@ -209,18 +204,13 @@ def formatTable(table: CrossTable, measure: str) -> str:
     for name, values in zip(table.wolves, table.measures[measure], strict=True):
         cells = np.array([*values, pool.get(name, {}).get(measure)], float)
         rows.append([f"{numbers.get(name, ''):3} {name}", *("-" if np.isnan(x) else f"{x:.2f}" for x in cells)])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)
+    return alignColumns(rows)
 
 
 def writeTable(table: CrossTable, path: PathLike) -> None:
     """Write a tidy CSV. Text that a spreadsheet would take for a formula gets a leading apostrophe."""
-    text, rows = io.StringIO(), table.rows()
-    csv.writer(text).writerows(
-        [f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell for cell in cells]
-        for cells in [[*rows[0]], *([*row.values()] for row in rows)]
-    )
-    writeText(path, text.getvalue())
+    rows = table.rows()
+    writeText(path, asCsv([rows[0], *(row.values() for row in rows)]))
 
 
 def readTable(path: PathLike) -> CrossTable:

@@ -11,8 +11,6 @@ from rlcompose.run.machine import availableCores
 from rlcompose.study.process import Job, RunProcess, stopAll
 from rlcompose.study.tally import Tally
 
-__all__ = ["runLocally"]
-
 TENSORFLOW_BYTES = 0.6e9
 
 

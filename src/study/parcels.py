@@ -10,8 +10,6 @@ from rlcompose.errors import DamagedFile
 from rlcompose.files import writing
 from rlcompose.study.results import staysInside
 
-__all__ = ["pack", "unpack"]
-
 
 def pack(folder: Path) -> bytes:
     """Give a folder's files as a zip archive, without its locks and half-written files."""

@@ -1,10 +1,8 @@
 """A study file, and the conditions and names of the runs that it asks for."""
 
-import hashlib
 import itertools
 import json
 import math
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -16,8 +14,7 @@ from rlcompose.conditions.parsing import findFile, readFile
 from rlcompose.console import say
 from rlcompose.errors import BadInput
 from rlcompose.study.results import OWN_COLUMNS
-
-__all__ = ["MAX_RUNS", "Study", "nameRun"]
+from rlcompose.text import nameAfter
 
 MAX_RUNS = 10_000
 
@@ -76,8 +73,6 @@ class Study(Condition):
     def sharedSettings(self, beside: Path, shipped: Path, overrides: Mapping[str, Any]) -> dict[str, Any]:
         """Merge `base` and its overrides. A file is looked for `beside` the study first."""
         parts = self.base if isinstance(self.base, list) else [self.base]
-        if any(isinstance(part, dict) and "seed" in part for part in [*parts, dict(overrides)]):
-            raise BadInput("seed would do nothing in a study; list its values under seeds")
         if varied := [key for key in overrides if key in self.grid]:
             raise BadInput(f"{varied[0]} is in the study's grid, and key=value overrides only its base")
         settings: dict[str, Any] = {"pictures": False}
@@ -87,6 +82,8 @@ class Study(Condition):
                 raise BadInput(f"base: {json.dumps(part)[:80]} is neither keys with values nor a file that holds them")
             settings |= table
         settings |= overrides
+        if "seed" in settings:
+            raise BadInput("seed would do nothing in a study; list its values under seeds")
         if str(settings.get("threads", 1)) != "1":
             say("warning: every run of a study has threads=1; --jobs sets how many run at once")
         return settings | {"threads": 1}
@@ -102,14 +99,5 @@ def _findBase(name: str, beside: Path, shipped: Path) -> Path:
 
 
 def nameRun(factors: Mapping[str, Any], seed: int) -> str:
-    """Name a run after its factors, in any order. A hash stands in for what a file name cannot hold."""
-
-    def spell(value: Any) -> str:
-        if isinstance(value, list) and value and all(re.fullmatch(r"\w+", str(part)) for part in value):
-            return "-".join(map(spell, value))
-        return value if isinstance(value, str) else json.dumps(value, sort_keys=True).removesuffix(".0")
-
-    name = "".join(f"{key}={spell(factors[key])}_" for key in sorted(factors))
-    safe = re.sub(r"[^A-Za-z0-9_=.+-]+", "-", name)[:120]
-    digest = "" if safe == name else f"{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:8]}_"
-    return f"{safe}{digest}seed={seed}"
+    """Name a run after its factors, in any order, and its seed."""
+    return f"{nameAfter(factors)}_seed={seed}".lstrip("_")

@@ -20,8 +20,6 @@ from typing import Any
 
 from rlcompose.files import writing
 
-__all__ = ["Job", "RunProcess", "stopAll", "tethered"]
-
 GRACE_SECONDS = 30
 """How long a run that is asked to stop may take over its checkpoint."""
 ENVIRONMENT = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PYTHONUNBUFFERED"], "1")

@@ -10,8 +10,6 @@ from rlcompose.files import readJson, writeJson
 from rlcompose.study.parcels import pack, unpack
 from rlcompose.study.process import Job, RunProcess, stopAll
 
-__all__ = ["Errand", "Reply"]
-
 
 class Reply(NamedTuple):
     """What comes back. A run that was stopped has no error, and its folder holds its checkpoint."""

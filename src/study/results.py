@@ -1,7 +1,5 @@
 """A study's folder: `study.json`, and the table of results that it and the runs' small files give."""
 
-import csv
-import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from rlcompose.errors import BadInput, DamagedFile
 from rlcompose.files import PathLike, readJson, writeText, writing
+from rlcompose.text import asCsv
 
 if TYPE_CHECKING:
     import pandas
@@ -49,6 +48,11 @@ def lockedStudy(studyFolder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def isStudy(folder: Path) -> bool:
+    """Tell whether a folder holds a study."""
+    return (folder / "study.json").is_file()
 
 
 def readStudy(studyFolder: PathLike) -> dict[str, Any]:
@@ -140,12 +144,6 @@ def loadResults(studyFolder: PathLike) -> "pandas.DataFrame":
 
 def writeResults(studyFolder: Path) -> list[dict[str, Any]]:
     """Write `results.csv`, and give its rows. Call it within `lockedStudy`."""
-
-    def cell(value: Any) -> Any:
-        isFormula = isinstance(value, str) and value.lstrip().startswith(tuple("=+-@"))
-        return f"'{value}" if isFormula else value
-
-    rows, text = readRows(studyFolder), io.StringIO()
-    csv.writer(text).writerows(map(cell, line) for line in [rows[0], *(row.values() for row in rows)])
-    writeText(studyFolder / "results.csv", text.getvalue())
+    rows = readRows(studyFolder)
+    writeText(studyFolder / "results.csv", asCsv([rows[0], *(row.values() for row in rows)]))
     return rows

@@ -14,8 +14,6 @@ from rlcompose.run.progress import SECONDS_BETWEEN_LINES
 from rlcompose.study.process import Job
 from rlcompose.study.results import errorPath, lockedStudy, writeResults
 
-__all__ = ["Tally"]
-
 SECONDS_BETWEEN_TABLES = 30
 
 

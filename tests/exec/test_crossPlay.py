@@ -46,7 +46,7 @@ def withPieces(run, **makers):
 def store(folder, ownScript=None, **settings):
     run = entrant(**settings)
     condition = loadExperiment("trainMADDPG").Condition.fromSettings(run.settings)
-    RunFolder(folder, "trainMADDPG", condition, ownScript).record()
+    RunFolder(folder, "trainMADDPG", condition, ownScript).record(Path(__file__))
     savePolicies(run.policies, folder / "policies.npz")
     return str(folder)
 

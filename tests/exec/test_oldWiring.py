@@ -21,6 +21,7 @@ from rlcompose import (
     getBuffer,
     maddpg,
     restoreVariables,
+    saveToPickle,
     saveVariables,
 )
 from rlcompose.ddpg import joint, separate
@@ -28,7 +29,7 @@ from rlcompose.environment import mujoco, particle, pendulum
 from rlcompose.environment.particle import getPosFromAgentState as getPos
 from rlcompose.environment.particle import getVelFromAgentState as getVel
 from rlcompose.learning import rounds
-from rlcompose.visualize import VisualizeGymPendulum
+from rlcompose.visualize import VisualizeGymPendulum, showTrajectory
 
 WOLVES, SHEEP, BLOCKS, SIZES = [0, 1], [2], [3], [0.075, 0.075, 0.05, 0.2]
 NEVER = lambda state: [False] * 3
@@ -97,11 +98,22 @@ def trainAndRestore(reset, transit, reward, observe, folder):
         restored = restoreVariables(fresh, str(folder / "new" / f"agent{agent}"))
         np.testing.assert_array_equal(act(restored, observations), act(models[agent], observations))
         assert (restored.policy(observations[agent]) != untrained[agent]).any()
+    return trajectory
 
 
 def test_the_chase(tmp_path):
     reward = chaseReward(particle.RewardWolf, particle.PunishForOutOfBound())
-    trainAndRestore(particle.ResetMultiAgentChasing(3, 1), chaseTransit(), reward, chaseObserve(), tmp_path)
+    trajectory = trainAndRestore(
+        particle.ResetMultiAgentChasing(3, 1), chaseTransit(), reward, chaseObserve(), tmp_path
+    )
+    saveToPickle(trajectory, tmp_path / "old.pickle")
+    words = [str(tmp_path / "old.pickle"), "numWolves=2", "numBlocks=1", "--out", str(tmp_path / "old.png")]
+    assert showTrajectory.main(words) == 0
+
+
+def test_a_scripts_own_pickers_may_be_written_for_one_row():
+    state, pickers = np.arange(16.0).reshape(4, 4), (lambda row: np.array([row[0], row[1]]), lambda row: row[2:])
+    np.testing.assert_array_equal(particle.Observe(0, WOLVES, SHEEP, BLOCKS, *pickers)(state), chaseObserve()(state)[0])
 
 
 def test_the_walls(tmp_path):

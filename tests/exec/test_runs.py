@@ -215,7 +215,7 @@ def test_a_frozen_team_plays_its_saved_policies_while_the_other_learns(finished,
     assert chase.run(frozen | {"frozenPolicies": moved}, tmp_path / "run")["episodes"] == 40
     with pytest.raises(rl.BadInput, match="policies-16.npz changed"):
         chase.run(frozen | {"frozenPolicies": str(finished / "snapshots" / "policies-16.npz")}, tmp_path / "run")
-    with pytest.raises(rl.BadInput, match="does not fit"):
+    with pytest.raises(rl.BadInput, match="do not fit"):
         chase.check(frozen | {"numBlocks": 1})
 
 
@@ -224,6 +224,23 @@ def test_the_iterated_sheep_logs_and_evaluates_both_packs(tmp_path):
     assert {"sharedTouches", "individualTouches", "individualPack.touches"} < set(metricsOf(tmp_path)[0])
     assert summary["evaluation"]["individualPack"] != summary["evaluation"]["learned"]
     assert len(rl.loadPolicies(tmp_path)) == 3
+
+
+def test_both_packs_learn_equally_often_though_their_turns_fall_in_step_with_the_interval(tmp_path):
+    loadExperiment("trainIterSheep").run(PAIR | {"sampleMethod": 1, "learningStart": 0, "numWorlds": 100}, tmp_path)
+    saved = readArchive(tmp_path / "checkpoint" / "state.npz", "checkpoint")
+    assert (saved["loop"]["episode"], saved["losses"]["shared"][0], saved["losses"]["individual"][0]) == (40, 10, 10)
+
+
+def test_fresh_does_not_move_away_a_file_that_the_run_needs(copy):
+    with pytest.raises(rl.BadInput, match="--fresh would move"):
+        chase.run(PAIR | {"frozenTeam": "sheep", "frozenPolicies": str(copy)}, copy, fresh=True)
+
+
+def test_a_condition_file_that_lacks_a_key_is_named(copy, capsys):
+    (copy / "condition.json").write_text('{"format": "condition", "formatVersion": 1}')
+    assert cli.main(["evaluate", str(copy)]) == 2
+    assert "condition.json is damaged" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("rate", "learns"), [(0.003, True), (1e-9, False)])

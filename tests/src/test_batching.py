@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import rlcompose as rl
+from rlcompose.environment import particle
 from rlcompose.exec.settings import ChaseCondition
 from rlcompose.exec.trainMADDPG import buildWorld
 
@@ -55,6 +56,26 @@ def test_a_piece_for_one_state_is_named_with_the_remedy_and_passes_once_lifted(r
 def test_a_piece_that_changes_its_state_is_refused():
     with pytest.raises(rl.BadInput, match="driftInPlace.*changes the state"):
         rl.checkBatching(chaseWith(transit=driftInPlace))
+
+
+def test_a_reward_that_changes_the_next_state_and_a_reset_that_ignores_the_seed_are_refused():
+    with pytest.raises(rl.BadInput, match="the reward piece.*changes the state"):
+        rl.checkBatching(chaseWith(reward=lambda state, actions, nextState: [driftInPlace(nextState, None).any()] * 4))
+    with pytest.raises(rl.BadInput, match="ignores the run's seed"):
+        rl.checkBatching(lambda generators: chaseWith(reset=particle.ResetMultiAgentChasing(4, 2))(generators))
+
+
+def test_a_transition_that_draws_chance_is_checked_too():
+    def build(generators):
+        def holdRowThree(state, actions):
+            moved = state + generators("wind").random(state.shape)
+            moved[3] = state[3]
+            return moved
+
+        return chaseWith(transit=holdRowThree)(generators)
+
+    with pytest.raises(rl.BadInput, match="holdRowThree"):
+        rl.checkBatching(build)
 
 
 def test_a_reward_with_too_few_entries_is_refused():

@@ -1,8 +1,10 @@
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import Field
 
 from rlcompose import BadInput
 from rlcompose.conditions import parseCondition
@@ -80,6 +82,21 @@ def test_real_json_is_read_as_json(settings):
 def test_bad_settings_are_refused_with_their_cause(words, cause):
     with pytest.raises(BadInput, match=cause):
         read(*words)
+
+
+def test_shipped_conditions_merge_in_order():
+    merged = parseCondition(["fast", "pendulumClassic", "td3", "tau=1"], SCRIPTS / "conditions")
+    assert [merged[key] for key in ("minibatchSize", "layerWidth", "twinCritics", "tau")] == [256, [30], True, "1"]
+
+
+def test_a_users_own_keys_may_be_lists_and_paths():
+    class Mine(ChaseCondition):
+        weights: list[float] = Field(default_factory=lambda: [1, 1])
+        notes: Path = Path("notes.txt")
+
+    mine = Mine.fromSettings({"weights": "1,2", "layerWidth": 64})
+    assert (mine.weights, mine.layerWidth) == ([1, 2], (64,))
+    assert 'notes="notes.txt"' in Mine.describe()
 
 
 def test_a_folder_does_not_hide_the_shipped_condition_of_its_name(tmp_path, monkeypatch):

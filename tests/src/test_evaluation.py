@@ -34,6 +34,15 @@ def test_a_matchup_replaces_only_its_own_agents():
     assert [bool((own[..., 1] == 1).all()) for own in actions] == [True, True, True, False]
 
 
+def test_recorded_episodes_are_the_scored_ones_even_over_several_batches_of_unequal_length():
+    build = partial(buildWorld, ChaseCondition(selfishIndex=0, killProbability=1, maxTimeStep=20_000))
+    evaluate = Evaluate(build, 5)  # two worlds a batch
+    recording = evaluate.record([None] * 4, "pursuersOnRandom").recording
+    assert recording.lengths.tolist() == evaluate.scores([None] * 4, "pursuersOnRandom")["length"].tolist()
+    assert recording.rewards[..., :3].sum(axis=(1, 2)) == pytest.approx([10] * 5)
+    assert recording.states[:, -1, -1, 0].all()
+
+
 def test_the_yardsticks_have_their_known_strength():
     results = Evaluate(CHASE, 1500)([pushing(0)] * 4, ["randomOnRandom", "pursuersOnRandom"])["evaluation"]
     assert results["randomOnRandom"]["touches"] == pytest.approx(0.3, abs=0.08)

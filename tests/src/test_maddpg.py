@@ -1,3 +1,6 @@
+import gc
+import sys
+
 import numpy as np
 import pytest
 
@@ -137,6 +140,37 @@ def test_a_delayed_actor_steps_once_for_every_two_steps_of_both_critics():
     for runTime in range(5):
         learner(buffer, runTime)
     assert [int(network.numSteps) for network in models[0].networks] == [2, 5, 5]
+
+
+def test_with_shared_weights_the_delay_counts_rounds_and_every_member_steps():
+    models, buffer = chase(shareWeights=("wolves",), numWolves=2)
+    learner, steps = learnerOf(models, delay=2, compile=False), []
+    for runTime in range(4):
+        learner(buffer, runTime)
+        steps.append(int(models[0].actor.network.numSteps))
+    assert steps == [0, 2, 2, 4]
+
+
+def test_a_trainer_in_plain_python_is_told_to_switch_compiling_off_and_then_works():
+    (models, buffer), seen = chase(numWolves=1), []
+    pieces = (lambda model: model, lambda agent, model, batch: seen.append(len(next(zip(*batch, strict=True)))))
+    wiring = (*pieces, lambda *arguments: None, rl.SampleFromMemory(3), rl.StartLearn(0, 1), models)
+    with pytest.raises(rl.BadInput, match="compile=False"):
+        maddpg.TrainMADDPGModelsWithBuffer(*wiring)(buffer, 0)
+    maddpg.TrainMADDPGModelsWithBuffer(*wiring, compile=False)(buffer, 0)
+    assert seen == [3, 3]
+
+
+def test_memory_is_flat_over_ten_times_as_many_steps_as_the_buffer_holds():
+    models, buffer = chase(numWolves=1)[0], rl.getBuffer(200)
+    world = buildWorld(ChaseCondition(numWolves=1, maxTimeStep=5), rl.Generators(0))
+    act, learner = maddpg.ActAll(maddpg.ActOneStep(maddpg.actByPolicyTrainNoisy), models), learnerOf(models)
+    learner.startLearn, held = rl.StartLearn(0, 10), []
+    for _ in rl.buildLoop(world, act, learner, 12 * 40, 40).batches(buffer):  # each batch fills the buffer once
+        gc.collect()
+        held.append(sys.getallocatedblocks())
+    assert held[-1] - held[1] < 200  # of 2,000 steps and 200 rounds, none left an object behind
+    assert learner.runRounds.numTraces == 1
 
 
 @pytest.mark.parametrize(("rate", "learns"), [(0.01, True), (0.0, False)])
