@@ -2,13 +2,18 @@
 
 import argparse
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import mujocoStepping
 import numpy as np
 from measuring import BARE, ROOT, command, matrixRate, measure, roundArithmetic, spread, train
+
+from rlcompose.replay import Layout, MiniBatch, ReplayBuffer
+from rlcompose.run.checkpoint import Checkpoint
 
 
 def peer(script: str, *words: str) -> dict[str, Any]:
@@ -77,6 +82,20 @@ def waits(repeats: int) -> None:
         print(f"{name}: {spread(seconds, 2)} s")
 
 
+def checkpoints(repeats: int) -> None:
+    """Time the saving of a minute's rows, at 4,500 steps a second, and of an array as large as the default models."""
+    layout, buffer, seconds = Layout((16, 16, 16, 14), (5,) * 4), ReplayBuffer(1_000_000), []
+    rows, models = np.random.default_rng(0).random((60 * 4500, layout.width), np.float32), np.ones(750_000, np.float32)
+    with tempfile.TemporaryDirectory(dir=ROOT) as folder:
+        checkpoint = Checkpoint(Path(folder))
+        for _ in range(repeats + 2):
+            buffer._write(MiniBatch(rows, layout))
+            began = time.perf_counter()
+            checkpoint.save({"replay": buffer.getState(), "models": models})
+            seconds.append(time.perf_counter() - began)
+    print(f"A checkpoint takes {spread(seconds, 2)} s, which is {100 * np.median(seconds) / 60:.1f}% of a default run")
+
+
 def mujoco(repeats: int) -> None:
     mujocoStepping.main()
     for script in ("trainWalls", "trainLeash"):
@@ -85,7 +104,7 @@ def mujoco(repeats: int) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (peers, packs, waits, mujoco)}
+    parts = {part.__name__: part for part in (peers, packs, waits, checkpoints, mujoco)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))
     parser.add_argument("--repeats", type=int, default=3)
