@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from rlcompose.console import say
 from rlcompose.contracts import Array, IsTerminal, PerAgent, Recording, State, Status, World, neverTerminal
@@ -277,13 +278,14 @@ class RunAlgorithm:
         latest: deque[tuple[Episodes, int]] = deque(maxlen=self.keepEpisodes)
         if self.episode == self.maxEpisode:
             self.episode = 0  # called again, it plays as many episodes more, on the same clock
-        for episodes in self.batches(replayBuffer):
-            for index, episodeReturns in enumerate(episodes.rewards.sum(axis=1)):
-                returns.append(episodeReturns)
-                latest.append((episodes, index))
-                if self.printEpsFrequency and len(returns) % self.printEpsFrequency == 0:
-                    means = np.mean(returns[-self.printEpsFrequency :], axis=0)[: self.numAgents]
-                    say(f"episode {len(returns):,}: mean returns {np.round(means, 2).tolist()}")
+        with threadpool_limits(1):  # or NumPy's idle threads spin on the cores that TensorFlow needs
+            for episodes in self.batches(replayBuffer):
+                for index, episodeReturns in enumerate(episodes.rewards.sum(axis=1)):
+                    returns.append(episodeReturns)
+                    latest.append((episodes, index))
+                    if self.printEpsFrequency and len(returns) % self.printEpsFrequency == 0:
+                        means = np.mean(returns[-self.printEpsFrequency :], axis=0)[: self.numAgents]
+                        say(f"episode {len(returns):,}: mean returns {np.round(means, 2).tolist()}")
         meanRewards = np.cumsum([agents.sum() for agents in returns]) / np.arange(1, len(returns) + 1)
         return meanRewards.tolist(), [tuple(step) for episodes, index in latest for step in episodes.trajectory(index)]
 

@@ -26,8 +26,8 @@ class Operations(NamedTuple):
 
 
 def _softmax(logits: Array) -> Array:
-    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return weights / weights.sum(axis=-1, keepdims=True)
+    weights = np.exp(logits - np.maximum.reduce(logits, axis=-1, keepdims=True))
+    return weights / np.add.reduce(weights, axis=-1, keepdims=True)
 
 
 NUMPY = Operations(
@@ -59,10 +59,14 @@ def squash(space: ActionSpace, outputs: Any, operations: Operations) -> Any:
     if isinstance(space, Bounded):
         centre, halfRange = centreAndHalfRange(space)
         return operations.tanh(outputs) * halfRange + centre
+    if len(space.sizes) == 1:
+        weights = operations.softmax(outputs)
+        return operations.harden(weights) if space.hard else weights
     edges = itertools.pairwise(itertools.accumulate(space.sizes, initial=0))
-    logits = [outputs] if len(space.sizes) == 1 else [outputs[..., start:stop] for start, stop in edges]
-    parts = [operations.softmax(part) for part in logits]
-    return operations.join([operations.harden(part) for part in parts] if space.hard else parts)
+    parts = [
+        squash(Choices((stop - start,), space.hard), outputs[..., start:stop], operations) for start, stop in edges
+    ]
+    return operations.join(parts)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from rlcompose.contracts import Array, State
-from rlcompose.environment.particle.physics import PickFromRow, pickFromRows
+from rlcompose.environment.particle.physics import PickFromRow, getPosFromAgentState, getVelFromAgentState, pickFromRows
 
 
 @dataclass(frozen=True)
@@ -20,21 +21,23 @@ class Observe:
     getPosFromState: PickFromRow
     getVelFromAgentState: PickFromRow
 
+    @cached_property
+    def _recipe(self) -> tuple[Array, slice]:
+        """Give the pairs to pick, row r holding pairs 2r and 2r + 1, and which of them become offsets."""
+        wolvesAndSheep = [other for other in (*self.wolvesID, *self.sheepsID) if other != self.agentID]
+        others = [2 * other for other in (*self.blocksID, *wolvesAndSheep)]
+        sheepVelocities = [2 * sheep + 1 for sheep in self.sheepsID if sheep != self.agentID]
+        return np.array([2 * self.agentID + 1, 2 * self.agentID, *others, *sheepVelocities]), slice(2, 2 + len(others))
+
     def __call__(self, state: State) -> Array:
-        positions, velocities = (
-            pickFromRows(self.getPosFromState, state),
-            pickFromRows(self.getVelFromAgentState, state),
-        )
-        others = [*self.blocksID, *(other for other in (*self.wolvesID, *self.sheepsID) if other != self.agentID)]
-        otherSheep = [sheep for sheep in self.sheepsID if sheep != self.agentID]
-        own = slice(self.agentID, self.agentID + 1)
-        pairs = [
-            velocities[..., own, :],
-            positions[..., own, :],
-            positions[..., others, :] - positions[..., own, :],
-            velocities[..., otherSheep, :],
-        ]
-        return np.concatenate(pairs, axis=-2).reshape(*positions.shape[:-2], -1)
+        state, (picks, offsets) = np.asarray(state), self._recipe
+        if (self.getPosFromState, self.getVelFromAgentState) != (getPosFromAgentState, getVelFromAgentState):
+            halves = [pickFromRows(pick, state) for pick in (self.getPosFromState, self.getVelFromAgentState)]
+            state = np.concatenate(halves, axis=-1)
+        worlds = state.shape[:-2]
+        pairs = state[..., :4].reshape(*worlds, -1, 2).take(picks, axis=-2)
+        pairs[..., offsets, :] -= pairs[..., 1:2, :]
+        return pairs.reshape(*worlds, -1)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -28,7 +29,8 @@ def pickFromRows(pick: PickFromRow, state: State) -> Array:
 
 def lengthOf(vectors: Array) -> Array:
     """Give the lengths of 2-D vectors along the last axis."""
-    return np.sqrt(vectors[..., 0] ** 2 + vectors[..., 1] ** 2)
+    squares = (vectors * vectors).T
+    return np.sqrt(squares[0] + squares[1]).T
 
 
 @dataclass(frozen=True)
@@ -99,12 +101,17 @@ class ApplyEnvironForce:
     getCollisionForce: Callable[[Array, Array, Array, Array], tuple[Array, Array]]
     getPosFromState: PickFromRow
 
+    @cached_property
+    def _constants(self) -> tuple[Array, Array]:
+        """Give the sizes, and for each entity a row that marks the others whose push it feels."""
+        feels = np.asarray(self.entitiesMovableList)[:, None] * (1 - np.eye(self.numEntities))
+        return np.asarray(self.entitiesSizeList), feels[:, None, :]
+
     def __call__(self, force: Array, state: State) -> Array:
         positions = pickFromRows(self.getPosFromState, state)
-        sizes = np.asarray(self.entitiesSizeList)
+        sizes, feels = self._constants
         onRow, _ = self.getCollisionForce(positions[..., None, :], positions[..., None, :, :], sizes[:, None], sizes)
-        feels = np.asarray(self.entitiesMovableList)[:, None] * (1 - np.eye(self.numEntities))
-        return force + (feels[:, None, :] @ onRow)[..., 0, :]
+        return force + (feels @ onRow)[..., 0, :]
 
 
 @dataclass(frozen=True)
@@ -124,13 +131,18 @@ class IntegrateState:
         if {len(self.entitiesMovableList), len(self.massList), len(self.entityMaxSpeedList)} != {self.numEntities}:
             raise ValueError(f"IntegrateState needs one entry in each list for each of {self.numEntities} entities")
 
-    def __call__(self, force: Array, state: State) -> State:
-        acceleration = force / np.asarray(self.massList)[:, None]
-        velocity = (1 - self.damping) * pickFromRows(self.getVelFromAgentState, state) + acceleration * self.dt
+    @cached_property
+    def _constants(self) -> tuple[Array, Array, Array]:
         topSpeed = np.array([np.inf if speed is None else speed for speed in self.entityMaxSpeedList])
+        return np.asarray(self.massList)[:, None], topSpeed, np.asarray(self.entitiesMovableList)[:, None]
+
+    def __call__(self, force: Array, state: State) -> State:
+        mass, topSpeed, isMovable = self._constants
+        acceleration = force / mass
+        velocity = (1 - self.damping) * pickFromRows(self.getVelFromAgentState, state) + acceleration * self.dt
         velocity *= np.minimum(1, topSpeed / np.maximum(lengthOf(velocity), 1e-12))[..., None]
         moved = np.concatenate([pickFromRows(self.getPosFromAgentState, state) + velocity * self.dt, velocity], axis=-1)
-        return np.where(np.asarray(self.entitiesMovableList)[:, None], moved, state)
+        return np.where(isMovable, moved, state)
 
 
 @dataclass(frozen=True)

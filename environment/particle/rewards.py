@@ -70,7 +70,8 @@ class RewardWolf(RewardWolfIndividual):
 
     def __call__(self, state: State, action: PerAgent, nextState: State) -> list[Array]:
         earned = super().__call__(state, action, nextState)
-        return [np.sum(earned, axis=0) for _ in earned]
+        total = sum(earned[1:], earned[0])
+        return [total.copy() for _ in earned]
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,8 @@ class PunishForOutOfBound:
 
     def __call__(self, position: Array) -> Array:
         x = np.abs(position)
+        if x.max() <= 0.9:  # as it mostly is for one world
+            return np.zeros(x.shape[:-1])
         beyond = np.minimum(np.exp(2 * np.minimum(x, 3) - 2), 10)  # the inner cap keeps exp from overflowing
         return np.where(x < 1, 10 * np.maximum(x - 0.9, 0), beyond).sum(axis=-1)
 
