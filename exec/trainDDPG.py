@@ -8,7 +8,7 @@ from pydantic import model_validator
 import rlcompose as rl
 from rlcompose.conditions import ActorCriticCondition
 from rlcompose.conditions.base import Count, NonNegative, Positive, Share
-from rlcompose.conditions.training import Episodes, EpisodesOrNever, Layers, Rows, Worlds
+from rlcompose.conditions.training import Episodes, EpisodesOrNever, Layers, Rows, Threads, Worlds
 from rlcompose.contracts import NamedGenerators
 from rlcompose.environment.pendulum import buildPendulum
 from rlcompose.exec.experiment import Experiment
@@ -30,6 +30,7 @@ class Condition(EnvCondition, ActorCriticCondition):
     logEvery: Episodes = 5
     evaluateEvery: EpisodesOrNever = 20
     saveEvery: Episodes = 20
+    threads: Threads = 1
     layerWidth: Layers = (64, 64)
     learningRateActor: Positive = 0.001
     learningRateCritic: Positive = 0.001

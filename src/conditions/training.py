@@ -28,6 +28,7 @@ Episodes: TypeAlias = Annotated[Count, BOOKKEEPING]
 EpisodesOrNever: TypeAlias = Annotated[CountOrZero, BOOKKEEPING]
 EvaluationEpisodes: TypeAlias = Annotated[int, Field(ge=1, le=100_000), BOOKKEEPING]
 Switch: TypeAlias = Annotated[bool, BOOKKEEPING]
+Threads: TypeAlias = Annotated[int, Field(ge=0, le=1024), BOOKKEEPING]
 Steps: TypeAlias = Annotated[int, Field(ge=1, le=100_000)]
 Worlds: TypeAlias = Annotated[int, Field(ge=1, le=10_000)]
 Rows: TypeAlias = Annotated[int, Field(ge=1, le=100_000)]
@@ -61,7 +62,7 @@ class RunCondition(Condition):
     """End with learningCurve.png and demo.gif."""
     tensorboard: Switch = False
     """Also log the metrics for TensorBoard."""
-    threads: Annotated[int, Field(ge=0, le=1024), BOOKKEEPING] = 0
+    threads: Threads = 0
     """Threads that learn; 0 for one on each available core. Results do not depend on it."""
 
     def memoryNeeded(self, world: World) -> int:
