@@ -102,4 +102,4 @@ def test_the_script_takes_team_sizes_as_keys(tmp_path, monkeypatch, capsys):
     assert showTrajectory.main(["old.pickle", "numWolves=1", "--out", "a.csv", "numBlocks=1"]) == 0
     assert Path("a.csv").read_text().splitlines()[-2:] == ["0,3,0.3,sheep0,1.0,0.75", "0,3,0.3,block0,-0.5,0.5"]
     assert showTrajectory.main(["old.pickle", "numWolfs=1", "--out", "a.csv"]) == 2
-    assert "nearest is numWolves" in capsys.readouterr().err
+    assert "nearest: numWolves" in capsys.readouterr().err
