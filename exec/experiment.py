@@ -5,7 +5,7 @@ import importlib.util
 import json
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -27,8 +27,8 @@ __all__ = ["Experiment"]
 
 SCRIPTS = Path(__file__).parent
 BUILT_IN = ["trainMADDPG", "trainIterSheep", "trainWalls", "trainLeash", "trainDDPG", "trainPettingZoo"]
-DEMO_STEPS = 125
-"""demo.gif holds as many whole episodes as fit in this many steps, and at least one."""
+DEMO_STEPS = 200
+"""demo.gif holds up to five episodes within this many steps, and cuts a longer one short."""
 
 Settings = TypeVar("Settings", bound=RunCondition)
 
@@ -121,9 +121,10 @@ def _drawPictures(folder: Path, env: str | None) -> None:
 
     plotLearning([folder], folder / "learningCurve.png")
     trajectories = loadTrajectories(folder)
-    numEpisodes = max(1, DEMO_STEPS // int(trajectories.recording.lengths.max()))
+    lengths = trajectories.recording.lengths.clip(max=DEMO_STEPS)
+    trajectories = replace(trajectories, recording=replace(trajectories.recording, lengths=lengths))
     try:
-        saveAnimation(trajectories, folder / "demo.gif", min(numEpisodes, 5), trustedEnv=env)
+        saveAnimation(trajectories, folder / "demo.gif", min(DEMO_STEPS // int(lengths.max()), 5), trustedEnv=env)
     except BadInput as reason:
         say(f"no demo.gif: {reason}")
 

@@ -35,6 +35,6 @@ def nameAfter(settings: Mapping[str, Any]) -> str:
             return "-".join(map(spell, value))
         return value if isinstance(value, str) else json.dumps(value, sort_keys=True).removesuffix(".0")
 
-    name = "_".join(f"{key}={spell(settings[key])}" for key in sorted(settings))
+    name = "_".join(f"{key}={spell(value)}" for key, value in settings.items())
     safe = re.sub(r"[^A-Za-z0-9_=.+-]+", "-", name)[:120].rstrip(".")
     return name if safe == name else f"{safe}_{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:8]}"

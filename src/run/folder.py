@@ -10,7 +10,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from rlcompose.conditions import RunCondition
+from rlcompose.conditions import MADDPGCondition, RunCondition
 from rlcompose.console import say
 from rlcompose.errors import BadInput
 from rlcompose.files import readJson, replacing, writeJson, writing
@@ -20,9 +20,10 @@ LOCK = ".lock"
 
 
 def defaultName(experiment: str, condition: RunCondition) -> str:
-    """Name a run after the keys that differ from their defaults."""
-    defaults = condition.defaults()
-    moved = nameAfter({key: value for key, value in condition.identity().items() if value != defaults[key]})
+    """Name a run after the keys that differ from their defaults. The learner's come last, where a long name is cut."""
+    defaults, identity = condition.defaults(), condition.identity()
+    keys = sorted(identity, key=lambda key: (key != "seed" and key in MADDPGCondition.model_fields, key))
+    moved = nameAfter({key: identity[key] for key in keys if identity[key] != defaults[key]})
     return f"{experiment}_{moved}" if moved else experiment
 
 

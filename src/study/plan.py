@@ -100,4 +100,4 @@ def _findBase(name: str, beside: Path, shipped: Path) -> Path:
 
 def nameRun(factors: Mapping[str, Any], seed: int) -> str:
     """Name a run after its factors, in any order, and its seed."""
-    return f"{nameAfter(factors)}_seed={seed}".lstrip("_")
+    return f"{nameAfter(dict(sorted(factors.items())))}_seed={seed}".lstrip("_")

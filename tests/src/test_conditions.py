@@ -126,8 +126,8 @@ def test_help_gives_every_key_a_default_and_a_meaning(name):
 
 
 def test_a_runs_name_holds_the_keys_that_were_moved_but_not_its_length():
-    condition = ChaseCondition(numWolves=4, layerWidth=(64, 32), maxEpisode=7, checkpointSeconds=1)
-    assert defaultName("trainMADDPG", condition) == "trainMADDPG_layerWidth=64-32_numWolves=4"
+    condition = ChaseCondition(seed=2, numWolves=4, layerWidth=(64, 32), maxEpisode=7, checkpointSeconds=1)
+    assert defaultName("trainMADDPG", condition) == "trainMADDPG_numWolves=4_seed=2_layerWidth=64-32"
 
 
 def test_text_that_a_file_name_cannot_hold_gives_safe_and_distinct_names():
