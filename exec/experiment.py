@@ -19,7 +19,7 @@ from rlcompose.evaluation import formatEvaluation
 from rlcompose.files import PathLike, readJson
 from rlcompose.run import Run, prepareProcess
 from rlcompose.run.folder import RunFolder, defaultName
-from rlcompose.run.signals import handlingSignals, stopAtOnce
+from rlcompose.run.signals import stoppingAtOnce
 from rlcompose.state import Generators
 from rlcompose.trajectories import loadTrajectories
 
@@ -106,7 +106,7 @@ class Experiment(Generic[Settings]):
         arguments = parser.parse_intermixed_args(argv)
 
         def work() -> None:
-            with handlingSignals(stopAtOnce):
+            with stoppingAtOnce():
                 settings = parseCondition(arguments.condition, SCRIPTS / "conditions")
                 summary = self.run(settings, arguments.out, fresh=arguments.fresh, acceptChanges=arguments.goOn)
             say(f"{summary['steps']:,} steps at {summary['stepsPerSecond']:,.0f} a second, in {summary['folder']}")

@@ -20,7 +20,7 @@ from rlcompose.errors import BadInput, RunFailed, importExtra
 from rlcompose.exec.experiment import BUILT_IN, SCRIPTS, Experiment, loadExperiment
 from rlcompose.files import readJson, writeJson, writing
 from rlcompose.run.folder import RunFolder
-from rlcompose.run.signals import handlingSignals, stopAtOnce
+from rlcompose.run.signals import stoppingAtOnce
 from rlcompose.state import Generators
 from rlcompose.study.crossplay import Entrant, checkFit
 from rlcompose.study.local import runLocally
@@ -233,7 +233,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error("--jobs must be at least 1")
 
     def work() -> None:
-        with handlingSignals(stopAtOnce):
+        with stoppingAtOnce():
             _sweep(arguments)
 
     return reportErrors(work)

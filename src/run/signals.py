@@ -24,8 +24,26 @@ def handlingSignals(handle: Callable[[int], None]) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def stopAtOnce(signalNumber: int) -> None:
+def _stop(signalNumber: int) -> None:
     raise Interrupted(signalNumber, "stopped; the same command goes on from the last checkpoint")
+
+
+@contextmanager
+def stoppingAtOnce() -> Iterator[None]:
+    """Stop on a signal, and report it as that even where a library that was loading turns it into its own error."""
+    heard: list[int] = []
+
+    def hear(signalNumber: int) -> None:
+        heard.append(signalNumber)
+        _stop(signalNumber)
+
+    try:
+        with handlingSignals(hear):
+            yield
+    except Exception:
+        if heard:
+            _stop(heard[0])
+        raise
 
 
 class StopRequest:
@@ -38,7 +56,7 @@ class StopRequest:
 
     def __call__(self, signalNumber: int) -> None:
         if self.signalNumber is not None:
-            stopAtOnce(self.signalNumber)
+            _stop(self.signalNumber)
         self.signalNumber = signalNumber
         self._timer.start()
 

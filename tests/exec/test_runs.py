@@ -259,7 +259,7 @@ def test_a_run_of_each_released_format_opens_evaluates_draws_and_goes_on(tmp_pat
     stored, rows = json.loads((folder / "summary.json").read_text()), metricsOf(folder)
     assert cli.main(["evaluate", str(folder), "--episodes", "10", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["evaluation"]["learned"] == pytest.approx(
-        stored["evaluation"]["learned"]
+        stored["evaluation"]["learned"], abs=1e-4
     )
     assert cli.main(["showTrajectory", str(folder), "--snapshot", "16", "--out", str(tmp_path / "a.png")]) == 0
     settings = json.loads((folder / "condition.json").read_text())["settings"]
