@@ -11,15 +11,11 @@ import numpy as np
 from rlcompose.contracts import Array, NamedGenerators, Policy, State, World
 from rlcompose.errors import BadInput
 from rlcompose.evaluation import playEpisodes
-from rlcompose.loop import byAgentAndWorld
+from rlcompose.loop import byAgentAndWorld, ofWorld
 from rlcompose.policy import NUMPY, squash
 from rlcompose.state import Generators
 
 _SEEDING = 'If it draws at random, give it a generator of the run: rng=generators("name")'
-
-
-def _ofWorld(argument: Any, world: int | slice) -> Any:
-    return argument[world] if isinstance(argument, np.ndarray) else [entry[world] for entry in argument]
 
 
 @dataclass(frozen=True)
@@ -40,7 +36,7 @@ class ForEachWorld:
             return np.array([self.piece() for _ in range(state)])
         if np.ndim(state) <= self.stateRank:
             return self.piece(state, *others)
-        results = [self.piece(*(_ofWorld(part, world) for part in (state, *others))) for world in range(len(state))]
+        results = [self.piece(*(ofWorld(part, world) for part in (state, *others))) for world in range(len(state))]
         isRewards = len(others) == 2 and np.ndim(results[0]) == 1
         if isRewards or isinstance(results[0], list | tuple):
             return [np.array(agent) for agent in zip(*results, strict=True)]
@@ -86,7 +82,7 @@ def _asTable(role: str, result: Any, numWorlds: int, isBatch: bool) -> Array:
 def _checkPiece(role: str, piece: Callable[..., Any], arguments: Sequence[Any], generators: Generators) -> Any:
     numWorlds, before, untouched = len(arguments[0]), generators.getState(), copy.deepcopy(arguments)
     complaint = f"the {role} piece ({_nameOf(piece)})"
-    alone = [piece(*(_ofWorld(argument, world) for argument in arguments)) for world in range(numWorlds)]
+    alone = [piece(*(ofWorld(argument, world) for argument in arguments)) for world in range(numWorlds)]
     if not all(map(partial(np.array_equal, equal_nan=True), _arraysIn(untouched), _arraysIn(arguments))):
         raise BadInput(f"{complaint} changes the state or the actions that it is given; make it work on a copy")
     expected = np.concatenate([_asTable(role, result, 1, False) for result in alone])
@@ -98,7 +94,7 @@ def _checkPiece(role: str, piece: Callable[..., Any], arguments: Sequence[Any], 
         together = _asTable(role, result, numWorlds, True)
         if drawsChance:  # a batch draws in another order, but batches of one do not
             generators.setState(before)
-            ofOne = [[_ofWorld(part, slice(world, world + 1)) for part in arguments] for world in range(numWorlds)]
+            ofOne = [[ofWorld(part, slice(world, world + 1)) for part in arguments] for world in range(numWorlds)]
             together = np.concatenate([_asTable(role, piece(*batch), 1, True) for batch in ofOne])
     except (ValueError, IndexError, TypeError) as error:
         raise BadInput(f"{complaint} works for one world and fails on a batch: {error}. {remedy}") from error

@@ -89,6 +89,11 @@ class LearnFromBuffer:
                 self.trainModels(miniBatch)
 
 
+def ofWorld(batch: Any, world: int | slice) -> Any:
+    """Pick one world, or a slice of them, from a batch's array or from each agent's entry."""
+    return batch[world] if isinstance(batch, np.ndarray) else [entry[world] for entry in batch]
+
+
 def byAgentAndWorld(values: Any, numWorlds: int) -> Array:
     """Spread rewards, terminals or statuses to (agents, worlds), whether they come bare, listed or as constants."""
     if not isinstance(values, list | tuple):
@@ -189,11 +194,10 @@ class Episodes:
         if not self.isBatch:
             return list(self.steps)
 
-        def ofEpisode(action: Any) -> Any:
-            return action[episode] if isinstance(action, np.ndarray) else [entry[episode] for entry in action]
-
         return [
-            Step(step.state[episode], ofEpisode(step.action), self.rewards[episode, time], step.nextState[episode])
+            Step(
+                step.state[episode], ofWorld(step.action, episode), self.rewards[episode, time], step.nextState[episode]
+            )
             for time, step in enumerate(self.steps[: self.lengths[episode]])
         ]
 
