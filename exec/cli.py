@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from rlcompose.console import Parser
 from rlcompose.exec.experiment import BUILT_IN, loadExperiment
 
-TOOLS = dict.fromkeys(["evaluate", "crossPlay", "sweep"], "exec")
+TOOLS = dict.fromkeys(["evaluate", "crossPlay", "sweep", "solveGraph"], "exec")
 TOOLS |= dict.fromkeys(["showTrajectory", "plotLearning", "report"], "visualize")
 
 

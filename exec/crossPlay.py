@@ -15,7 +15,7 @@ from rlcompose.console import Parser, reportErrors, say
 from rlcompose.errors import BadInput
 from rlcompose.exec.stored import addReplayFlags, worldOfRun
 from rlcompose.files import PathLike, replacing, writeJson
-from rlcompose.policy import loadPolicies
+from rlcompose.policyFiles import loadPolicies
 from rlcompose.run.folder import inputCopy, readCondition
 from rlcompose.state import Generators
 from rlcompose.study.crossplay import CrossTable, Entrant, crossPlay, formatTable, writeTable

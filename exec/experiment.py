@@ -26,7 +26,16 @@ from rlcompose.trajectories import loadTrajectories
 __all__ = ["Experiment"]
 
 SCRIPTS = Path(__file__).parent
-BUILT_IN = ["trainMADDPG", "trainIterSheep", "trainWalls", "trainLeash", "trainDDPG", "trainPettingZoo"]
+BUILT_IN = [
+    "trainMADDPG",
+    "trainIterSheep",
+    "trainWalls",
+    "trainLeash",
+    "trainNewcomer",
+    "trainDDPG",
+    "trainPettingZoo",
+]
+BUILT_IN += ["trainGraphDQN", "trainHandover", "trainDispatch"]
 DEMO_STEPS = 200
 """demo.gif holds up to five episodes within this many steps, and cuts a longer one short."""
 
@@ -42,6 +51,8 @@ class Experiment(Generic[Settings]):
     buildWorld: Callable[[Settings, NamedGenerators], World]
     train: Callable[[Settings, World, Run], None]
     description: str | None = None
+    drawMore: Callable[[Path], None] | None = None
+    """Adds pictures of its own to a finished run's folder."""
 
     @property
     def name(self) -> str:
@@ -88,7 +99,7 @@ class Experiment(Generic[Settings]):
             say(f"training in {path}")
             prepareProcess(condition.threads)
             self.train(condition, run.world, run)
-            run.finish(partial(_drawPictures, path, condition.settings().get("env")))
+            run.finish(partial(_drawPictures, path, condition.settings().get("env"), self.drawMore))
         return readJson(path / "summary.json", "summary") | {"folder": str(path)}
 
     def main(self, argv: Sequence[str] | None = None) -> int:
@@ -115,7 +126,7 @@ class Experiment(Generic[Settings]):
         return reportErrors(work)
 
 
-def _drawPictures(folder: Path, env: str | None) -> None:
+def _drawPictures(folder: Path, env: str | None, drawMore: Callable[[Path], None] | None) -> None:
     from rlcompose.visualize.animation import saveAnimation
     from rlcompose.visualize.plotLearning import plotLearning
 
@@ -127,6 +138,8 @@ def _drawPictures(folder: Path, env: str | None) -> None:
         saveAnimation(trajectories, folder / "demo.gif", min(DEMO_STEPS // int(lengths.max()), 5), trustedEnv=env)
     except BadInput as reason:
         say(f"no demo.gif: {reason}")
+    if drawMore:
+        drawMore(folder)
 
 
 def loadExperiment(script: PathLike) -> Experiment[Any]:

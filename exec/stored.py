@@ -1,9 +1,10 @@
 """Playing a stored run again. Nothing that the folder names is imported unless it ships with rlcompose."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from rlcompose.contracts import NamedGenerators, World
 from rlcompose.errors import BadInput
@@ -17,8 +18,10 @@ def addReplayFlags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--env", metavar="NAME", help="the run's env again, if it comes from a module of your own")
 
 
-def worldOfRun(folder: Path, script: str | None = None, env: str | None = None) -> Callable[[NamedGenerators], World]:
-    """Give the function that builds a run's world."""
+def worldOfRun(
+    folder: Path, script: str | None = None, env: str | None = None, changes: Mapping[str, Any] | None = None
+) -> Callable[[NamedGenerators], World]:
+    """Give the function that builds a run's world, with some of its settings changed."""
     stored = readCondition(folder)
     if not script and (stored["ownScript"] or stored["experiment"] not in BUILT_IN):
         raise BadInput(
@@ -32,4 +35,4 @@ def worldOfRun(folder: Path, script: str | None = None, env: str | None = None) 
         requireTrusted(settings["env"], env)
     keys = experiment.Condition.inputFileKeys()
     copies = {key: str(inputCopy(folder, key, settings[key])) for key in keys if settings.get(key)}
-    return partial(experiment.buildWorld, experiment.Condition.fromSettings(settings | copies))
+    return partial(experiment.buildWorld, experiment.Condition.fromSettings(settings | copies | dict(changes or {})))

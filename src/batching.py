@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rlcompose.contracts import Array, NamedGenerators, Policy, State, World
+from rlcompose.contracts import Array, NamedGenerators, Picks, Policy, State, World
 from rlcompose.errors import BadInput
 from rlcompose.evaluation import playEpisodes
 from rlcompose.loop import byAgentAndWorld, ofWorld
@@ -121,8 +121,11 @@ def _trials(world: World, generators: Generators) -> Iterator[tuple[Array, list[
         states = one
     if states.shape != (numWorlds, *one.shape):
         raise BadInput(f"the reset piece ({_nameOf(world.reset)}) must take numWorlds; wrap it in ForEachWorld(...)")
-    rng = generators("trial")
-    yield states, [squash(space, rng.normal(size=(numWorlds, len(space.low))), NUMPY) for space in world.actionSpaces]
+    rng, spaces = generators("trial"), world.actionSpaces
+    if not any(isinstance(space, Picks) for space in spaces):
+        yield states, [squash(space, rng.normal(size=(numWorlds, len(space.low))), NUMPY) for space in spaces]
+    elif sum(map(callable, [{}, *world.matchups.values()][-1].values())) < len(spaces):
+        raise BadInput("a world whose actions are Picks needs a last matchup that scripts every agent")
     yield _trialSteps(world, generators)
 
 

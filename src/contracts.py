@@ -20,8 +20,10 @@ __all__ = [
     "IsTerminal",
     "Measure",
     "Observe",
+    "Picks",
     "Policy",
     "Recording",
+    "Remembers",
     "Reset",
     "Reward",
     "ScriptedPolicy",
@@ -81,6 +83,14 @@ class ScriptedPolicy(Protocol):
 
 
 @runtime_checkable
+class Remembers(Protocol):
+    """A policy, learned or scripted, that carries something from step to step."""
+
+    def start(self) -> Any:
+        """Give a player with an empty memory, to be called as the policy is, once a step, for one batch of episodes."""
+
+
+@runtime_checkable
 class Stateful(Protocol):
     """Whatever changes during a run hands its state over, as nested dicts and lists of arrays and JSON values."""
 
@@ -121,7 +131,25 @@ class Bounded:
     high: tuple[float, ...]
 
 
-ActionSpace: TypeAlias = Choices | Bounded
+@dataclass(frozen=True)
+class Picks:
+    """Actions of `count` whole numbers, each naming an option that the state offers, or −1 for none.
+
+    Only the world knows what is legal, so its last matchup must script every agent: the batching check plays that.
+    """
+
+    count: int = 1
+
+    @property
+    def low(self) -> tuple[float, ...]:
+        return (-1.0,) * self.count
+
+    @property
+    def high(self) -> tuple[float, ...]:
+        return (np.inf,) * self.count
+
+
+ActionSpace: TypeAlias = Choices | Bounded | Picks
 
 
 @dataclass(frozen=True)
@@ -176,12 +204,23 @@ class World:
 
     A number in place of a script picks another of the run's policies, where it stores more than the world has agents.
     """
+    hindsight: Mapping[str, Callable[[Recording], Mapping[str, Array]]] = field(default_factory=dict)
+    """Yardsticks that nobody plays, such as bounds: each gives some of the measures of recorded episodes, by name."""
+    heldOut: Mapping[str, Reset] = field(default_factory=dict)
+    """The resets for "validation" and "test", where starts come from a finite stock that training must not see."""
+    samplesPolicies: bool = True
+    """False where evaluation takes each learned policy's likeliest action."""
     scene: Mapping[str, Any] = field(default_factory=dict)
     """JSON values that say how to draw a state; empty where the world cannot be drawn."""
     physicsFrames: Callable[[State, PerAgent], Array] | None = None
     """The states after each physics frame of one step, (..., frames, entities, 4), where a step has several."""
     isPure: bool = True
     """False where the transition goes on from a hidden state, not from the one passed in."""
+
+    @property
+    def yardsticks(self) -> list[str]:
+        """The names of all that the learned policies are evaluated beside."""
+        return [*self.matchups, *self.hindsight]
 
     @cached_property
     def observationSizes(self) -> list[int]:

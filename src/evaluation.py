@@ -1,12 +1,12 @@
 """Measuring policies in self-play and against scripted opponents. Every matchup of every run has the same starts."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from rlcompose.contracts import Array, NamedGenerators, Policy, Recording, Rng, ScriptedPolicy, State, World
+from rlcompose.contracts import Array, NamedGenerators, Policy, Recording, Remembers, Rng, ScriptedPolicy, State, World
 from rlcompose.errors import BadInput
 from rlcompose.loop import RunEpisode, RunTimeStep, SampleOneStep
 from rlcompose.state import Generators
@@ -19,6 +19,9 @@ EVALUATION_SEED = 2**63
 """Of closing evaluations. Like the next, it lies beyond every training seed."""
 VALIDATION_SEED = 2**63 + 1
 """Of the measurements during training."""
+
+BATCH_BYTES = 200_000_000
+"""The most that the states of one batch of evaluation episodes take."""
 
 Scores: TypeAlias = dict[str, Array]
 
@@ -33,12 +36,16 @@ def playEpisodes(
     maxTimeStep: int | None = None,
 ) -> Recording:
     """Play one batch without learning. Agents that have a script follow it instead of their policy."""
-    players = [scripts.get(agent, agent) for agent in range(len(world.actionSpaces))]
+    roles = [scripts.get(agent, agent) for agent in range(len(world.actionSpaces))]
+    chosen: list[Any] = [policies[role] if isinstance(role, int) else role for role in roles]
+    players = [player.start() if isinstance(player, Remembers) else player for player in chosen]
+    isObserved = any(isinstance(role, int) for role in roles)
 
     def act(state: State, runTime: int) -> list[Array]:
+        observations = world.observe(state) if isObserved else [None] * len(roles)
         return [
-            player(state, rng) if callable(player) else policies[player](observation, rng if sample else None)
-            for player, observation in zip(players, world.observe(state), strict=True)
+            player(observation, rng if sample else None) if isinstance(role, int) else player(state, rng)
+            for role, player, observation in zip(roles, players, observations, strict=True)
         ]
 
     runTimeStep = RunTimeStep(act, SampleOneStep(world.transit, world.reward), None)
@@ -54,6 +61,11 @@ def score(world: World, recording: Recording) -> Scores:
         **{name: np.asarray(measure(recording), float) for name, measure in world.measures.items()},
         **{f"{team}Return": returns[:, list(members)].mean(axis=1) for team, members in world.teams.items()},
     }
+
+
+def _inHindsight(world: World, recording: Recording, name: str) -> Scores:
+    known, unknown = world.hindsight[name](recording), np.full(len(recording.lengths), np.nan)
+    return {measure: np.asarray(known.get(measure, unknown), float) for measure in score(world, recording)}
 
 
 def meanOf(values: Array) -> float | None:
@@ -107,20 +119,32 @@ class Evaluate:
     buildWorld: Callable[[NamedGenerators], World]
     numEpisodes: int
     seed: int = EVALUATION_SEED
-    sample: bool = True
+    sample: bool | None = None
+    """Whether learned policies sample their actions; None leaves that to the world."""
+    split: Literal["validation", "test"] = "test"
+
+    def _batchWidth(self, world: World) -> int:
+        width = min(1000 if world.isPure else 100, 200_000 // (world.maxTimeStep * len(world.actionSpaces)))
+        if world.isPure:  # another world's start is measured, so that this one's draws stay as they are
+            width = min(width, BATCH_BYTES // (world.maxTimeStep * self.buildWorld(Generators(0)).reset().nbytes))
+        return max(width, 1)
 
     def _play(self, policies: Sequence[Policy], matchup: str) -> Iterator[tuple[World, Recording]]:
         """Play a matchup in batches that fit in memory."""
         generators = Generators(self.seed)
         world, rng = self.buildWorld(generators), generators("actions")
-        scripts = {} if matchup == LEARNED else world.matchups[matchup]
-        width = max(1, min(1000 if world.isPure else 100, 200_000 // (world.maxTimeStep * len(world.actionSpaces))))
+        world = replace(world, reset=world.heldOut.get(self.split, world.reset))
+        scripts = {} if matchup in (LEARNED, *world.hindsight) else world.matchups[matchup]
+        width, sample = self._batchWidth(world), world.samplesPolicies if self.sample is None else self.sample
         for done in range(0, self.numEpisodes, width):
-            yield world, playEpisodes(world, policies, scripts, min(width, self.numEpisodes - done), rng, self.sample)
+            yield world, playEpisodes(world, policies, scripts, min(width, self.numEpisodes - done), rng, sample)
 
     def scores(self, policies: Sequence[Policy], matchup: str = LEARNED) -> Scores:
-        """Give every episode's measures in one matchup."""
-        batches = [score(*played) for played in self._play(policies, matchup)]
+        """Give every episode's measures in one matchup, or by one yardstick of hindsight."""
+        batches = [
+            _inHindsight(world, recording, matchup) if matchup in world.hindsight else score(world, recording)
+            for world, recording in self._play(policies, matchup)
+        ]
         return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
     def __call__(self, policies: Sequence[Policy], matchups: Iterable[str]) -> dict[str, dict[str, Any]]:

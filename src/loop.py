@@ -204,18 +204,26 @@ class Episodes:
 
 @dataclass(frozen=True)
 class RunEpisode:
-    """Play one episode, or `numWorlds` side by side. A world that ends early waits, masked, for the others."""
+    """Play one episode, or `numWorlds` side by side. A world that ends early waits, masked, for the others.
+
+    `beforeEpisode(numWorlds)` lets an actor clear its memory. `afterEpisode(replayBuffer, runTime)` lets a learner use
+    the steps that it still holds; like all learning, it is left out when there is no buffer.
+    """
 
     reset: Callable[..., State]
     runTimeStep: Callable[..., Outcome]
     maxTimeStep: int
     isTerminal: IsTerminal
     agentStatus: Callable[[State], PerAgent] | None = field(default=None, kw_only=True)
+    beforeEpisode: Callable[[int], Any] | None = field(default=None, kw_only=True)
+    afterEpisode: Callable[[Any, int], Any] | None = field(default=None, kw_only=True)
 
     def __call__(self, replayBuffer: Any = None, runTime: int = 0, numWorlds: int | None = None) -> Episodes:
         state = self.reset() if numWorlds is None else self.reset(numWorlds)
         playing, lengths = np.ones(numWorlds or 1, bool), np.zeros(numWorlds or 1, int)
         outcomes, seen = list[Outcome](), None
+        if self.beforeEpisode:
+            self.beforeEpisode(len(playing))
         while len(outcomes) < self.maxTimeStep and (numPlaying := int(np.count_nonzero(playing))):
             mask = None if numWorlds is None else playing
             try:
@@ -225,6 +233,8 @@ class RunEpisode:
             outcomes.append(outcome)
             lengths, seen = lengths + playing, outcome.nextObservation
             state, playing, runTime = outcome.step.nextState, outcome.goesOn, runTime + numPlaying
+        if self.afterEpisode and replayBuffer is not None:
+            self.afterEpisode(replayBuffer, runTime)
         rewards = np.array([outcome.rewards for outcome in outcomes]).transpose(2, 0, 1)
         return Episodes([outcome.step for outcome in outcomes], rewards, lengths, numWorlds is not None)
 
@@ -301,20 +311,21 @@ class RunAlgorithm:
 
 
 def buildEpisode(
-    world: World, actOneStep: Callable[[Any, int], Any], learnFromBuffer: Callable[[Any, int], Any] | None
+    world: World, actOneStep: Callable[[Any, int], Any], learnFromBuffer: Callable[[Any, int], Any] | None, **hooks: Any
 ) -> RunEpisode:
-    """Wire the usual step and episode around a world."""
+    """Wire the usual step and episode around a world. `hooks` are `RunEpisode`'s `beforeEpisode` and `afterEpisode`."""
     step = RunTimeStep(actOneStep, SampleOneStep(world.transit, world.reward), learnFromBuffer, world.observe)
-    return RunEpisode(world.reset, step, world.maxTimeStep, world.isTerminal, agentStatus=world.agentStatus)
+    return RunEpisode(world.reset, step, world.maxTimeStep, world.isTerminal, agentStatus=world.agentStatus, **hooks)
 
 
 def buildLoop(
     world: World,
     actOneStep: Callable[[Any, int], Any],
-    learnFromBuffer: Callable[[Any, int], Any],
+    learnFromBuffer: Callable[[Any, int], Any] | None,
     maxEpisode: int,
     numWorlds: int = 1,
+    **hooks: Any,
 ) -> RunAlgorithm:
     """Wire the usual loop around a world. A single world goes unbatched, which is quicker."""
-    runEpisode = buildEpisode(world, actOneStep, learnFromBuffer)
+    runEpisode = buildEpisode(world, actOneStep, learnFromBuffer, **hooks)
     return RunAlgorithm(runEpisode, maxEpisode, numWorlds=numWorlds if numWorlds > 1 else None)

@@ -1,7 +1,7 @@
-"""Actors in NumPy: the forward pass that training shares, and policies on disk."""
+"""Actors in NumPy: the forward pass that training shares, and the policy that it makes."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 from typing import Any, NamedTuple
@@ -10,8 +10,6 @@ import numpy as np
 
 from rlcompose.contracts import ActionSpace, Array, Bounded, Choices, Rng
 from rlcompose.errors import BadInput
-from rlcompose.files import PathLike, readArchive, writeArchive
-from rlcompose.snapshots import findInRun
 
 
 class Operations(NamedTuple):
@@ -59,6 +57,8 @@ def squash(space: ActionSpace, outputs: Any, operations: Operations) -> Any:
     if isinstance(space, Bounded):
         centre, halfRange = centreAndHalfRange(space)
         return operations.tanh(outputs) * halfRange + centre
+    if not isinstance(space, Choices):
+        raise BadInput("this world's actions are Picks among what the state offers, which a dense actor cannot make")
     if len(space.sizes) == 1:
         weights = operations.softmax(outputs)
         return operations.harden(weights) if space.hard else weights
@@ -89,22 +89,13 @@ class ActorPolicy:
             outputs += rng.gumbel(size=outputs.shape)
         return squash(self.space, outputs, NUMPY)
 
-
-def savePolicies(policies: Sequence[ActorPolicy], path: PathLike) -> None:
-    """Write a `policies.npz`."""
-    agents = [{"kind": "actor", "parameters": policy.parameters, "space": asdict(policy.space)} for policy in policies]
-    writeArchive(path, "policies", {"agents": agents})
+    def asTree(self) -> dict[str, Any]:
+        return {"kind": "actor", "parameters": self.parameters, "space": asdict(self.space)}
 
 
-def loadPolicies(folder: PathLike, snapshot: int | None = None) -> list[ActorPolicy]:
-    """Load a `policy(observations, rng=None)` for each agent, from a run folder, one of its snapshots or a file."""
-    path = findInRun(folder, "policies", snapshot)
-
-    def readSpace(space: dict[str, Any]) -> ActionSpace:
-        if "sizes" in space:
-            return Choices(tuple(space["sizes"]), space["hard"])
-        return Bounded(tuple(space["low"]), tuple(space["high"]))
-
-    return [
-        ActorPolicy(agent["parameters"], readSpace(agent["space"])) for agent in readArchive(path, "policies")["agents"]
-    ]
+def readPolicy(tree: Mapping[str, Any]) -> ActorPolicy:
+    """Undo `ActorPolicy.asTree`."""
+    space = tree["space"]
+    if "sizes" in space:
+        return ActorPolicy(tree["parameters"], Choices(tuple(space["sizes"]), space["hard"]))
+    return ActorPolicy(tree["parameters"], Bounded(tuple(space["low"]), tuple(space["high"])))

@@ -1,6 +1,7 @@
 """Turn recorded episodes into a file or a window."""
 
 import csv
+import importlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -13,15 +14,14 @@ from rlcompose.contracts import Recording
 from rlcompose.errors import BadInput
 from rlcompose.files import PathLike, replacing
 from rlcompose.trajectories import Trajectories
-from rlcompose.visualize.discs import PaintDiscs
-from rlcompose.visualize.external import PaintExternal
 from rlcompose.visualize.look import Look, Painter
-from rlcompose.visualize.pendulum import PaintPendulum
 from rlcompose.visualize.window import canOpenWindow, playInWindow
 from rlcompose.visualize.writers import Film, writeGif, writeHtml, writeMp4, writeSheet
 
 __all__ = ["Look", "VisualizeGymPendulum", "saveAnimation", "showAnimation"]
 
+PAINTERS = {kind: f"Paint{kind.title()}" for kind in ("discs", "pendulum", "external", "graph", "radio", "city")}
+"""Each kind of scene has a module of its name here, with this class."""
 MAX_FRAMES = 100_000
 MAX_SHEET_PIXELS = 80_000_000
 FILM_WRITERS = {".gif": writeGif, ".mp4": writeMp4, ".html": writeHtml}
@@ -32,13 +32,12 @@ def _choosePainter(trajectories: Trajectories, look: Look, trustedEnv: str | Non
     if not trajectories.scene:
         raise BadInput("these episodes cannot be drawn: their world has no scene")
     kind, stepSeconds = trajectories.scene.get("kind"), trajectories.scene.get("stepSeconds")
-    if kind not in ("discs", "pendulum", "external"):
-        raise BadInput(f"cannot draw a scene of kind {kind!r}; the kinds are discs, pendulum and external")
+    if not isinstance(kind, str) or kind not in PAINTERS:
+        raise BadInput(f"cannot draw a scene of kind {kind!r}; the kinds are {', '.join(PAINTERS)}")
     if not isinstance(stepSeconds, int | float) or not 0 < stepSeconds < np.inf:
         raise BadInput(f"a scene needs a positive stepSeconds, not {stepSeconds!r}")
-    if kind == "external":
-        return PaintExternal(trajectories, look, trustedEnv)
-    return PaintDiscs(trajectories, look) if kind == "discs" else PaintPendulum(trajectories, look)
+    Paint = getattr(importlib.import_module(f"rlcompose.visualize.{kind}"), PAINTERS[kind])
+    return Paint(trajectories, look, trustedEnv) if kind == "external" else Paint(trajectories, look)
 
 
 def _chooseEpisodes(recording: Recording, first: int, numEpisodes: int | None) -> range:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rlcompose.contracts import ActionSpace, Array, Bounded, Choices, Rng, State
+from rlcompose.contracts import Array, Bounded, Choices, Rng, State
 from rlcompose.errors import BadInput
 
 LARGEST_BOUND = 1e30  # some environments write "unbounded" as the largest float32
@@ -70,7 +70,7 @@ class DecodeChoices:
         return chosen.reshape(numWorlds, *self.space.shape) + self.space.start
 
 
-def translateActions(space: spaces.Space, owner: str) -> tuple[ActionSpace, Callable[[Array, int], Array]]:
+def translateActions(space: spaces.Space, owner: str) -> tuple[Choices | Bounded, Callable[[Array, int], Array]]:
     """Give our action space for Gymnasium's, and the piece that turns our actions into theirs."""
     match space:
         case spaces.Box() if not np.issubdtype(space.low.dtype, np.floating):
@@ -90,7 +90,7 @@ def translateActions(space: spaces.Space, owner: str) -> tuple[ActionSpace, Call
 class ActRandomly:
     """Draw uniformly between the bounds, or one choice of each part, for a world whose state is flat."""
 
-    space: ActionSpace
+    space: Choices | Bounded
 
     def __call__(self, state: State, rng: Rng) -> Array:
         worlds = np.shape(state)[:-1]

@@ -20,7 +20,7 @@ from rlcompose.console import say
 from rlcompose.contracts import World
 from rlcompose.errors import BadInput
 from rlcompose.evaluation import checkPoliciesFit
-from rlcompose.policy import loadPolicies
+from rlcompose.policyFiles import loadPolicies
 from rlcompose.replay import Layout, checkFitsInMemory
 from rlcompose.snapshots import findInRun
 

@@ -1,9 +1,10 @@
-"""A trained network with its target and its Adam state, each in one flat variable so that a step is few operations."""
+"""A trained network with its target and its optimiser's state, each in one flat variable to keep a step short."""
 
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import tensorflow as tf
@@ -71,19 +72,60 @@ def clipEachByNorm(gradients: Sequence[Tensor], clipNorm: float) -> list[Tensor]
     return [gradient * scale for gradient, scale in zip(gradients, scales, strict=True)]
 
 
+def clipAllByNorm(gradients: Sequence[Tensor], clipNorm: float) -> list[Tensor]:
+    """Scale all tensors by one factor, so that together they are no longer than `clipNorm`."""
+    return tf.clip_by_global_norm(gradients, clipNorm)[0]
+
+
+class Optimizer(Protocol):
+    """Move a network's flat weights along a flat gradient. All that changes is kept in the network."""
+
+    @property
+    def initialSecondMoment(self) -> float: ...
+
+    def __call__(self, network: "Network", gradient: Tensor, learningRate: float | Tensor, /) -> None: ...
+
+
+@dataclass(frozen=True)
+class Adam:
+    """Adam (Kingma and Ba, 2015), as one operation."""
+
+    beta1: float = 0.9
+    beta2: float = 0.999
+    epsilon: float = 1e-8
+    initialSecondMoment: float = field(default=0, init=False)
+
+    def __call__(self, network: "Network", gradient: Tensor, learningRate: float | Tensor) -> None:
+        step = tf.cast(network.numSteps, tf.float32)
+        tf.raw_ops.ResourceApplyAdam(
+            var=network.weights.handle,
+            m=network.firstMoment.handle,
+            v=network.secondMoment.handle,
+            beta1_power=self.beta1**step,
+            beta2_power=self.beta2**step,
+            lr=learningRate,
+            beta1=self.beta1,
+            beta2=self.beta2,
+            epsilon=self.epsilon,
+            grad=gradient,
+        )
+
+
 class Network:
-    """Parameters that learn. `parameters()` and `targetParameters()` give them as kernels and biases in turn."""
+    """Parameters that learn, of any shapes. `parameters()` and `targetParameters()` give them in their order."""
 
     _VARIABLES = ("weights", "target", "firstMoment", "secondMoment", "numSteps", "numTargetCalls", "loss")
 
-    def __init__(self, parameters: Sequence[Array]) -> None:
+    def __init__(self, parameters: Sequence[Array], optimizer: Optimizer | None = None) -> None:
+        self.optimizer = optimizer or Adam()
         self.shapes = [np.shape(parameter) for parameter in parameters]
         self._sizes = [math.prod(shape) for shape in self.shapes]
         edges = itertools.pairwise(itertools.accumulate(self._sizes, initial=0))
         self.size, self._places = sum(self._sizes), list(zip(self.shapes, edges, strict=True))
         flat = np.concatenate([np.ravel(parameter) for parameter in parameters], dtype=np.float32)
         self.weights, self.target = tf.Variable(flat), tf.Variable(flat)
-        self.firstMoment, self.secondMoment = tf.Variable(0 * flat), tf.Variable(0 * flat)
+        self.firstMoment = tf.Variable(0 * flat)
+        self.secondMoment = tf.Variable(np.full_like(flat, self.optimizer.initialSecondMoment))
         self.numSteps, self.numTargetCalls = tf.Variable(0, dtype=tf.int64), tf.Variable(0, dtype=tf.int64)
         self.loss = tf.Variable(0.0)
         self._arrays: list[Array] | None = None
@@ -111,30 +153,25 @@ class Network:
     def descend(
         self,
         lossOf: Callable[[list[Tensor]], Tensor],
-        learningRate: float,
+        learningRate: float | Tensor,
         clipNorm: float | None = None,
         report: Callable[[float], None] | None = None,
+        *,
+        clip: Callable[[Sequence[Tensor], float], list[Tensor]] = clipEachByNorm,
+        at: Tensor | None = None,
     ) -> Tensor:
-        """Take one Adam step down `lossOf(parameters)`, and give the loss before it. No other network moves."""
-        parameters = self.parameters()
+        """Take one step down `lossOf(parameters)`, and give the loss before it. No other network moves.
+
+        The gradient is taken `at` a worker's copy of the flat weights, if there is one.
+        """
+        parameters = self.parameters() if at is None else self._unflatten(at)
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(parameters)
             loss = lossOf(parameters)
         gradients = tape.gradient(loss, parameters, unconnected_gradients="zero")
-        gradients = clipEachByNorm(gradients, clipNorm) if clipNorm else gradients
-        step = tf.cast(self.numSteps.assign_add(1), tf.float32)
-        tf.raw_ops.ResourceApplyAdam(
-            var=self.weights.handle,
-            m=self.firstMoment.handle,
-            v=self.secondMoment.handle,
-            beta1_power=0.9**step,
-            beta2_power=0.999**step,
-            lr=learningRate,
-            beta1=0.9,
-            beta2=0.999,
-            epsilon=1e-8,
-            grad=tf.concat([tf.reshape(gradient, [-1]) for gradient in gradients], 0),
-        )
+        gradients = clip(gradients, clipNorm) if clipNorm else gradients
+        self.numSteps.assign_add(1)
+        self.optimizer(self, tf.concat([tf.reshape(gradient, [-1]) for gradient in gradients], 0), learningRate)
         self.loss.assign(loss)
         self._report = report
         if tf.executing_eagerly():

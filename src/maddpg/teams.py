@@ -6,7 +6,7 @@ from rlcompose.conditions import MADDPGCondition
 from rlcompose.contracts import Rng, World
 from rlcompose.learning import Actor, ActorCritic, Network
 from rlcompose.maddpg.models import BuildMADDPGModels
-from rlcompose.policy import loadPolicies
+from rlcompose.policyFiles import loadPolicies
 
 
 def buildModels(condition: MADDPGCondition, world: World, rng: Rng) -> list[ActorCritic]:

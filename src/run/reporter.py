@@ -11,7 +11,8 @@ from rlcompose.contracts import World
 from rlcompose.evaluation import LEARNED, VALIDATION_SEED, Evaluate, meanOf, score
 from rlcompose.logs import LossLog, Writer
 from rlcompose.loop import Episodes
-from rlcompose.policy import ActorPolicy, savePolicies
+from rlcompose.policyFiles import StoredPolicy, savePolicies
+from rlcompose.run.best import BestPolicies
 from rlcompose.run.metrics import Metrics, MetricsRow
 from rlcompose.snapshots import snapshotPath
 from rlcompose.trajectories import saveTrajectories
@@ -24,13 +25,23 @@ def _labelled(label: str, name: str) -> str:
 
 
 class Reporter:
-    """Hears of each batch, and writes whatever has fallen due. `losses` has a log for each label of episodes."""
+    """Hears of each batch, and writes whatever has fallen due. `losses` has a log for each label of episodes.
+
+    With `best`, the run's policies are those that did best in validation, not the latest.
+    """
 
     def __init__(
-        self, folder: Path, condition: RunCondition, world: World, evaluate: Evaluate, losses: Mapping[str, LossLog]
+        self,
+        folder: Path,
+        condition: RunCondition,
+        world: World,
+        evaluate: Evaluate,
+        losses: Mapping[str, LossLog],
+        best: BestPolicies | None,
     ) -> None:
         self._folder, self._condition, self._world, self._losses = folder, condition, world, losses
-        self._validate = replace(evaluate, numEpisodes=max(evaluate.numEpisodes // 5, 1), seed=VALIDATION_SEED)
+        self._best, fifth = best, max(evaluate.numEpisodes // 5, 1)
+        self._validate = replace(evaluate, numEpisodes=fifth, seed=VALIDATION_SEED, split="validation")
         self._record = replace(evaluate, numEpisodes=min(evaluate.numEpisodes, RECORDED_EPISODES)).record
         self.metrics, self.writer = Metrics(folder / "metrics.csv"), Writer()
         if condition.tensorboard:
@@ -41,24 +52,24 @@ class Reporter:
         scores = score(self._world, episodes.recording())
         self.metrics.count({_labelled(episodes.label, name): values for name, values in scores.items()})
 
-    def report(self, totals: Mapping[str, float], policies: Sequence[ActorPolicy], since: int | None) -> MetricsRow:
+    def report(self, totals: Mapping[str, float], policies: Sequence[StoredPolicy], since: int | None) -> MetricsRow:
         """Write what has fallen due since an episode, or with None all that the end owes. Give figures to show."""
         condition, episode = self._condition, int(totals["episode"])
 
         def isDue(every: int) -> bool:
             return every > 0 and (since is None or episode // every > since // every)
 
+        means = self.metrics.takeMeans() if isDue(condition.logEvery) or isDue(condition.evaluateEvery) else {}
+        skill = self._skill(policies, episode) if isDue(condition.evaluateEvery) and (means or self._best) else {}
         if isDue(condition.saveEvery):
-            savePolicies(policies, self._folder / "policies.npz")
+            savePolicies(self.kept(policies), self._folder / "policies.npz")
             if condition.saveAllmodels:
                 savePolicies(policies, snapshotPath(self._folder, episode))
                 saveTrajectories(self._record(policies), snapshotPath(self._folder, episode, "trajectories"))
         if since is None:
-            saveTrajectories(self._record(policies), self._folder / "trajectories.npz")
-        means = self.metrics.takeMeans() if isDue(condition.logEvery) or isDue(condition.evaluateEvery) else {}
+            saveTrajectories(self._record(self.kept(policies)), self._folder / "trajectories.npz")
         if not means:
             return {}
-        skill = self._skill(policies) if isDue(condition.evaluateEvery) else {}
         row = {**totals, **means, **self._teamLosses(), **skill}
         self.metrics.write(row)
         for name, value in row.items():
@@ -68,6 +79,10 @@ class Reporter:
         shown = [name for name in means if name.endswith("Return")]
         return {name: row[name] for name in shown + [name for name in skill if name.endswith(f".{measure}")][:2]}
 
+    def kept(self, latest: Sequence[StoredPolicy]) -> Sequence[StoredPolicy]:
+        """Give the policies that stand for the run."""
+        return (self._best and self._best.policies) or latest
+
     def _teamLosses(self) -> MetricsRow:
         row = {}
         for label, log in self._losses.items():
@@ -75,12 +90,17 @@ class Reporter:
             for team, members in self._world.teams.items():
                 for kind in dict.fromkeys(kind for agent, kind in means if agent in members):
                     losses = np.array([means[agent, kind] for agent in members])
-                    row[_labelled(label, f"{team}{kind.capitalize()}Loss")] = meanOf(losses)
+                    row[_labelled(label, f"{team}{kind[0].upper()}{kind[1:]}Loss")] = meanOf(losses)
         return row
 
-    def _skill(self, policies: Sequence[ActorPolicy]) -> MetricsRow:
-        """Measure in each matchup that a learner plays in, or in self-play where there is none."""
+    def _skill(self, policies: Sequence[StoredPolicy], episode: int) -> MetricsRow:
+        """Measure in each matchup that a learner plays in; in self-play if there is none, or to pick the best."""
         numAgents, matchups = len(self._world.actionSpaces), self._world.matchups
         names = [name for name, players in matchups.items() if sum(map(callable, players.values())) < numAgents]
-        scores = {name: self._validate.scores(policies, name) for name in names or [LEARNED]}
-        return {f"{name}.{measure}": meanOf(values) for name in scores for measure, values in scores[name].items()}
+        means = {
+            name: {measure: meanOf(values) for measure, values in self._validate.scores(policies, name).items()}
+            for name in (names if names and not self._best else [LEARNED])
+        }
+        if self._best:
+            self._best.consider(policies, means[LEARNED], episode)
+        return {f"{name}.{measure}": mean for name in means for measure, mean in means[name].items()}

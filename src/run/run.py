@@ -1,7 +1,7 @@
 """A run: the loop, with reporting, checkpoints and signals around it."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,8 @@ from rlcompose.evaluation import LEARNED, Evaluate
 from rlcompose.files import writeJson, writing
 from rlcompose.logs import LossLog
 from rlcompose.loop import RunAlgorithm
-from rlcompose.policy import ActorPolicy
+from rlcompose.policyFiles import StoredPolicy
+from rlcompose.run.best import BestPolicies
 from rlcompose.run.checkpoint import Checkpoint
 from rlcompose.run.clock import Stopwatch
 from rlcompose.run.progress import Progress
@@ -51,65 +52,84 @@ class Run:
             raise BadInput(f"{self.folder} has already played {played:,} episodes; raise maxEpisode to at least that")
         return saved
 
+    @property
+    def isResumed(self) -> bool:
+        """Whether a checkpoint will replace all state, so that work which only prepares the start can be left out."""
+        return bool(self._saved)
+
     def train(
         self,
         runAlgorithm: RunAlgorithm,
         replay: Any,
         *,
-        getPolicies: Callable[[], Sequence[ActorPolicy]],
+        getPolicies: Callable[[], Sequence[StoredPolicy]],
         losses: LossLog | Mapping[str, LossLog],
         state: Mapping[str, Any],
+        keepBest: Callable[[Mapping[str, Any]], float] | None = None,
     ) -> None:
         """Resume if there is a checkpoint, play to the end, and evaluate.
 
         `state` names all else that changes while training, such as the models: what it omits is not resumed. Where
-        learners take turns, `losses` has a log for each label of their episodes.
+        learners take turns, `losses` has a log for each label of their episodes. `keepBest` rates the measures of a
+        validation, higher being better; the run then keeps the policies that it rated highest, not the last.
         """
-        logs, stopwatch, stop = losses if isinstance(losses, Mapping) else {"": losses}, Stopwatch(), StopRequest()
-        reporter = Reporter(self.folder, self.condition, self.world, self._evaluate, logs)
-        holders: dict[str, Any] = {"loop": runAlgorithm, "losses": losses, "script": state}
-        holders |= {
+        logs, stopwatch = losses if isinstance(losses, Mapping) else {"": losses}, Stopwatch()
+        best = BestPolicies(keepBest) if keepBest else None
+        reporter = Reporter(self.folder, self.condition, self.world, self._evaluate, logs, best)
+        holders: dict[str, Any] = {
+            "loop": runAlgorithm,
+            "losses": losses,
+            "script": state,
             "generators": self.generators,
-            "metrics": reporter.metrics,
-            "replay": replay,
-            "stopwatch": stopwatch,
         }
+        holders |= {"metrics": reporter.metrics, "replay": replay, "stopwatch": stopwatch}
+        holders |= {"best": best} if best else {}
         self._resume(holders)
         progress = Progress(runAlgorithm.episode, self.condition.maxEpisode)
 
         def totals() -> dict[str, float]:
             return {"episode": runAlgorithm.episode, "steps": runAlgorithm.runTime, "seconds": stopwatch.seconds}
 
+        def reportedBatches() -> Iterator[tuple[int, float]]:
+            isLearning = any(log.numRounds for log in logs.values())
+            for episodes in runAlgorithm.batches(replay):
+                seconds = stopwatch.lap(int(episodes.lengths.sum()), isLearning)
+                isLearning = any(log.numRounds for log in logs.values())
+                reporter.count(episodes)
+                before = runAlgorithm.episode - len(episodes.lengths)
+                progress.show(runAlgorithm.episode, reporter.report(totals(), getPolicies(), since=before))
+                yield len(episodes.lengths), seconds
+
         with closing(progress), closing(reporter.writer):
-            with handlingSignals(stop), closing(stop):
-                savedAt, isLearning = time.monotonic(), any(log.numRounds for log in logs.values())
-                for episodes in runAlgorithm.batches(replay):
-                    episode, before = runAlgorithm.episode, runAlgorithm.episode - len(episodes.lengths)
-                    batchSeconds = stopwatch.lap(int(episodes.lengths.sum()), isLearning)
-                    isLearning = any(log.numRounds for log in logs.values())
-                    reporter.count(episodes)
-                    progress.show(episode, reporter.report(totals(), getPolicies(), since=before))
-                    isDue = time.monotonic() - savedAt + batchSeconds >= self.condition.checkpointSeconds
-                    if mustStop := stop.signalNumber is not None:
-                        stop.close()
-                    # Only the last batch can be narrowed by maxEpisode. Saving before it, and not after, keeps the
-                    # checkpoint on the path of a longer run.
-                    left, numWorlds = self.condition.maxEpisode - episode, self.condition.numWorlds
-                    if (left or len(episodes.lengths) == numWorlds) and (isDue or mustStop or left < numWorlds):
-                        self._save(holders)
-                        savedAt = time.monotonic()
-                    if mustStop:
-                        break
-            if stop.signalNumber is not None:
-                played = self._saved["loop"]["episode"]
-                raise Interrupted(
-                    stop.signalNumber, f"stopped and saved at episode {played:,}; the same command resumes"
-                )
+            self._saveBetween(reportedBatches(), runAlgorithm, holders)
             self._final = self._stateOf({name: holder for name, holder in holders.items() if name != "replay"})
             reporter.report(totals(), getPolicies(), since=None)
         self._summary = {"episodes": runAlgorithm.episode, "steps": runAlgorithm.runTime, "seconds": stopwatch.seconds}
         self._summary["stepsPerSecond"] = stopwatch.stepsPerSecond
-        self._summary |= self._evaluate(getPolicies(), [LEARNED, *self.world.matchups])
+        self._summary |= {"bestEpisode": best.episode} if best and best.policies else {}
+        self._summary |= self._evaluate(reporter.kept(getPolicies()), [LEARNED, *self.world.yardsticks])
+
+    def _saveBetween(
+        self, batches: Iterable[tuple[int, float]], runAlgorithm: RunAlgorithm, holders: Mapping[str, Any]
+    ) -> None:
+        """Play batches, given as (episodes, seconds), with a checkpoint when one is due or a signal asks to stop."""
+        stop, savedAt, numWorlds = StopRequest(), time.monotonic(), self.condition.numWorlds
+        with handlingSignals(stop), closing(stop):
+            for width, seconds in batches:
+                isDue = time.monotonic() - savedAt + seconds >= self.condition.checkpointSeconds
+                if mustStop := stop.signalNumber is not None:
+                    stop.close()
+                # Only the last batch can be narrowed by maxEpisode. Saving before it, and not after, keeps the
+                # checkpoint on the path of a longer run.
+                left = self.condition.maxEpisode - runAlgorithm.episode
+                if (left or width == numWorlds) and (isDue or mustStop or left < numWorlds):
+                    self._save(holders)
+                    savedAt = time.monotonic()
+                if mustStop:
+                    break
+        if stop.signalNumber is not None:
+            played = self._saved["loop"]["episode"]
+            raise Interrupted(stop.signalNumber, f"stopped and saved at episode {played:,}; the same command resumes")
 
     def _resume(self, holders: dict[str, Any]) -> None:
         if not self._saved:

@@ -14,7 +14,8 @@ from rlcompose.evaluation import Evaluate
 from rlcompose.exec import crossPlay as script
 from rlcompose.exec.experiment import loadExperiment
 from rlcompose.files import readJson, writeJson
-from rlcompose.policy import ActorPolicy, savePolicies
+from rlcompose.policy import ActorPolicy
+from rlcompose.policyFiles import savePolicies
 from rlcompose.run.folder import RunFolder
 from rlcompose.state import Generators
 from rlcompose.study.crossplay import CrossTable, Entrant, checkFit, crossPlay, readTable, writeTable

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import rlcompose as rl
-from rlcompose.policy import ActorPolicy, savePolicies
+from rlcompose.policy import ActorPolicy
+from rlcompose.policyFiles import savePolicies
 
 
 def constant(outputs, space):
