@@ -7,7 +7,6 @@ import io
 import itertools
 import json
 from collections.abc import Callable, Iterator
-from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
@@ -104,11 +103,16 @@ def readTable(
         kept = {index: name for index, name in enumerate(names) if name and (keep is None or keep(name))}
         if twice := [name for name in kept.values() if names.count(name) > 1]:
             raise BadInput(f"{path}, line {line}: two columns are named {twice[0]!r}")
-        rows = _readRows(stream, path, line, names, separator)
-        parts = []
-        while block := list(itertools.islice(rows, ROWS_AT_ONCE)):
-            lines, cells = [row[0] for row in block], [row[1] for row in block]
-            columns = {name: list(map(str.strip, map(itemgetter(index), cells))) for index, name in kept.items()}
+        # Only flat lists outlive a row: millions of small lists would keep the garbage collector busy.
+        rows, parts = _readRows(stream, path, line, names, separator), []
+        while True:
+            lines, picked = [], []
+            for line, cells in itertools.islice(rows, ROWS_AT_ONCE):
+                lines.append(line)
+                picked += [cells[index].strip() for index in kept]
+            if not lines:
+                break
+            columns = {name: picked[place :: len(kept)] for place, name in enumerate(kept.values())}
             parts.append(pd.DataFrame(columns, index=np.array(lines), dtype=str))
     if not parts:
         raise BadInput(f"{path} has no rows under its header on line {line}")
