@@ -59,23 +59,17 @@ def train(condition: Condition, world: rl.World, run: Run) -> None:
     secondPack = maddpg.buildModels(condition, world, run.generators("models"))[: condition.numWolves]
     individual = secondPack + shared[condition.numWolves :]
 
-    wolfRates, sheepRates = (condition.learningRateActor, condition.learningRateCritic), (condition.sheepLr,) * 2
-    rates = [wolfRates] * condition.numWolves + [sheepRates] * condition.numSheeps
-    actByTarget = maddpg.SmoothTargetAction(
-        maddpg.actByPolicyTargetNoisyForNextState, condition.targetNoise, condition.targetNoiseClip
-    )
-    trainActors = [maddpg.TrainActor(maddpg.TrainActorFromSA(rate)) for rate, _ in rates]
-    trainCritics = [
-        maddpg.TrainCritic(maddpg.TrainCriticBySASR(actByTarget, rate, condition.gamma)) for _, rate in rates
-    ]
+    sheepRates = dict.fromkeys(["learningRateActor", "learningRateCritic"], condition.sheepLr)
+    conditions = [condition] * condition.numWolves + [condition.model_copy(update=sheepRates)] * condition.numSheeps
+    (updateParameters, *_), trainActors, trainCritics = zip(*map(trainMADDPG.buildTrainers, conditions), strict=True)
 
     start = run.replayStart + condition.firstLearningStep(world.maxTimeStep)
     runEpisodes, losses, gates = {}, {}, {}
     for pack, models in (("shared", shared), ("individual", individual)):
         gates[pack] = maddpg.StartLearnByOwnSteps(start, condition.learnInterval)
         learner = maddpg.TrainMADDPGModelsWithIterSheep(
-            maddpg.UpdateParameters(condition.actorDelay, condition.tau),
-            [maddpg.DelayActor(trainActor, condition.actorDelay) for trainActor in trainActors],
+            updateParameters,
+            trainActors,
             trainCritics,
             rl.SampleFromMemory(condition.minibatchSize, rng=run.generators("replay")),
             gates[pack],

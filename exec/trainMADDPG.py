@@ -4,14 +4,14 @@ import sys
 from typing import Any
 
 import rlcompose as rl
-from rlcompose.conditions import MADDPGCondition
+from rlcompose.conditions import ActorCriticCondition, MADDPGCondition
 from rlcompose.contracts import NamedGenerators, Reward
 from rlcompose.environment import particle
 from rlcompose.exec.experiment import Experiment
 from rlcompose.exec.settings import ChaseCondition
 from rlcompose.run import Run
 
-__all__ = ["buildLearner", "buildWorld", "experiment", "train"]
+__all__ = ["buildLearner", "buildTrainers", "buildWorld", "experiment", "train"]
 
 
 def buildWolfReward(condition: ChaseCondition, cast: particle.Cast) -> Reward:
@@ -49,18 +49,26 @@ def buildWorld(condition: ChaseCondition, generators: NamedGenerators) -> rl.Wor
     return particle.withKills(world, cast.findTouches, condition.killProbability, generators("kills"))
 
 
-def buildLearner(condition: MADDPGCondition, world: rl.World, run: Run) -> Any:
+def buildTrainers(condition: ActorCriticCondition) -> tuple[Any, Any, Any]:
+    """Give the pieces that update targets, an actor and a critic."""
     from rlcompose import maddpg  # here, so that --help, bad input and evaluation do not wait for TensorFlow
 
     actByTarget = maddpg.SmoothTargetAction(
         maddpg.actByPolicyTargetNoisyForNextState, condition.targetNoise, condition.targetNoiseClip
     )
-    trainCriticBySASR = maddpg.TrainCriticBySASR(actByTarget, condition.learningRateCritic, condition.gamma)
-    trainActorFromSA = maddpg.TrainActorFromSA(condition.learningRateActor)
+    trainCritic = maddpg.TrainCritic(
+        maddpg.TrainCriticBySASR(actByTarget, condition.learningRateCritic, condition.gamma)
+    )
+    trainActor = maddpg.TrainActor(maddpg.TrainActorFromSA(condition.learningRateActor))
+    updateParameters = maddpg.UpdateParameters(condition.actorDelay, condition.tau)
+    return updateParameters, maddpg.DelayActor(trainActor, condition.actorDelay), trainCritic
+
+
+def buildLearner(condition: MADDPGCondition, world: rl.World, run: Run) -> Any:
+    from rlcompose import maddpg
+
     return maddpg.TrainMADDPGModelsWithBuffer(
-        maddpg.UpdateParameters(condition.actorDelay, condition.tau),
-        maddpg.DelayActor(maddpg.TrainActor(trainActorFromSA), condition.actorDelay),
-        maddpg.TrainCritic(trainCriticBySASR),
+        *buildTrainers(condition),
         rl.SampleFromMemory(condition.minibatchSize, rng=run.generators("replay")),
         rl.StartLearn(run.replayStart + condition.firstLearningStep(world.maxTimeStep), condition.learnInterval),
         maddpg.buildModels(condition, world, run.generators("models")),

@@ -1,16 +1,14 @@
 """Train the agents of any PettingZoo parallel world with MADDPG."""
 
 import sys
-from typing import Any
 
 import rlcompose as rl
 from rlcompose.conditions import MADDPGCondition, NoiseCondition
 from rlcompose.conditions.training import Episodes, EvaluationEpisodes, Worlds
-from rlcompose.contracts import Array, NamedGenerators
+from rlcompose.contracts import NamedGenerators
 from rlcompose.exec.experiment import Experiment
 from rlcompose.exec.settings import EnvCondition
 from rlcompose.exec.trainMADDPG import buildLearner
-from rlcompose.exploration import buildNoise, statefulOf
 from rlcompose.run import Run
 
 __all__ = ["experiment"]
@@ -36,22 +34,17 @@ def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
 
 
 def train(condition: Condition, world: rl.World, run: Run) -> None:
+    from rlcompose import maddpg
+
     learner = buildLearner(condition, world, run)
     models = learner.getTrainedModels()
-
-    def sample(model: Any, observation: Array) -> Array:
-        return model.policy(observation, model.actor.rng)
-
-    actors, noises = [], []
-    for model, space in zip(models, world.actionSpaces, strict=True):
-        noises.append(buildNoise(condition, space, run.generators("noise")) if isinstance(space, rl.Bounded) else None)
-        actors.append(rl.ActDDPGOneStep(space.low, space.high, sample, model, noises[-1]))
+    act, noises = maddpg.buildExploration(condition, models, run.generators("noise"))
     run.train(
-        rl.buildLoop(world, rl.ActEach(actors), learner, condition.maxEpisode, condition.numWorlds),
+        rl.buildLoop(world, act, learner, condition.maxEpisode, condition.numWorlds),
         rl.getBuffer(condition.bufferSize),
         getPolicies=lambda: [model.policy for model in models],
         losses=learner.log,
-        state={"models": models, "noise": statefulOf(noises)},
+        state={"models": models, "noise": noises},
     )
 
 

@@ -16,6 +16,7 @@ from rlcompose.visualize.look import Colour, Look
 
 ROPE: Colour = (140, 104, 68)
 COLOURS = {"wolf": RED, "sheep": GREEN, "master": BLUE, "block": GREY, "obstacle": GREY, "knot": ROPE}
+COLOURS |= {"agent": BLUE, "newcomer": RED, "target": GREEN}
 SPARE_COLOURS: list[Colour] = [(128, 84, 188), (16, 156, 172), (228, 120, 28), (208, 84, 156)]
 SCENERY = {"block", "obstacle", "target", "knot"}
 TRAIL_SECONDS = 1.0
@@ -28,18 +29,20 @@ class _Body:
     radius: float
 
 
-def _readScene(scene: Mapping[str, Any]) -> tuple[list[_Body], float, list[int]]:
+def _readScene(scene: Mapping[str, Any]) -> tuple[list[_Body], float, list[int], list[list[int]]]:
     try:
         bodies = [_Body(str(body["role"]), float(body["radius"])) for body in scene["bodies"]]
-        walls, rope = float(scene.get("walls") or 0), [range(len(bodies))[index] for index in scene.get("rope") or []]
+        walls, rows = float(scene.get("walls") or 0), range(len(bodies))
+        rope = [rows[index] for index in scene.get("rope") or []]
+        goals = [[rows[body], rows[goal]] for body, goal in scene.get("goals") or []]
     except (KeyError, IndexError, TypeError, ValueError) as error:
         raise BadInput(
             "a scene of discs needs bodies that each have a role and a radius; walls is a number, "
-            "and rope a list of the bodies' indices"
+            "rope a list of the bodies' indices, and goals a list of pairs of them"
         ) from error
     if not bodies or not all(0 < body.radius <= 100 for body in bodies) or not 0 <= walls < np.inf:
         raise BadInput("a scene of discs needs a body or more, radii above 0 and up to 100, and walls of 0 or more")
-    return bodies, walls, rope
+    return bodies, walls, rope, goals
 
 
 class PaintDiscs:
@@ -47,7 +50,7 @@ class PaintDiscs:
 
     def __init__(self, trajectories: Trajectories, look: Look) -> None:
         self.recording, self.look = trajectories.recording, look
-        self.bodies, self.walls, self.rope = _readScene(trajectories.scene)
+        self.bodies, self.walls, self.rope, self.goals = _readScene(trajectories.scene)
         shape = self.recording.states.shape[2:]
         if len(shape) != 2 or shape[0] < len(self.bodies) or shape[1] < 2:
             raise BadInput(f"the scene has {len(self.bodies)} discs, which a state of shape {shape} cannot place")
@@ -59,7 +62,7 @@ class PaintDiscs:
         hidden = [role for role, part in [("master", "master"), ("knot", "rope")] if not look.shows(part)]
         shown, moves = ~np.isin(roles, hidden), ~np.isin(roles, list(SCENERY))
         self.wolves, self.sheep = np.flatnonzero(roles == "wolf"), np.flatnonzero(roles == "sheep")
-        self.scenery = np.flatnonzero(shown & ~moves)
+        self.scenery, self.newcomers = np.flatnonzero(shown & ~moves), np.flatnonzero(roles == "newcomer")
         self.trueRadii = np.array([body.radius for body in self.bodies])
         self.movers = sorted(np.flatnonzero(shown & moves), key=lambda body: -self.trueRadii[body])
         self.radii = self.trueRadii.copy()
@@ -156,6 +159,11 @@ class PaintDiscs:
                 canvas.trail(positions[:, body], 6 * canvas.hair, self.colours[body], strengths.tolist())
 
     def _drawBodies(self, canvas: Canvas, positions: Array, touching: Array) -> None:
+        if self.look.shows("colours"):
+            for pair in self.goals:
+                canvas.line(positions[pair], canvas.hair, fade(self.colours[pair[1]], 0.4))
+            for body in self.newcomers:
+                canvas.disc(positions[body], self.radii[body] + 9 * canvas.hair, fade(self.colours[body], 0.3))
         for body in self.scenery:
             canvas.disc(positions[body], self.radii[body], self.colours[body])
         if self.marksTouches:

@@ -10,6 +10,7 @@ from rlcompose.environment.particle.hunting import (
     isKilled,
     withKills,
 )
+from rlcompose.environment.particle.neighbours import JoinObservations, ObserveLandmarks, ObserveNeighbours
 from rlcompose.environment.particle.observers import Observe, ObserveAll
 from rlcompose.environment.particle.physics import (
     ApplyActionForce,
@@ -45,9 +46,12 @@ __all__ = [
     "GetCollisionForce",
     "IntegrateState",
     "IsCollision",
+    "JoinObservations",
     "JoinRewards",
     "Observe",
     "ObserveAll",
+    "ObserveLandmarks",
+    "ObserveNeighbours",
     "PayForEffort",
     "PunishForOutOfBound",
     "Pursue",

@@ -9,6 +9,7 @@ from rlcompose.environment.particle.physics import getPosFromAgentState, getVelF
 from rlcompose.environment.particle.rewards import FindTouches, IsCollision
 
 RADII = {"wolf": 0.075, "sheep": 0.05, "block": 0.2, "master": 0.075, "knot": 0.01}
+RADII |= {"agent": 0.05, "newcomer": 0.05, "obstacle": 0.07, "target": 0.07}
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,9 @@ from rlcompose.contracts import Array, Rng
 from rlcompose.ddpg.common import TrainOnMiniBatches, actByPolicyTarget, actByPolicyTrain, boundsOf, reportTo
 from rlcompose.keywords import offeringKeywords
 from rlcompose.learning import DelayActor, SmoothTargetAction, UpdateParameters, resetTargetParamToTrainParam
-from rlcompose.learning.models import Actor, ActorCritic, Critic, SeeAgents, bellmanTarget, layerShapes
+from rlcompose.learning.models import Actor, ActorCritic, Critic, bellmanTarget, layerShapes
 from rlcompose.learning.network import Network, Tensor, glorotParameters
+from rlcompose.learning.views import SeeAgents
 from rlcompose.logs import Writer
 from rlcompose.replay import MiniBatch, asMiniBatch
 

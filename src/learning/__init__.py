@@ -1,9 +1,10 @@
 """What the actor–critic algorithms share. Importing this loads TensorFlow."""
 
-from rlcompose.learning.models import Actor, ActorCritic, Critic, SeeAgents, bellmanTarget
+from rlcompose.learning.models import Actor, ActorCritic, Critic, bellmanTarget
 from rlcompose.learning.network import Network
 from rlcompose.learning.targets import UpdateParameters, resetTargetParamToTrainParam
 from rlcompose.learning.variants import DelayActor, SmoothTargetAction
+from rlcompose.learning.views import SeeAgents, SeeNeighbours
 
 __all__ = [
     "Actor",
@@ -12,6 +13,7 @@ __all__ = [
     "DelayActor",
     "Network",
     "SeeAgents",
+    "SeeNeighbours",
     "SmoothTargetAction",
     "UpdateParameters",
     "bellmanTarget",

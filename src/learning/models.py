@@ -3,16 +3,15 @@
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import tensorflow as tf
 
 from rlcompose.contracts import ActionSpace, Choices, Rng
 from rlcompose.learning.network import TENSORFLOW, Network, Tensor, asTensor
+from rlcompose.learning.views import Tensors, View
 from rlcompose.policy import ActorPolicy, forward, squash
 from rlcompose.state import getState, setState
-
-Tensors: TypeAlias = Sequence[Tensor]
 
 
 def layerShapes(numInputs: int, layersWidths: Sequence[int], numOutputs: int) -> list[tuple[int, int]]:
@@ -143,23 +142,13 @@ class Critic:
 
 
 @dataclass(frozen=True)
-class SeeAgents:
-    """Show a critic these agents' observations and actions, in this order."""
-
-    agentsID: Sequence[int]
-
-    def __call__(self, observations: Tensors, actions: Tensors) -> tuple[Tensors, Tensors]:
-        return [observations[agent] for agent in self.agentsID], [actions[agent] for agent in self.agentsID]
-
-
-@dataclass(frozen=True)
 class ActorCritic:
     """One agent's model. `view` picks what its critic sees of all agents' observations and actions."""
 
     agentID: int
     actor: Actor
     critic: Critic
-    view: Callable[[Tensors, Tensors], tuple[Tensors, Tensors]]
+    view: View
 
     def __post_init__(self) -> None:
         self.critic.agentsID.add(self.agentID)

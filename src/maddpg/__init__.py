@@ -1,6 +1,13 @@
 """Multi-agent DDPG: actors that see their own observation, critics that see everyone. Loads TensorFlow."""
 
-from rlcompose.learning import DelayActor, SmoothTargetAction, UpdateParameters, resetTargetParamToTrainParam
+from rlcompose.learning import (
+    DelayActor,
+    SeeNeighbours,
+    SmoothTargetAction,
+    UpdateParameters,
+    resetTargetParamToTrainParam,
+)
+from rlcompose.maddpg.distillation import DistilActor, DistilCritic, Regress, demonstrate
 from rlcompose.maddpg.learner import TrainMADDPGModelsWithBuffer, TrainMADDPGModelsWithIterSheep
 from rlcompose.maddpg.models import (
     ActAll,
@@ -10,7 +17,7 @@ from rlcompose.maddpg.models import (
     actByPolicyTrainNoisy,
 )
 from rlcompose.maddpg.packs import RunAlgorithmWithIterSheep, StartLearnByOwnSteps
-from rlcompose.maddpg.teams import buildModels
+from rlcompose.maddpg.teams import buildExploration, buildModels
 from rlcompose.maddpg.trainers import TrainActor, TrainActorFromSA, TrainCritic, TrainCriticBySASR
 
 __all__ = [
@@ -18,7 +25,11 @@ __all__ = [
     "ActOneStep",
     "BuildMADDPGModels",
     "DelayActor",
+    "DistilActor",
+    "DistilCritic",
+    "Regress",
     "RunAlgorithmWithIterSheep",
+    "SeeNeighbours",
     "SmoothTargetAction",
     "StartLearnByOwnSteps",
     "TrainActor",
@@ -30,6 +41,8 @@ __all__ = [
     "UpdateParameters",
     "actByPolicyTargetNoisyForNextState",
     "actByPolicyTrainNoisy",
+    "buildExploration",
     "buildModels",
+    "demonstrate",
     "resetTargetParamToTrainParam",
 ]

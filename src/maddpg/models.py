@@ -7,8 +7,9 @@ import numpy as np
 
 from rlcompose.contracts import ActionSpace, Array, Choices, PerAgent, Rng
 from rlcompose.errors import BadInput
-from rlcompose.learning.models import Actor, ActorCritic, Critic, SeeAgents, Tensors, layerShapes
+from rlcompose.learning.models import Actor, ActorCritic, Critic, Tensors, layerShapes
 from rlcompose.learning.network import Network, Tensor, glorotParameters
+from rlcompose.learning.views import SeeAgents, View
 
 
 @dataclass(frozen=True)
@@ -38,14 +39,15 @@ class BuildMADDPGModels:
         layersWidths: Sequence[int],
         agentID: int,
         *,
-        sees: Sequence[int] | None = None,
+        sees: Sequence[int] | View | None = None,
         shareWith: ActorCritic | None = None,
     ) -> ActorCritic:
-        """The critic `sees` all agents in order, unless given others. `shareWith` lends its actor and critic."""
+        """The critic `sees` all agents in order, unless given others or a view. `shareWith` lends its networks."""
         spaces = self.actionDim
         spaces = spaces if isinstance(spaces, Sequence) else [Choices((int(spaces),))] * self.numAgents
-        view = SeeAgents(range(self.numAgents) if sees is None else sees)
-        numSeen = sum(self.obsShapeList[agent] + len(spaces[agent].low) for agent in view.agentsID)
+        view = sees if callable(sees) else SeeAgents(range(self.numAgents) if sees is None else sees)
+        seen, done = view([np.zeros((1, size)) for size in self.obsShapeList], [np.array([own.low]) for own in spaces])
+        numSeen = sum(part.shape[1] for part in (*seen, *done))
         actorShapes = layerShapes(self.obsShapeList[agentID], layersWidths, len(spaces[agentID].low))
         criticShapes = layerShapes(numSeen, layersWidths, 1)
         if shareWith is None:

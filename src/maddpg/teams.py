@@ -1,9 +1,11 @@
-"""Building all agents' models as a condition asks: local critics, shared weights, a frozen team."""
+"""Wiring all agents as a condition asks: local critics, shared weights, a frozen team, noise."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from rlcompose.conditions import MADDPGCondition
-from rlcompose.contracts import Rng, World
+from rlcompose.conditions import MADDPGCondition, NoiseCondition
+from rlcompose.contracts import Array, Bounded, Rng, Stateful, World
+from rlcompose.exploration import ActDDPGOneStep, ActEach, buildNoise, statefulOf
 from rlcompose.learning import Actor, ActorCritic, Network
 from rlcompose.maddpg.models import BuildMADDPGModels
 from rlcompose.policyFiles import loadPolicies
@@ -30,3 +32,18 @@ def buildModels(condition: MADDPGCondition, world: World, rng: Rng) -> list[Acto
                 models[agent], actor=Actor(Network(saved[agent].parameters), saved[agent].space, rng)
             )
     return list(models.values())
+
+
+def _sample(model: ActorCritic, observation: Array) -> Array:
+    return model.policy(observation, model.actor.rng)
+
+
+def buildExploration(
+    condition: NoiseCondition, models: Sequence[ActorCritic], rng: Rng
+) -> tuple[ActEach, list[Stateful]]:
+    """Give the loop's `actOneStep`, which samples choices and adds noise to bounded actions, and the noises' state."""
+    spaces = [model.actor.space for model in models]
+    noises = [buildNoise(condition, space, rng) if isinstance(space, Bounded) else None for space in spaces]
+    parts = zip(spaces, models, noises, strict=True)
+    actors = [ActDDPGOneStep(space.low, space.high, _sample, model, noise) for space, model, noise in parts]
+    return ActEach(actors), statefulOf(noises)

@@ -1,0 +1,41 @@
+"""The episodes that each arm of the newcomer study needs to come near its founders: `newcomerArms.py STUDY`."""
+
+import json
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+from rlcompose.study.results import loadResults
+
+MARGINS = (0, 3, 5)
+"""How far below the founders' return per agent still counts. 3 is what five lose by splitting the arrivals of four."""
+
+
+def main(study: Path) -> None:
+    runs = loadResults(study).sort_values("seed")
+    founders = {
+        run.seed: json.loads((study / run.run / "founders" / "summary.json").read_text())["evaluation"]
+        for run in runs[runs["start"] == "distilled"].itertuples()
+    }
+    for name in ("learned", "random", "straight"):
+        for measure in founders[runs["seed"].min()][name]:
+            print(f"four agents, {name}.{measure}:", *(f"{own[name][measure]:.2f}" for own in founders.values()))
+
+    def episodesNeeded(folder: str, seed: int, margin: float) -> str:
+        metrics = pd.read_csv(study / folder / "metrics.csv")
+        reached = metrics["episode"][metrics["learned.teamReturn"] >= founders[seed]["learned"]["teamReturn"] - margin]
+        return f"{reached.min():,}" if len(reached) else "never"
+
+    measures = ["learned.teamReturn", "learned.newcomersReturn", "learned.arrivals"]
+    print("| `start`", *(f"Within {margin}" for margin in MARGINS), *measures, sep=" | ", end=" |\n")
+    for start, arm in runs.groupby("start"):
+        needed = [
+            ", ".join(episodesNeeded(run.run, run.seed, margin) for run in arm.itertuples()) for margin in MARGINS
+        ]
+        ends = [", ".join(f"{value:.1f}" for value in arm[measure]) for measure in measures]
+        print(f"| `{start}`", *needed, *ends, sep=" | ", end=" |\n")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

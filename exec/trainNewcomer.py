@@ -1,0 +1,87 @@
+"""Train a team to navigate, distil what it knows into one or more newcomers, and go on training them all."""
+
+import sys
+from typing import Any
+
+import rlcompose as rl
+from rlcompose.console import say
+from rlcompose.contracts import NamedGenerators
+from rlcompose.environment import navigation
+from rlcompose.exec.experiment import Experiment
+from rlcompose.exec.newcomerSettings import NewcomerCondition, readFounders
+from rlcompose.exec.trainMADDPG import buildTrainers
+from rlcompose.run import Run
+
+__all__ = ["experiment"]
+
+
+def buildWorld(condition: NewcomerCondition, generators: NamedGenerators) -> rl.World:
+    course = navigation.Course(condition.numFounders + condition.numNewcomers, numTargets=condition.numTargets)
+    sizes = condition.model_dump(include={"numNewcomers", "numNeighbours", "maxTimeStep"})
+    return navigation.buildNavigation(course, generators, **sizes)
+
+
+def buildModels(condition: NewcomerCondition, world: rl.World, run: Run) -> list[Any]:
+    from rlcompose import maddpg
+
+    agents, numCritics, rng = world.teams["team"], 1 + condition.twinCritics, run.generators("models")
+    sizes = world.observationSizes
+    build = maddpg.BuildMADDPGModels(world.actionSpaces, len(agents), sizes, numCritics=numCritics, rng=rng)
+    return [build(condition.layerWidth, i, sees=maddpg.SeeNeighbours(i, condition.numNeighbours)) for i in agents]
+
+
+def getFounders(condition: NewcomerCondition, run: Run) -> list[dict[str, Any]]:
+    """Load the founders' models. Unless another run has them, they first train in a run of their own."""
+    if condition.founders:
+        return readFounders(condition.founders)
+    experiment.run(condition.ofFounders().settings(), run.folder / "founders", acceptChanges=True)
+    return readFounders(run.folder / "founders" / "checkpoint" / "state.npz")
+
+
+def startWarm(condition: NewcomerCondition, models: list[Any], run: Run) -> None:
+    from rlcompose import maddpg
+
+    veterans, (first, *others) = models[: condition.numFounders], models[condition.numFounders :]
+    for model, state in zip(veterans, getFounders(condition, run), strict=True):
+        model.setState(state)
+    rng, ownWorld = run.generators("distillation"), buildWorld(condition.ofFounders(), run.generators)
+    regress = maddpg.Regress(condition.distilUpdates, rng=rng)
+    observations, actions = maddpg.demonstrate(ownWorld, veterans, condition.distilEpisodes, rng)
+    left = maddpg.DistilActor(regress)(first, observations, actions)
+    say(f"the distilled actor explains {1 - left:.0%} of the variance of the founders' actions")
+    if condition.start == "distilled":
+        left = maddpg.DistilCritic(regress, condition.distilNoise, rng=rng)(first, veterans, observations, actions)
+        say(f"the distilled critic explains {1 - left:.0%} of the variance of their Q values")
+    for model in others:
+        for network, distilled in zip(model.networks, first.networks, strict=True):
+            network.setState(distilled.getState())
+
+
+def train(condition: NewcomerCondition, world: rl.World, run: Run) -> None:
+    from rlcompose import maddpg
+
+    models = buildModels(condition, world, run)
+    if condition.isWarm and not run.isResumed:
+        startWarm(condition, models, run)
+    learner = maddpg.TrainMADDPGModelsWithBuffer(
+        *buildTrainers(condition),
+        rl.SampleFromMemory(condition.minibatchSize, rng=run.generators("replay")),
+        rl.StartLearn(run.replayStart + condition.firstLearningStep(world.maxTimeStep), condition.learnInterval),
+        models,
+        sharedMinibatch=True,
+        compile=condition.compile,
+    )
+    act, noises = maddpg.buildExploration(condition, models, run.generators("noise"))
+    run.train(
+        rl.buildLoop(world, act, learner, condition.maxEpisode, condition.numWorlds),
+        rl.getBuffer(condition.bufferSize),
+        getPolicies=lambda: [model.policy for model in models],
+        losses=learner.log,
+        state={"navigators": models, "noise": noises},
+    )
+
+
+experiment = Experiment(__file__, NewcomerCondition, buildWorld, train, __doc__)
+
+if __name__ == "__main__":
+    sys.exit(experiment.main())
