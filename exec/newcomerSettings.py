@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from rlcompose.conditions import INPUT_FILE, ActorCriticCondition, NoiseCondition
-from rlcompose.conditions.base import Count, CountOrZero, NonNegative, Positive, Share
-from rlcompose.conditions.training import Episodes, EpisodesOrNever, EvaluationEpisodes, Layers, Rows, Steps, Worlds
+from rlcompose.conditions.base import Count, CountOrZero, NonNegative
+from rlcompose.conditions.training import Steps
 from rlcompose.contracts import World
 from rlcompose.errors import BadInput
 from rlcompose.files import PathLike, readArchive
@@ -52,22 +52,22 @@ class NewcomerCondition(NoiseCondition, ActorCriticCondition):
     distilNoise: NonNegative = 0.5
     """How far from their own actions the founders' critics are also asked, as a share of half the action range."""
 
-    maxEpisode: Episodes = 3000
-    numWorlds: Worlds = 50
-    logEvery: Episodes = 100
-    evaluateEvery: EpisodesOrNever = 100
-    evaluationEpisodes: EvaluationEpisodes = 500
-    saveEvery: Episodes = 500
-    layerWidth: Layers = (64, 64)
-    learningRateActor: Positive = 0.003
-    learningRateCritic: Positive = 0.005
-    gamma: Share = 0.85
-    tau: Annotated[float, Field(gt=0, le=1)] = 0.05
-    bufferSize: Count = 50_000
-    minibatchSize: Rows = 256
-    learnInterval: Count = 50
+    maxEpisode: int = 3000
+    numWorlds: int = 50
+    logEvery: int = 100
+    evaluateEvery: int = 100
+    evaluationEpisodes: int = 500
+    saveEvery: int = 500
+    layerWidth: tuple[int, ...] = (64, 64)
+    learningRateActor: float = 0.003
+    learningRateCritic: float = 0.005
+    gamma: float = 0.85
+    tau: float = 0.05
+    bufferSize: int = 50_000
+    minibatchSize: int = 256
+    learnInterval: int = 50
     learningStart: CountOrZero | None = 5000
-    noiseScale: NonNegative = 0.6
+    noiseScale: float = 0.6
 
     @field_validator("founders")
     @classmethod

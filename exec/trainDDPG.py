@@ -7,8 +7,7 @@ from pydantic import model_validator
 
 import rlcompose as rl
 from rlcompose.conditions import ActorCriticCondition
-from rlcompose.conditions.base import Count, NonNegative, Positive, Share
-from rlcompose.conditions.training import Episodes, EpisodesOrNever, Layers, Rows, Threads, Worlds
+from rlcompose.conditions.training import Threads
 from rlcompose.contracts import NamedGenerators
 from rlcompose.environment.pendulum import buildPendulum
 from rlcompose.exec.experiment import Experiment
@@ -25,20 +24,20 @@ class Condition(EnvCondition, ActorCriticCondition):
     """A Gymnasium id, such as MountainCarContinuous-v0; null for our own pendulum."""
     wiring: Literal["separate", "joint"] = "joint"
     """separate: two models, the action joining the critic's last hidden layer. joint: one model, joining its input."""
-    maxEpisode: Episodes = 100
-    numWorlds: Worlds = 1
-    logEvery: Episodes = 5
-    evaluateEvery: EpisodesOrNever = 20
-    saveEvery: Episodes = 20
+    maxEpisode: int = 100
+    numWorlds: int = 1
+    logEvery: int = 5
+    evaluateEvery: int = 20
+    saveEvery: int = 20
     threads: Threads = 1
-    layerWidth: Layers = (64, 64)
-    learningRateActor: Positive = 0.001
-    learningRateCritic: Positive = 0.001
-    gamma: Share = 0.98
-    bufferSize: Count = 200_000
-    minibatchSize: Rows = 128
-    learnInterval: Count = 1
-    noiseScale: NonNegative = 0.1
+    layerWidth: tuple[int, ...] = (64, 64)
+    learningRateActor: float = 0.001
+    learningRateCritic: float = 0.001
+    gamma: float = 0.98
+    bufferSize: int = 200_000
+    minibatchSize: int = 128
+    learnInterval: int = 1
+    noiseScale: float = 0.1
 
     @model_validator(mode="after")
     def _checkEnv(self) -> Self:

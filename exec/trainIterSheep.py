@@ -11,7 +11,6 @@ from pydantic import model_validator
 
 import rlcompose as rl
 from rlcompose.conditions.base import Count, Positive
-from rlcompose.conditions.training import Episodes
 from rlcompose.contracts import NamedGenerators
 from rlcompose.exec import trainMADDPG
 from rlcompose.exec.experiment import Experiment
@@ -23,7 +22,7 @@ __all__ = ["experiment"]
 
 
 class Condition(CastCondition):
-    maxEpisode: Episodes = 120_000
+    maxEpisode: int = 120_000
     sampleMethod: Count | Literal["random"] = 5
     """Episodes that a pack plays in a row, or random for a coin before each. No batch of worlds spans two packs."""
     sheepLr: Positive = 0.005

@@ -5,7 +5,7 @@ import sys
 import rlcompose as rl
 from rlcompose.conditions import MADDPGCondition
 from rlcompose.conditions.base import NonNegative, Positive
-from rlcompose.conditions.training import Steps, Switch
+from rlcompose.conditions.training import Steps
 from rlcompose.contracts import NamedGenerators
 from rlcompose.environment import particle
 from rlcompose.exec.experiment import Experiment
@@ -30,7 +30,7 @@ class Condition(MADDPGCondition):
     """The master's mass. The wolf's and the sheep's is 1."""
     xmlFile: XmlFile = None
     """A MuJoCo model of your own, which leashLength and masterMass must describe."""
-    saveAllmodels: Switch = True
+    saveAllmodels: bool = True
 
 
 def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:

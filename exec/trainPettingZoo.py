@@ -4,7 +4,6 @@ import sys
 
 import rlcompose as rl
 from rlcompose.conditions import MADDPGCondition, NoiseCondition
-from rlcompose.conditions.training import Episodes, EvaluationEpisodes, Worlds
 from rlcompose.contracts import NamedGenerators
 from rlcompose.exec.experiment import Experiment
 from rlcompose.exec.settings import EnvCondition
@@ -17,9 +16,9 @@ __all__ = ["experiment"]
 class Condition(EnvCondition, MADDPGCondition):
     env: str = "mpe2.simple_spread_v4"
     """The module that holds the world's parallel_env."""
-    maxEpisode: Episodes = 10_000
-    numWorlds: Worlds = 20
-    evaluationEpisodes: EvaluationEpisodes = 200
+    maxEpisode: int = 10_000
+    numWorlds: int = 20
+    evaluationEpisodes: int = 200
 
     def checkAgainst(self, world: rl.World) -> None:
         if not any(isinstance(space, rl.Bounded) for space in world.actionSpaces):

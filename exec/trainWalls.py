@@ -7,7 +7,6 @@ from pydantic import Field
 
 import rlcompose as rl
 from rlcompose.conditions.base import Positive
-from rlcompose.conditions.training import Switch
 from rlcompose.contracts import NamedGenerators
 from rlcompose.environment import particle
 from rlcompose.exec.experiment import Experiment
@@ -30,7 +29,7 @@ class Condition(CastCondition):
     """Seconds in a physics frame. It must divide the step of 0.1 s."""
     xmlFile: XmlFile = None
     """A MuJoCo model of your own, which the other keys must describe."""
-    saveAllmodels: Switch = True
+    saveAllmodels: bool = True
 
 
 def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:

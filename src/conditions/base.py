@@ -32,6 +32,16 @@ class Condition(BaseModel):
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
     )
 
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        """Let a key whose default is moved, as in `maxEpisode: int = 500`, keep its bounds, marks and meaning."""
+        for key, field in cls.model_fields.items():
+            for base in cls.__mro__[1:]:
+                if inherited := vars(base).get("__pydantic_fields__", {}).get(key):
+                    field.description = field.description or inherited.description
+                    if field.annotation == inherited.annotation and not field.metadata:
+                        field.metadata = list(inherited.metadata)
+
     @field_validator("*", mode="before")
     @classmethod
     def _readTypedText(cls, value: Any, info: ValidationInfo) -> Any:
@@ -105,8 +115,6 @@ class Condition(BaseModel):
         lines = ["keys, with their defaults:"]
         for key, default in cls.defaults().items():
             heading = f"  {key}={json.dumps(default, separators=(',', ':'))} "
-            inherited = (vars(base).get("__pydantic_fields__", {}).get(key) for base in cls.__mro__)
-            meaning = next((field.description for field in inherited if field and field.description), "")
-            text = heading.ljust(32) + " ".join(meaning.split())
+            text = heading.ljust(32) + " ".join((cls.model_fields[key].description or "").split())
             lines.append(textwrap.fill(text, 118, subsequent_indent=" " * 32))
         return "\n".join(lines)

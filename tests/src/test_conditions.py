@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pydantic import Field
 
 from rlcompose import BadInput
-from rlcompose.conditions import parseCondition
+from rlcompose.conditions import MADDPGCondition, parseCondition
 from rlcompose.exec.experiment import BUILT_IN, SCRIPTS, loadExperiment
 from rlcompose.exec.settings import ChaseCondition
 from rlcompose.exec.trainMADDPG import experiment
@@ -134,3 +134,14 @@ def test_text_that_a_file_name_cannot_hold_gives_safe_and_distinct_names():
     names = {defaultName("train", ChaseCondition(localCritic=(text,))) for text in ("../a", "..\\a", "..:a", "é" * 300)}
     assert len(names) == 4
     assert all(len(name) < 140 and not set(name) & set("/\\:é") for name in names)
+
+
+def test_a_key_whose_default_is_moved_keeps_its_bounds_its_mark_and_its_meaning():
+    class Short(MADDPGCondition):
+        maxEpisode: int = 500
+
+    assert Short().maxEpisode == 500
+    assert "maxEpisode" not in Short().identity()
+    assert "A larger number extends" in Short.describe()
+    with pytest.raises(BadInput, match="maxEpisode=0"):
+        Short.fromSettings({"maxEpisode": 0})
