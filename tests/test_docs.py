@@ -13,6 +13,7 @@ from support import ROOT, TINY, metricsOf, runScript
 from rlcompose.conditions import parseCondition
 from rlcompose.exec import cli
 from rlcompose.exec.experiment import SCRIPTS, loadExperiment
+from rlcompose.learning import rounds
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PRETRAINED = ROOT / "trainedModels" / "pretrained"
@@ -49,6 +50,19 @@ def test_the_readmes_script_trains_evaluates_and_animates_outside_the_repository
     assert "pursuingWolves" in capsys.readouterr().out
     with Image.open("nearness.gif") as gif:
         assert gif.n_frames > 5
+
+
+def test_the_tutorials_script_learns_outside_the_repository_and_its_study_passes_its_checks(tmp_path, monkeypatch):
+    page = ROOT / "docs" / "tutorial.md"
+    (_, *train), *others = (shlex.split(line) for block in blocks(page, "sh") for line in block.splitlines())
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(rounds, "XLA_BELOW", 0)
+    (tmp_path / train[0]).write_text("\n\n".join(blocks(page, "py")))
+    (tmp_path / "effort.toml").write_text(blocks(page, "toml")[0])
+    assert loadExperiment(train[0]).main([*train[1:], "maxEpisode=500", "pictures=false"]) == 0
+    gaps = json.loads((tmp_path / "meeting" / "summary.json").read_text())["evaluation"]
+    assert gaps["learned"]["lastGap"] < 0.3 < 1.2 < gaps["standing"]["lastGap"]
+    assert [cli.main(words[1:]) for words in (*others[:2], [*others[2], "--dry-run"])] == [0, 0, 0]
 
 
 def test_the_manuals_study_and_the_shipped_one_pass_their_checks_and_one_that_cannot_cross_play_does_not(
