@@ -13,9 +13,12 @@ from rlcompose.files import PathLike, writing
 
 
 class LossLog:
-    """A learner's losses since they were last taken. Each is named by an agent and a kind, such as (0, "actor")."""
+    """A learner's losses since they were last taken. Each is named by an agent and a kind, such as (0, "actor").
 
-    def __init__(self, names: Sequence[tuple[int, str]]) -> None:
+    A figure that is no loss has None for its agent, and is logged under its own name: (None, "entropy").
+    """
+
+    def __init__(self, names: Sequence[tuple[int | None, str]]) -> None:
         self.names = names
         self.numRounds = 0
         self._sums, self._numSummed = np.zeros(len(names)), 0
@@ -25,11 +28,11 @@ class LossLog:
         sums = self._sums + np.add.reduce(losses)
         if not math.isfinite(sum(sums.tolist())):
             agent, kind = self.names[np.isfinite(sums).argmin()]
-            raise NonFinite(f"the {kind} loss of agent {agent} is not finite")
+            raise NonFinite(f"{kind if agent is None else f'the {kind} loss of agent {agent}'} is not finite")
         self._sums, self._numSummed = sums, self._numSummed + len(losses)
         self.numRounds += len(losses)
 
-    def take(self) -> dict[tuple[int, str], float]:
+    def take(self) -> dict[tuple[int | None, str], float]:
         """Give the means, NaN if no round has run, and start again."""
         means = self._sums / (self._numSummed or np.nan)
         self._sums, self._numSummed = np.zeros(len(self.names)), 0

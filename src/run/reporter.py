@@ -70,7 +70,7 @@ class Reporter:
             saveTrajectories(self._record(self.kept(policies)), self._folder / "trajectories.npz")
         if not means:
             return {}
-        row = {**totals, **means, **self._teamLosses(), **skill}
+        row = {**totals, **means, **self._learnersFigures(), **skill}
         self.metrics.write(row)
         for name, value in row.items():
             if value is not None:
@@ -83,7 +83,7 @@ class Reporter:
         """Give the policies that stand for the run."""
         return (self._best and self._best.policies) or latest
 
-    def _teamLosses(self) -> MetricsRow:
+    def _learnersFigures(self) -> MetricsRow:
         row = {}
         for label, log in self._losses.items():
             means = log.take()
@@ -91,6 +91,8 @@ class Reporter:
                 for kind in dict.fromkeys(kind for agent, kind in means if agent in members):
                     losses = np.array([means[agent, kind] for agent in members])
                     row[_labelled(label, f"{team}{kind[0].upper()}{kind[1:]}Loss")] = meanOf(losses)
+            others = {kind: mean for (agent, kind), mean in means.items() if agent is None}
+            row |= {_labelled(label, kind): meanOf(np.array([mean])) for kind, mean in others.items()}
         return row
 
     def _skill(self, policies: Sequence[StoredPolicy], episode: int) -> MetricsRow:
