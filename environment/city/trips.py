@@ -1,0 +1,135 @@
+"""A city made from trip records: its zones are the cells, and each day resamples the recorded trips."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from rlcompose.contracts import Array, Rng
+from rlcompose.environment.city.demand import STEP_MINUTES, STEPS_IN_A_DAY, Demand
+from rlcompose.environment.city.maps import CityMap
+from rlcompose.environment.city.records import DAY, Records, readRecords
+from rlcompose.errors import BadInput
+
+LAST_ZONE = 263
+LONGEST_HOURS = 3
+HIGHEST_FARE = 1000
+NUM_NEAREST = 3
+STEPS_IN_AN_HOUR = 60 // STEP_MINUTES
+
+
+@dataclass(frozen=True, eq=False)
+class ResampleTrips:
+    """Draw one of the recorded trips that began in the same hour and cell. They are sorted by those two."""
+
+    counts: Array
+    """(hours, cells)"""
+    destinations: Array
+    durations: Array
+    fares: Array
+
+    def __call__(self, times: Array, origins: Array, rng: Rng) -> tuple[Array, Array, Array]:
+        pools, counts = times // STEPS_IN_AN_HOUR * self.counts.shape[1] + origins, self.counts.ravel()
+        drawn = counts.cumsum()[pools] - 1 - (counts[pools] * rng.random(len(pools))).astype(int)
+        return self.destinations[drawn], self.durations[drawn], self.fares[drawn]
+
+
+class RecordedCity(NamedTuple):
+    """What `readCity` finds."""
+
+    cityMap: CityMap
+    demand: Demand
+    driversPerCell: int
+    """As many as would serve every order, if the orders were spread evenly over the day and the cells."""
+    dropped: dict[str, int]
+    """The rows that were left out, by the first reason that applies to each."""
+    report: str
+
+
+def _isStray(dates: Array, isKept: Array) -> Array:
+    """Mark dates far from the bulk, and those with under a twentieth of the trips of a typical date."""
+    if not isKept.any():
+        return isKept
+    first, last = np.percentile(dates[isKept], [25, 75])
+    distinct, codes, counts = np.unique(dates[isKept], return_inverse=True, return_counts=True)
+    isFar = np.maximum(first - distinct, distinct - last) > 31 + 3 * (last - first)
+    return np.isin(dates, distinct[isFar | (20 * counts < np.median(counts[codes]))])
+
+
+def _sift(records: Records, numZones: int) -> tuple[Records, dict[str, int]]:
+    isKept, dropped = np.ones(len(records.fare), bool), {}
+
+    def drop(reason: str, isWrong: Array) -> None:
+        if count := int(np.count_nonzero(isKept & isWrong)):
+            dropped[reason], isKept[isWrong] = count, False
+
+    def leaves(zones: Array) -> Array:
+        return ~(np.isin(records.origin, zones) & np.isin(records.destination, zones))
+
+    seconds = records.dropoff - records.pickup
+    drop("an empty or unreadable cell", ~np.isfinite(sum(records)))
+    drop("a fare of 0 or less", records.fare <= 0)
+    drop(f"a fare above {HIGHEST_FARE:,}", records.fare > HIGHEST_FARE)
+    drop("a duration of 0 or less", seconds <= 0)
+    drop(f"a duration above {LONGEST_HOURS} hours", seconds > 3600 * LONGEST_HOURS)
+    drop("an unknown zone", leaves(np.arange(1, LAST_ZONE + 1)))
+    drop("a stray date", _isStray(np.floor(records.pickup / DAY), isKept))
+    ends = np.bincount(np.concatenate([records.origin[isKept], records.destination[isKept]]).astype(int))
+    drop(f"an end outside the {numZones} busiest zones", leaves(np.argsort(-ends, kind="stable")[:numZones]))
+    return Records(*(field[isKept] for field in records)), dropped
+
+
+def neighboursFromTrips(origins: Array, destinations: Array, seconds: Array, numCells: int) -> list[list[int]]:
+    """Join each cell to the few that its trips reach soonest, and to what else keeps the map in one piece.
+
+    Each pair's mean time counts one more trip of the overall mean, so that one odd record makes no neighbour.
+    """
+    from scipy.sparse.csgraph import minimum_spanning_tree  # late, to keep start-up short
+
+    def bothWays(amounts: Array | None) -> Array:
+        sums = np.bincount(origins * numCells + destinations, amounts, numCells**2).reshape(numCells, numCells)
+        return (sums + sums.T) * (1 - np.eye(numCells))
+
+    counts = bothWays(None)
+    times = np.where(counts > 0, (bothWays(seconds) + seconds.mean()) / (counts + 1), np.inf)
+    joined = minimum_spanning_tree(np.where(counts > 0, times, 0)).toarray() > 0
+    joined |= (times.argsort(axis=1, kind="stable").argsort(axis=1) < NUM_NEAREST) & (counts > 0)
+    return [np.flatnonzero(row).tolist() for row in joined | joined.T]
+
+
+def readCity(path: str | Path, numZones: int = 36, foldDates: bool | None = None) -> RecordedCity:
+    """Make a city of the busiest zones of TLC's records, with each zone's rate of orders for each hour.
+
+    A day has the mean date's orders or, with `foldDates`, those of all dates. None folds where the mean date has
+    less than one order for each zone and step.
+    """
+    records, notes = readRecords(path)
+    numRows, (trips, dropped) = len(records.fare), _sift(records, numZones)
+    reasons = [f"  dropped {count:,} with {reason}" for reason, count in dropped.items()]
+    if not len(trips.fare):
+        raise BadInput("\n".join([f"{path} has no trip that can be used:", *reasons]))
+
+    zones = np.union1d(trips.origin, trips.destination)
+    origins, destinations = np.searchsorted(zones, trips.origin), np.searchsorted(zones, trips.destination)
+    seconds, pools = trips.dropoff - trips.pickup, (trips.pickup % DAY // 3600).astype(int) * len(zones) + origins
+    durations = np.ceil(seconds / (60 * STEP_MINUTES)).astype(int)
+    order = np.lexsort((trips.fare, durations, destinations, pools))
+    counts = np.bincount(pools, minlength=24 * len(zones)).reshape(24, -1)
+    resample = ResampleTrips(counts, destinations[order], durations[order], trips.fare[order])
+
+    numDates = len(np.unique(trips.pickup // DAY))
+    isFolded = len(pools) < numDates * len(zones) * STEPS_IN_A_DAY if foldDates is None else foldDates
+    numDays = 1 if isFolded else numDates
+    rates = counts.repeat(STEPS_IN_AN_HOUR, axis=0) / (STEPS_IN_AN_HOUR * numDays)
+    demand = Demand(rates, resample, int(durations.max()), float(resample.fares.mean()))
+    neighbours = neighboursFromTrips(origins, destinations, seconds, len(zones))
+    drivers = int(np.ceil(durations.sum() / (numDays * STEPS_IN_A_DAY * len(zones))))
+
+    day = f"{'all' if isFolded else 'the mean of'} {numDates:,} date{'s' * (numDates > 1)}"
+    lines = [f"{path}: kept {len(pools):,} of {numRows:,} trips, in {len(zones)} zones", *reasons]
+    lines += [f"  {note}" for note in notes]
+    lines.append(f"  a day is {day}: {rates.sum():,.0f} orders at a mean fare of {demand.typicalFare:.2f}, ")
+    lines[-1] += f"a load for {drivers:,} driver{'s' * (drivers > 1)} in each zone"
+    cityMap = CityMap(neighbours, names=[f"{zone:.0f}" for zone in zones])
+    return RecordedCity(cityMap, demand, drivers, dropped, "\n".join(lines))
