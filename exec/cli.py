@@ -8,7 +8,7 @@ from rlcompose.console import Parser
 from rlcompose.exec.experiment import BUILT_IN, loadExperiment
 
 TOOLS = dict.fromkeys(["evaluate", "crossPlay", "sweep", "solveGraph"], "exec")
-TOOLS |= dict.fromkeys(["showTrajectory", "plotLearning", "report"], "visualize")
+TOOLS |= dict.fromkeys(["showTrajectory", "plotLearning", "report", "handoverTradeoff"], "visualize")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

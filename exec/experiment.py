@@ -8,12 +8,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from rlcompose.batching import checkBatching
 from rlcompose.conditions import RunCondition, parseCondition
 from rlcompose.console import Parser, reportErrors, say
-from rlcompose.contracts import NamedGenerators, World
+from rlcompose.contracts import NamedGenerators, Recording, Rng, World
 from rlcompose.errors import BadInput, importExtra
 from rlcompose.evaluation import formatEvaluation
 from rlcompose.files import PathLike, readJson
@@ -39,6 +39,8 @@ BUILT_IN += ["trainGraphDQN", "trainHandover", "trainDispatch"]
 DEMO_STEPS = 200
 """demo.gif holds up to five episodes within this many steps, and cuts a longer one short."""
 
+PlayOnline: TypeAlias = Callable[[World, Recording, Rng], Recording]
+"""Plays recorded episodes anew, each from the stored policies, and learns as it goes. It stores nothing."""
 Settings = TypeVar("Settings", bound=RunCondition)
 
 
@@ -53,6 +55,8 @@ class Experiment(Generic[Settings]):
     description: str | None = None
     drawMore: Callable[[Path], None] | None = None
     """Adds pictures of its own to a finished run's folder."""
+    learnOnline: Callable[[Settings, Path, Sequence[Any]], PlayOnline] | None = None
+    """Offers `evaluate --online`. It is given the condition, the run's folder and its policies."""
 
     @property
     def name(self) -> str:

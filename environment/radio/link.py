@@ -83,3 +83,13 @@ class ObserveRates:
         isServing = state[..., SERVING, None] == np.arange(self.numStations)
         parts = [ratesOf(state, self.numStations), isServing, state[..., state.shape[-1] - self.numTraits :]]
         return [np.concatenate(parts, axis=-1, dtype=np.float32)]
+
+
+@dataclass(frozen=True)
+class BestRate:
+    """Give the highest rate in an observation: a baseline for rewards that no choice can influence."""
+
+    numStations: int
+
+    def __call__(self, observations: Array) -> Array:
+        return observations[..., : self.numStations].max(axis=-1)

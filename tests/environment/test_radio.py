@@ -176,4 +176,5 @@ def test_ucb1_tries_each_station_and_then_follows_its_index():
     # The means are 1 and 1.4, then 1.9, 2.07, 2.15. At t = 5: 1 + 1.79 < 2.15 + 0.90.
     assert chosen == [0, 1, 1, 1, 1, 1]
     rule, serving = rules.Ucb1(beta=1), np.array([0])
-    assert [(serving := rule(np.array([[1.0, 1.9]]), serving))[0] for _ in range(3)] == [0, 1, 0]
+    chosen = [(serving := rule(np.array([[1.0, 1.9]]), serving))[0] for _ in range(3)]
+    assert chosen == [0, 1, 0]

@@ -1,0 +1,123 @@
+"""Learn when to hand a moving user over to another base station, by A3C with an LSTM."""
+
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import rlcompose as rl
+from rlcompose.console import say
+from rlcompose.contracts import NamedGenerators
+from rlcompose.environment.radio import BestRate, buildRadio, onTraces, tunedA3
+from rlcompose.evaluation import playEpisodes
+from rlcompose.exec.experiment import Experiment, PlayOnline
+from rlcompose.exec.handoverSettings import HandoverCondition as Condition
+from rlcompose.rollouts import Rollout
+from rlcompose.run import Run
+from rlcompose.run.checkpoint import Checkpoint
+
+__all__ = ["experiment"]
+
+SHOWN_AT_ONCE, USERS_SURVEYED = 64, 1000
+
+
+def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
+    return buildRadio(
+        condition.source(),
+        generators("radio"),
+        beta=condition.beta,
+        maxTimeStep=condition.episodeSteps(),
+        outageDb=condition.outageDb,
+        showsTraits=condition.maxClusters > 1,
+    )
+
+
+def firstPolicy(condition: Condition) -> Any:
+    """Give random weights, with the scaling and the clusters that suit the training users."""
+    from rlcompose import a3c
+
+    generators = rl.Generators(condition.seed)  # not the run's, so that a resumed run finds the same
+    world, rng = buildWorld(condition, lambda name: generators(f"survey.{name}")), generators("survey")
+    numStations = len(world.scene["names"])
+    seen, traits = np.split(world.observe(world.reset(USERS_SURVEYED))[0], [2 * numStations], axis=1)
+    centre, spread = a3c.scalingOf(seen, numStations)
+    model = a3c.RecurrentActorCritic(numStations, centre, spread, condition.denseWidth, condition.lstmWidth)
+    return a3c.randomPolicy(model, rng, a3c.findClusters(traits, condition.maxClusters, rng))
+
+
+def buildLearner(condition: Condition, policy: Any, rateAt: Callable[[int], float]) -> Any:
+    """Give a learner that starts from a policy's weights."""
+    from rlcompose import a3c
+
+    networks = a3c.buildNetworks(policy, a3c.SharedRMSProp())
+    loss = a3c.ActorCriticLoss(condition.entropyWeight, condition.valueWeight)
+    baseline = BestRate(policy.model.numActions) if condition.relativeReward else None
+    returns = a3c.DiscountReturns(condition.gamma, condition.returnLambda, condition.rewardScale, baseline)
+    return a3c.Learner(policy.model, networks, loss, returns, rateAt, condition.clipNorm, policy.clusters)
+
+
+def imitateRule(condition: Condition, world: rl.World, learner: Any, run: Run) -> None:
+    from rlcompose import a3c
+
+    say(f"imitating {condition.imitationRule} for {condition.imitationEpisodes:,} episodes")
+    pupil = learner.withLoss(a3c.ImitationLoss(condition.valueWeight), a3c.LinearDecay(condition.imitationRate))
+    for left in range(condition.imitationEpisodes, 0, -SHOWN_AT_ONCE):
+        rule, rng = world.matchups[condition.imitationRule], run.generators("teacher")
+        a3c.imitate(pupil, world, playEpisodes(world, [], rule, min(left, SHOWN_AT_ONCE), rng), condition.roundSteps)
+
+
+def train(condition: Condition, world: rl.World, run: Run) -> None:
+    from rlcompose import a3c
+
+    policy = firstPolicy(condition)
+    rival = tunedA3(condition.source(), condition.beta, world.maxTimeStep)
+    say(f"stations {', '.join(world.scene['names'])}; clusters: {len(policy.clusters)}; tuned A3: {rival}")
+    rateAt = a3c.LinearDecay(condition.learningRate, condition.decayEpisodes * world.maxTimeStep)
+    learner = buildLearner(condition, policy, rateAt)
+    if condition.imitationEpisodes and not run.isResumed:
+        imitateRule(condition, world, learner, run)
+
+    def buildWorker(index: int) -> rl.RunEpisode:
+        ownWorld = buildWorld(condition, lambda name: run.generators(f"worker{index}.{name}"))
+        return a3c.Worker(learner, condition.roundSteps, run.generators(f"worker{index}")).episodeIn(ownWorld)
+
+    workers = [buildWorker(index) for index in range(condition.numWorkers)]
+    if len(workers) > 1:
+        say("asynchronous workers: this run resumes, but neither it nor its resumption can be repeated exactly")
+    runEpisode = a3c.RunOnThreads(workers) if len(workers) > 1 else workers[0]
+    run.train(
+        rl.RunAlgorithm(runEpisode, condition.maxEpisode, numWorlds=condition.numWorlds),
+        Rollout(),
+        getPolicies=lambda: [learner.policy],
+        losses=learner.log,
+        state={"learner": learner},
+    )
+
+
+def learnOnline(condition: Condition, folder: Path, policies: Sequence[Any]) -> PlayOnline:
+    """Go on from the stored policy, with the checkpoint's RMSProp statistics."""
+    from rlcompose import a3c
+
+    if not (saved := Checkpoint(folder / "checkpoint").load()):
+        raise rl.BadInput(f"{folder} has no checkpoint, which online learning starts from")
+    learner = buildLearner(condition, policies[0], a3c.LinearDecay(condition.onlineRate))
+    for network, own in zip(learner.networks, saved["script"]["learner"]["networks"], strict=True):
+        network.secondMoment.assign(own["secondMoment"])
+    return a3c.LearnOnline(learner, condition.roundSteps, onTraces)
+
+
+def drawMore(folder: Path) -> None:
+    from rlcompose.visualize.radioFigures import plotPath, plotSignals
+
+    trajectories = rl.loadTrajectories(folder)
+    plotSignals(trajectories, folder / "signals.png")
+    if trajectories.scene["hasPositions"]:
+        plotPath(trajectories, folder / "path.png")
+
+
+experiment = Experiment(__file__, Condition, buildWorld, train, __doc__, drawMore, learnOnline)
+
+if __name__ == "__main__":
+    sys.exit(experiment.main())

@@ -1,0 +1,30 @@
+"""A3C with an LSTM, for one agent that picks among options. Importing this loads TensorFlow."""
+
+from rlcompose.a3c.clusters import Clusters, findClusters
+from rlcompose.a3c.imitation import imitate
+from rlcompose.a3c.learner import DiscountReturns, Learner, buildNetworks
+from rlcompose.a3c.losses import ActorCriticLoss, ImitationLoss
+from rlcompose.a3c.network import RecurrentActorCritic, scalingOf
+from rlcompose.a3c.online import LearnOnline
+from rlcompose.a3c.optimizer import LinearDecay, SharedRMSProp
+from rlcompose.a3c.policy import randomPolicy
+from rlcompose.a3c.runners import RunOnThreads, Worker
+
+__all__ = [
+    "ActorCriticLoss",
+    "Clusters",
+    "DiscountReturns",
+    "ImitationLoss",
+    "LearnOnline",
+    "Learner",
+    "LinearDecay",
+    "RecurrentActorCritic",
+    "RunOnThreads",
+    "SharedRMSProp",
+    "Worker",
+    "buildNetworks",
+    "findClusters",
+    "imitate",
+    "randomPolicy",
+    "scalingOf",
+]

@@ -1,0 +1,32 @@
+"""Learning while being measured."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from rlcompose.a3c.learner import Learner
+from rlcompose.a3c.runners import Worker
+from rlcompose.contracts import Array, Recording, Rng, World
+from rlcompose.rollouts import Rollout
+
+
+@dataclass(frozen=True)
+class LearnOnline:
+    """Play each recorded episode again as one user who samples and learns, each from the learner's present state.
+
+    `onTraces(world, states)` gives a world that meets the same chance as those states did, and lasts as long.
+    """
+
+    learner: Learner
+    roundSteps: int
+    onTraces: Callable[[World, Array], World]
+
+    def __call__(self, world: World, offline: Recording, rng: Rng) -> Recording:
+        start, worker, played = self.learner.getState(), Worker(self.learner, self.roundSteps, rng), []
+        for states in offline.states:
+            played.append(worker.episodeIn(self.onTraces(world, states[None]))(Rollout(), 0, 1).recording())
+            self.learner.setState(start)
+        parts = [(each.states, each.actions[0], each.rewards, each.lengths) for each in played]
+        states, actions, rewards, lengths = map(np.concatenate, zip(*parts, strict=True))
+        return Recording(states, [actions], rewards, lengths)

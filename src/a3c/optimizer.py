@@ -1,0 +1,41 @@
+"""RMSProp whose statistics all workers share, and the schedule of its rate."""
+
+import math
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+from rlcompose.learning.network import Network, Tensor
+
+
+@dataclass(frozen=True)
+class SharedRMSProp:
+    """g² is averaged into an accumulator that lives in the shared network, and w ← w − rate·g / √(accumulator + ε)."""
+
+    decay: float = 0.99
+    epsilon: float = 0.1
+    initialSecondMoment: float = 1.0
+
+    def __call__(self, network: Network, gradient: Tensor, learningRate: float | Tensor) -> None:
+        tf.raw_ops.ResourceApplyRMSProp(
+            var=network.weights.handle,
+            ms=network.secondMoment.handle,
+            mom=network.firstMoment.handle,
+            lr=learningRate,
+            rho=self.decay,
+            momentum=0.0,
+            epsilon=self.epsilon,
+            grad=gradient,
+            use_locking=True,
+        )
+
+
+@dataclass(frozen=True)
+class LinearDecay:
+    """A rate that falls from `start` to 0 over some steps, and stays there. The default length holds it constant."""
+
+    start: float
+    numSteps: float = math.inf
+
+    def __call__(self, step: int) -> float:
+        return self.start * max(1 - step / self.numSteps, 0)
