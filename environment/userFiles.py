@@ -87,18 +87,22 @@ def _holdsNoData(cells: list[str], names: list[str]) -> bool:
 
 
 def readTable(
-    path: str | Path, isHeader: Callable[[list[str]], bool], keep: Callable[[str], bool] | None = None
+    path: str | Path,
+    isHeader: Callable[[list[str]], bool],
+    keep: Callable[[str], bool] | None = None,
+    needs: str = "the columns needed",
 ) -> pd.DataFrame:
     """Read a table as stripped text cells, indexed by line number.
 
-    The header is the first line that `isHeader(cells)` accepts, which also settles the separator.
+    The header is the first line that `isHeader(cells)` accepts, which also settles the separator; `needs`
+    says in words what it asks for.
     `keep(name)` picks the columns. Columns without a name are left out, and a short row ends in empty cells.
     """
     import pandas as pd
 
     with openText(path) as stream:
         if not (found := _findHeader(stream, isHeader)):
-            raise BadInput(f"{path} has no header with the columns needed in its first {TITLE_LINES} lines")
+            raise BadInput(f"{path} has no header with {needs} in its first {TITLE_LINES} lines")
         line, names, separator = found
         kept = {index: name for index, name in enumerate(names) if name and (keep is None or keep(name))}
         if twice := [name for name in kept.values() if names.count(name) > 1]:

@@ -42,6 +42,24 @@ def isHeader(cells: list[str]) -> bool:
     return sum(map(bool, cells)) >= 3 and findColumn(cells, TIME) is not None
 
 
+def withoutUnitsRow(table: pd.DataFrame) -> pd.DataFrame:
+    """Drop a first row that holds units and no digit, and add a unit of time to its column's name."""
+    if len(table) < 2 or re.search(r"\d", "".join(table.iloc[0])):
+        return table
+    time = findColumn(table, TIME)
+    return table.iloc[1:].rename(columns={time: f"{time} ({table[time].iloc[0].strip('()[]')})"})
+
+
+def cellNames(column: pd.Series) -> pd.Series:
+    """Give a long table's cells. Two spellings of what looks like one name are refused."""
+    names = column.str.normalize("NFKC").str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
+    distinct = names.drop_duplicates()
+    if (isRespelt := distinct.str.lower().str.rstrip(".").duplicated()).any():
+        line = isRespelt.idxmax()
+        raise BadInput(f"{column.attrs['path']}, line {line}: the cell {names[line][:40]!r} is spelt otherwise above")
+    return names
+
+
 def signalColumns(table: pd.DataFrame, signal: str | None, chosen: Sequence[str]) -> tuple[list[str], str | None]:
     """Give the columns of levels, and their kind if it is known: those named for a signal, or else all unknown ones."""
     known = "|".join([TIME, CELL, DATE, LATITUDE, LONGITUDE, X, Y, OTHER])
@@ -83,7 +101,9 @@ def secondsOf(table: pd.DataFrame) -> pd.Series:
     if not texts.str.contains(":", regex=False).any():
         seconds = asNumbers(texts)
         isMilli = re.search(r"ms\W*$", name.lower()) or seconds.min() > 1e11
-        seconds = (seconds - seconds.min()) / (1000 if isMilli else 1)
+        isDays = 30_000 < seconds.min() < 80_000 and seconds.drop_duplicates().sort_values().diff().median() < 5e-4
+        seconds -= seconds.min()
+        seconds = (86_400 * seconds).round(3) if isDays else seconds / (1000 if isMilli else 1)  # a spreadsheet's days
     elif texts.str.fullmatch(r"\d\d:\d\d[.,]\d+").all():  # a spreadsheet's mm:ss.0
         seconds = _unwrapped(_clockSeconds("0:" + texts), 3600)
     elif not texts.str.fullmatch(CLOCK).any():

@@ -11,7 +11,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rlcompose.environment.radio.drive import Drive
-from rlcompose.environment.radio.driveColumns import CELL, findColumn, isHeader, positionsOf, secondsOf, signalColumns
+from rlcompose.environment.radio.driveColumns import (
+    CELL,
+    cellNames,
+    findColumn,
+    isHeader,
+    positionsOf,
+    secondsOf,
+    signalColumns,
+    withoutUnitsRow,
+)
 from rlcompose.environment.radio.link import GAP, rateOf
 from rlcompose.environment.userFiles import GAPS, asNumbers, readTable
 from rlcompose.errors import BadInput
@@ -71,10 +80,7 @@ def _byTimeAndCell(
         return _snrDb(table, wanted, signal, noiseDbm).groupby(times).mean()
     if not columns:
         raise BadInput(f"{path} has a column of cells, {cellColumn}, and none of RSRP or SNR")
-    names, levels = (
-        table[cellColumn].str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True),
-        _snrDb(table, columns, signal, noiseDbm),
-    )
+    names, levels = cellNames(table[cellColumn]), _snrDb(table, columns, signal, noiseDbm)
     isMeasured = levels[columns[0]].notna()
     if (isNameless := isMeasured & names.str.lower().isin(GAPS)).any():
         raise BadInput(f"{path}, line {isNameless.idxmax()}: a measurement has no {cellColumn}")
@@ -94,7 +100,7 @@ def _read(
     stepSeconds: float | None,
     testShare: float,
 ) -> Drive:
-    table = readTable(path, isHeader)
+    table = withoutUnitsRow(readTable(path, isHeader, needs="a time, and two cells or a cell and a value"))
     times = secondsOf(table)
     times = np.floor(times / stepSeconds + 1e-4) * stepSeconds if stepSeconds else times
     levels = _byTimeAndCell(table, times, cells, signal, noiseDbm).dropna(how="all")

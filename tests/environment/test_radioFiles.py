@@ -27,6 +27,7 @@ def read(tmp_path):
         ("Drive 7, north\n\nTime (ms);c10;c2;Speed\n0;3;10,5;1\n500;4;;1\n700;-;-;1\n1000;-2;7;1\n", {}),
         ("time,c2,c10\n1,7,-2\n0,10,\n0,11,3\n0.5,,4\n", {}),
         ("time,RSRP 1,RSRP 2,RSRQ 1,Event\n0,-114.5,-122,-9,x\n0.5,,-121,-9,\n1,-118,-127,-9,\n", {}),
+        ("time,a,b\n[ms],dB,dB\n0,10.5,3\n500,,4\n1000,7,-2\n", {}),
         ("time,a,b\n0,-89.5,-97\n0.5,,-96\n1,-93,-102\n", {"noiseDbm": -100}),
         ("time,z,y,w\n0,10.5,3,1\n0.5,,4,1\n1,7,-2,1\n", {"cells": ["z", "y"]}),
         ("time,cell,value\n0,10,3\n0,9,10.5\n0.5,10,4\n0.5,9,-\n1,9.0,7\n1,10,-2\n", {}),
@@ -47,6 +48,7 @@ def test_every_form_gives_the_same_drive(read, text, options):
     "times",
     [
         "1714572187000|1714572188500|1714572190000",
+        "45413.58333333|45413.58335069|45413.58336805",
         "23:59:58|23:59:59,5|00:00:01",
         "11:59:58 AM|11:59:59.5 AM|12:00:01 PM",
         "59:58.0|59:59.5|00:01.0",
@@ -88,6 +90,7 @@ def test_a_date_column_joins_the_time_and_degrees_become_metres(read):
         ("time,cell,rsrp,snr\n0,1,-80,2\n", {}, "signal=rsrp"),
         ("time,snr1,snr2\n0,1,2\n", {"signal": "rsrp"}, "named for SNR"),
         ("time,cell,snr\n0,a,1\n0,,2\n", {}, "line 3: a measurement has no cell"),
+        ("time,cell,snr\n0,a,1\n0,b,1\n1,A,2\n", {}, "line 4: the cell 'A'"),
         ("time,cell,snr\n0,a,1\n0.01,b,2\n1,a,1\n", {}, "set stepSeconds"),
     ],
 )
