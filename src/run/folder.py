@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import platform
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -28,8 +29,39 @@ def defaultName(experiment: str, condition: RunCondition) -> str:
 
 
 def inputCopy(folder: Path, key: str, original: str | Path) -> Path:
-    """Name the copy that a run keeps of a user's file."""
+    """Name the copy that a run keeps of a user's file or folder."""
     return folder / "inputs" / f"{key}{Path(original).suffix}"
+
+
+def _filesOf(source: Path) -> dict[Path, Path]:
+    """List a folder's files by their paths within it, without hidden ones. A file stands for itself."""
+    if not source.is_dir():
+        return {Path(): source}
+    names = (path.relative_to(source) for path in source.rglob("*") if path.is_file())
+    return {name: source / name for name in names if not any(part.startswith(".") for part in name.parts)}
+
+
+def _isCopyOf(copy: Path, source: Path) -> bool:
+    copies, originals = _filesOf(copy), _filesOf(source)
+    hasSameNames = copy.exists() and copies.keys() == originals.keys()
+    return hasSameNames and all(copies[name].read_bytes() == originals[name].read_bytes() for name in copies)
+
+
+def _keepCopy(copy: Path, source: Path) -> None:
+    """Copy a file or a folder, whole or not at all. An earlier copy is kept under a number."""
+    partial = copy.with_name(f".incoming-{copy.name}")
+    with writing(copy):
+        shutil.rmtree(partial, ignore_errors=True)
+        for name, file in _filesOf(source).items():
+            with replacing(partial / name) as scratch:
+                scratch.write_bytes(file.read_bytes())
+        if copy.exists():
+            copy.rename(copy.with_name(f"{copy.stem}.old{_numCopies(copy)}{copy.suffix}"))
+        partial.rename(copy)
+
+
+def _numCopies(copy: Path) -> int:
+    return sum(path.name.partition(".")[0] == copy.stem for path in copy.parent.iterdir())
 
 
 def readCondition(folder: Path) -> dict[str, Any]:
@@ -63,11 +95,13 @@ class RunFolder:
         return {inputCopy(self.path, key, file): Path(file) for key, file in named.items() if file}
 
     def _changedInputs(self) -> dict[Path, Path]:
-        inputs = self._inputs.items()
-        return {copy: file for copy, file in inputs if not copy.exists() or copy.read_bytes() != file.read_bytes()}
+        return {copy: file for copy, file in self._inputs.items() if not _isCopyOf(copy, file)}
 
     def checkIsOurs(self, acceptChanges: bool) -> None:
         """Refuse a folder that holds anything but this very run."""
+        for source in self._inputs.values():
+            if self.path.resolve().is_relative_to(source.resolve()):
+                raise BadInput(f"{self.path} lies within {source}, of which the run keeps a copy; choose another --out")
         if not (self.path / "condition.json").exists():
             if self.path.is_file() or any(not entry.name.startswith(".") for entry in self.path.glob("*")):
                 raise BadInput(f"{self.path} exists and holds no run; choose another --out")
@@ -125,7 +159,7 @@ class RunFolder:
         say(f"set the earlier run aside as {aside}")
 
     def record(self, script: Path) -> None:
-        """Write `condition.json` and copy the user's files. An earlier copy is kept under a number."""
+        """Write `condition.json` and copy the user's files."""
         path = self.path / "condition.json"
         versions = _versions() | {script.name: hashlib.sha256(script.read_bytes()).hexdigest()[:12]}
         if path.exists() and (earlier := readCondition(self.path).get("versions", {})).items() - versions.items():
@@ -134,7 +168,4 @@ class RunFolder:
         content = {"experiment": self.experiment, "ownScript": self.script is not None}
         writeJson(path, "condition", {**content, "settings": self.condition.settings(), "versions": versions})
         for copy, file in self._changedInputs().items():
-            with replacing(copy) as partial:
-                partial.write_bytes(file.read_bytes())
-                if copy.exists():
-                    copy.rename(copy.with_stem(f"{copy.stem}.old{len([*copy.parent.glob(f'{copy.stem}.*')])}"))
+            _keepCopy(copy, file)
