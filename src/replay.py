@@ -233,11 +233,12 @@ def store(buffer: Any, experience: Experience) -> None:
 
 @dataclass(frozen=True)
 class SampleFromMemory:
-    """Draw a minibatch uniformly, with replacement."""
+    """Draw a minibatch uniformly, with replacement. An empty replay gives an empty one."""
 
     minibatchSize: int
     rng: Rng = field(default_factory=np.random.default_rng, kw_only=True)
 
     def __call__(self, buffer: Sequence[Any]) -> MiniBatch:
-        places = (self.rng.random(self.minibatchSize) * len(buffer)).astype(np.intp)  # quicker than rng.integers
+        numHeld = len(buffer)
+        places = (self.rng.random(numHeld and self.minibatchSize) * numHeld).astype(np.intp)  # quicker than integers()
         return buffer.take(places) if isinstance(buffer, ReplayBuffer) else asMiniBatch(buffer[i] for i in places)

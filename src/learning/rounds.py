@@ -47,7 +47,8 @@ def _quickCall(graph: Any) -> Callable[[Tensor], Tensor]:
 class RunRounds:
     """Trace `learn(miniBatches)` once and run it for each round; then log the losses and refresh the NumPy actors.
 
-    `networks` names every network that learns, by (agent, kind). With `compile=False` all stays eager.
+    `networks` names every network that learns, by (agent, kind). With `compile=False` all stays eager. A learner whose
+    shapes depend on its data, which XLA cannot compile, sets `allowXla=False`.
     """
 
     def __init__(
@@ -55,7 +56,9 @@ class RunRounds:
         learn: Callable[[list[MiniBatch]], Any],
         networks: Mapping[tuple[int, str], Network],
         compile: bool = True,
+        allowXla: bool = True,
     ) -> None:
+        self._allowXla = compile and allowXla
         self._learn, self._networks, self._compile = learn, list(networks.values()), compile
         self._actors = list(dict.fromkeys(network for (_, kind), network in networks.items() if kind == "actor"))
         self._numParameters = sum(network.size for network in self._networks)
@@ -68,7 +71,7 @@ class RunRounds:
 
     def __call__(self, rounds: Sequence[Sequence[MiniBatch]]) -> None:
         tables = np.array([[batch.table for batch in batches] for batches in rounds])
-        useXla = self._compile and tables.shape[2] * self._numParameters < XLA_BELOW
+        useXla = self._allowXla and tables.shape[2] * self._numParameters < XLA_BELOW
         while len(tables):
             count = next(count for count in ROUNDS_IN_A_CALL if count <= len(tables)) if useXla else 1
             self._takeIn(self._run(tables[:count], rounds[0][0].layout, useXla), count)

@@ -1,0 +1,165 @@
+"""n-step replay, masked epsilon-greedy and the DQN update, away from graphs."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import rlcompose as rl
+from rlcompose.dqn import ActEpsilonGreedy, LinearEpsilon, NStepReplay, pickBest
+from rlcompose.dqn.learner import QModel, TrainDQN, TrainQ, maskedTarget
+from rlcompose.errors import NonFinite
+from rlcompose.learning import UpdateParameters
+from rlcompose.replay import asMiniBatch
+
+
+def counting(lengths, limit=50, reward=lambda state: -1 + 0 * state[..., 0]):
+    """A state is [step, the episode's length]."""
+    starts = np.array([[0.0, length] for length in lengths])
+    return rl.World(
+        reset=lambda numWorlds=None: starts if numWorlds else starts[0],
+        transit=lambda state, actions: state + [1, 0],
+        reward=lambda state, actions, nextState: [reward(state)],
+        observe=lambda state: [state],
+        isTerminal=lambda state: state[..., 0] >= state[..., 1],
+        maxTimeStep=limit,
+        actionSpaces=[rl.Picks()],
+        teams={"counter": [0]},
+    )
+
+
+def replayOf(world, numWorlds, nStep, gamma, numBatches=1, action=0, **hooks):
+    replay, act = NStepReplay(1000, nStep, gamma), lambda seen, runTime: [0 * seen[0][..., :1] + action]
+    list(rl.buildLoop(world, act, None, numWorlds * numBatches, numWorlds, **hooks).batches(replay))
+    return replay
+
+
+def rowsOf(replay):
+    return sorted((row[0][1], row[0][0], row[2], row[3][0], row.discounts[0]) for row in replay)
+
+
+def test_four_actions_give_four_rows_and_the_terminal_ones_reach_the_replay():
+    _, _, returns, later, discounts = zip(*rowsOf(replayOf(counting([4]), 1, nStep=3, gamma=1)), strict=True)
+    assert (returns, later, discounts) == ((-3, -3, -2, -1), (3, 4, 4, 4), (1, 0, 0, 0))
+
+
+def test_an_episode_shorter_than_n_stores_all_its_steps():
+    assert rowsOf(replayOf(counting([2]), 1, nStep=5, gamma=0.5)) == [(2, 0, -1.5, 2, 0), (2, 1, -1, 2, 0)]
+
+
+def test_a_step_without_an_action_leaves_no_row_and_an_empty_replay_teaches_nothing():
+    replay, model = replayOf(counting([1]), 1, nStep=3, gamma=1, action=-1), QModel(linearQ, [np.ones((2, 2))])
+    train = TrainDQN(UpdateParameters(1), TrainQ(0.1), model)
+    train(rl.SampleFromMemory(4)(replay))
+    assert (len(replay), train.log.numRounds) == (0, 0)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_rows_of_staggered_and_time_limited_episodes_follow_the_definition(seed):
+    rng, limit, gamma = np.random.default_rng(seed), 6, 0.9
+    lengths, nStep = rng.integers(1, 9, size=5), int(rng.integers(1, 8))
+    world = counting(lengths, limit, reward=lambda state: np.sin(state[..., 0] + state[..., 1]))
+    expected = []
+    for length in [*lengths, *lengths]:
+        for time in range(played := min(length, limit)):
+            span = min(nStep, played - time)
+            earned = sum(gamma**k * np.sin(time + k + length) for k in range(span))
+            expected.append((length, time, earned, time + span, gamma**span * (time + span < length)))
+    replay = replayOf(world, 5, nStep, gamma, numBatches=2, afterEpisode=NStepReplay.finishEpisodes)
+    np.testing.assert_allclose(rowsOf(replay), sorted(expected), atol=1e-6)
+
+
+def test_a_time_limit_without_the_hook_is_refused_and_never_blends_two_episodes():
+    with pytest.raises(rl.BadInput, match="finishEpisodes"):
+        replayOf(counting([9], limit=4), 1, nStep=3, gamma=1, numBatches=2)
+
+
+def test_a_tie_never_picks_an_illegal_action():
+    legal = np.array([[False, False, True, True], [False, True, False, False], [False] * 4])
+    for tie in (0.0, -3e38):
+        assert pickBest(np.full((3, 4), tie), legal).tolist() == [[2], [1], [-1]]
+    with pytest.raises(NonFinite):
+        pickBest(np.full((3, 4), np.nan), legal)
+
+
+def test_exploration_is_even_over_legal_actions_and_follows_the_clock():
+    score = lambda seen: (np.tile([9.0, 1, 2, 0], (len(seen), 1)), np.tile([False, True, True, True], (len(seen), 1)))
+    act = ActEpsilonGreedy(score, LinearEpsilon(1, 0, 100), rng=np.random.default_rng(0))
+    for runTime, epsilon in [(0, 1), (40, 0.6), (100, 0), (10**6, 0)]:
+        shares = np.bincount(act(np.zeros((6000, 1)), runTime)[:, 0], minlength=4) / 6000
+        assert shares[0] == 0
+        np.testing.assert_allclose(shares[1:], [epsilon / 3, 1 - 2 * epsilon / 3, epsilon / 3], atol=0.02)
+
+
+def test_the_target_takes_the_best_legal_value_and_passes_no_gradient():
+    values = tf.Variable([[9.0, -2, -4], [9, 9, 9], [1, 2, 3]])
+    legal = tf.constant([[False, True, True], [False] * 3, [True] * 3])
+    with tf.GradientTape() as tape:
+        targets = maskedTarget(tf.constant([1.0, 2, 3]), tf.constant([0.5, 0.5, 0]), values, legal)
+    assert targets.numpy().tolist() == [0, 2, 3]
+    assert tape.gradient(targets, values) is None
+
+
+def linearQ(parameters, observations):
+    values = observations @ parameters[0]
+    return values, tf.ones_like(values, tf.bool)
+
+
+@pytest.mark.parametrize("compile", [True, False])
+def test_the_loss_bootstraps_from_the_target_network_which_is_copied_every_interval(compile):
+    model = QModel(linearQ, [np.array([[1.0, 2], [3, 4]])])
+    model.network.target.assign([0, 0, 10, 20])
+    train = TrainDQN(UpdateParameters(2), TrainQ(0.1), model, compile)
+    batch = asMiniBatch([(np.array([1.0, 0]), np.array([1]), 5, np.array([0.0, 1]))])
+    train(batch)
+    assert train.log.take() == {(0, "q"): (2 - (5 + 20)) ** 2}
+    np.testing.assert_allclose(model.score(np.eye(2))[0], [[1, 2.1], [3, 4]], rtol=1e-5)  # Adam's first step
+    assert model.network.target.numpy().tolist() == [0, 0, 10, 20]
+    train(batch)
+    assert np.array_equal(model.network.target, model.network.weights)
+
+
+CODE = np.array([2, 0, 1, 2])
+
+
+def lockQ(parameters, observations):
+    """The last key is never legal."""
+    values = observations @ parameters[0]
+    return values, tf.ones_like(values, tf.bool) & [True, True, True, False]
+
+
+def turnKey(state, actions):
+    assert (actions[0] < 3).all()
+    return np.where(actions[0] == CODE[state.clip(0, 3)], state + 1, -1)
+
+
+LOCK = rl.World(
+    reset=lambda numWorlds=None: np.zeros((numWorlds, 1) if numWorlds else 1, int),
+    transit=turnKey,
+    reward=lambda state, actions, nextState: [nextState[..., 0] == 4],
+    observe=lambda state: [1.0 * (state == np.arange(4))],
+    isTerminal=lambda state: (state[..., 0] == 4) | (state[..., 0] < 0),
+    maxTimeStep=4,
+    actionSpaces=[rl.Picks()],
+    teams={"burglar": [0]},
+)
+
+
+@pytest.mark.parametrize("isPaid", [True, False])
+def test_dqn_opens_a_combination_lock_only_if_that_is_paid(isPaid):
+    world = LOCK if isPaid else replace(LOCK, reward=lambda state, actions, nextState: [0 * state[..., 0]])
+    generators, model = rl.Generators(0), QModel(lockQ, [np.tile([0.02, 0.01, 0, 5], (4, 1))])
+    train = TrainDQN(UpdateParameters(10), TrainQ(0.02), model)
+    learn = rl.LearnFromBuffer(0, rl.SampleFromMemory(256, rng=generators("replay")), train, learnInterval=8)
+    act = rl.ActEach([ActEpsilonGreedy(model.score, LinearEpsilon(1, 0.3, 1000), rng=generators("exploration"))])
+    list(rl.buildLoop(world, act, learn, 1200, 50).batches(NStepReplay(1000, 2, 0.9)))
+    values, legal = model.score(np.eye(4))
+    assert train.rounds.numTraces == 1
+    if isPaid:
+        assert pickBest(values, legal)[:, 0].tolist() == CODE.tolist()
+        assert values[3, 2] == pytest.approx(1, abs=0.1)
+        assert values[legal].max() < 1.2  # the illegal key's 5 never leaks in
+    else:
+        assert pickBest(values, legal)[:, 0].tolist() != CODE.tolist()
+        assert np.abs(values[legal]).max() < 0.1
