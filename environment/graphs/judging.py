@@ -1,0 +1,75 @@
+"""Measuring answers against the optimum. Only held-out graphs are solved exactly, and each only once in a process."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from rlcompose.contracts import Array, Recording
+from rlcompose.environment.graphs.graph import HELD_OUT, REPEATED, Graph, Packing
+from rlcompose.environment.graphs.problems import Problem
+
+MEASURES = ("ratio", "gapPercent", "value", "proven")
+
+
+class Optimum(NamedTuple):
+    """The best answer that is known, and whether none can be better."""
+
+    nodes: Array
+    value: float
+    isProven: bool
+
+
+@lru_cache(maxsize=20_000)
+def findOptimum(problem: Problem, graph: Graph, seconds: float, warn: Callable[[str], None] | None = None) -> Optimum:
+    """Solve exactly. When time runs out, give the better of the solver's answer and the strongest heuristic's."""
+    nodes, isProven = problem.solve(graph, seconds)
+    if not isProven:
+        spare = problem.heuristics[problem.strongest](graph)
+        if nodes is None or problem.ratio(problem.check(graph, nodes), problem.check(graph, spare)) > 1:
+            nodes = spare
+        if warn:
+            warn(f"warning: {seconds:g} s proved no optimum for {graph.numNodes} nodes; its ratio is to the best found")
+    assert nodes is not None
+    return Optimum(nodes, problem.check(graph, nodes), isProven)
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Give the `MEASURES` of recorded episodes: of what was played, or of a solver on the same graphs."""
+
+    problem: Problem
+    packing: Packing
+    exactSeconds: float
+    warn: Callable[[str], None] | None = None
+
+    def optimum(self, graph: Graph) -> Optimum:
+        """Give a graph's optimum."""
+        return findOptimum(self.problem, graph, self.exactSeconds, self.warn)
+
+    def __call__(self, recording: Recording, solve: Callable[[Graph], Array] | None = None) -> dict[str, Array]:
+        ratios, values, proven = np.full((3, len(recording.lengths)), np.nan)
+        for episode in np.flatnonzero(recording.states[:, 0, 0] != REPEATED):
+            graph, purpose = self.packing.graphOf(recording.states[episode, 0]), recording.states[episode, 0, 0]
+            order = recording.actions[0][episode, : recording.lengths[episode], 0].astype(int)
+            nodes = solve(graph) if solve else self.problem.answer(graph, order[order >= 0])
+            values[episode] = self.problem.check(graph, nodes)
+            if purpose == HELD_OUT:
+                optimum = self.optimum(graph)
+                ratios[episode], proven[episode] = self.problem.ratio(values[episode], optimum.value), optimum.isProven
+        return dict(zip(MEASURES, (ratios, 100 * (ratios - 1), values, proven), strict=True))
+
+
+class SharedMeasures:
+    """The measures one by one, as a world lists them, from a single judgement of the latest recording."""
+
+    def __init__(self, judge: Judge) -> None:
+        self._judge = judge
+        self._latest: tuple[Recording, dict[str, Array]] | None = None
+
+    def __call__(self, name: str, recording: Recording) -> Array:
+        if not self._latest or self._latest[0] is not recording:
+            self._latest = recording, self._judge(recording)
+        return self._latest[1][name]

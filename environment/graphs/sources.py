@@ -1,0 +1,92 @@
+"""Where an episode's graph comes from: a random family, or a stock of the user's own."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol, TypeAlias
+
+import numpy as np
+
+from rlcompose.contracts import Rng
+from rlcompose.environment.graphs.graph import Graph
+from rlcompose.errors import BadInput
+
+FamilyName: TypeAlias = Literal["barabasiAlbert", "erdosRenyi", "powerlawCluster"]
+WeightsName: TypeAlias = Literal["uniform", "signs", "ones"]
+
+
+class GraphSource(Protocol):
+    """Graphs for training, and others that training never sees."""
+
+    @property
+    def maxNodes(self) -> int: ...
+
+    @property
+    def maxEdges(self) -> int: ...
+
+    def draw(self, rng: Rng) -> Graph:
+        """Give a training graph."""
+
+    def heldOut(self, split: str, rng: Rng) -> Iterator[Graph]:
+        """Give the graphs for "validation" or "test", each once."""
+
+
+@dataclass(frozen=True)
+class Family:
+    """networkx's random graphs, of a size drawn evenly from a range, with their nodes shuffled."""
+
+    name: FamilyName = "barabasiAlbert"
+    minNodes: int = 15
+    maxNodes: int = 20
+    weights: WeightsName = "ones"
+    edgesPerNode: int = 4
+    edgeProbability: float = 0.15
+    triangleProbability: float = 0.05
+
+    @property
+    def maxEdges(self) -> int:
+        """The room that a state has. An Erdős–Rényi graph beyond it, over 7 deviations out, is drawn again."""
+        if self.name != "erdosRenyi":
+            return self.edgesPerNode * (self.maxNodes - self.edgesPerNode)
+        mean = self.edgeProbability * (numPairs := math.comb(self.maxNodes, 2))
+        return min(math.ceil(mean + 7 * mean**0.5) + 5, numPairs)
+
+    def draw(self, rng: Rng) -> Graph:
+        import networkx as nx  # late, to keep --help quick
+
+        size, seed = int(rng.integers(self.minNodes, self.maxNodes + 1)), int(rng.integers(2**63))
+        if self.name == "erdosRenyi":
+            drawn = nx.fast_gnp_random_graph(size, self.edgeProbability, seed)
+        elif self.name == "barabasiAlbert":
+            drawn = nx.barabasi_albert_graph(size, self.edgesPerNode, seed)
+        else:
+            drawn = nx.powerlaw_cluster_graph(size, self.edgesPerNode, self.triangleProbability, seed)
+        pairs = rng.permutation(size)[np.array(list(drawn.edges), int)]
+        chances = rng.random(len(pairs))
+        weights = {"uniform": chances, "signs": np.where(chances < 0.5, -1, 1), "ones": None}[self.weights]
+        return Graph.of(size, pairs, weights) if len(pairs) <= self.maxEdges else self.draw(rng)
+
+    def heldOut(self, split: str, rng: Rng) -> Iterator[Graph]:
+        return (self.draw(rng) for _ in itertools.count())
+
+
+class Stock:
+    """Given graphs, split alike in every run: a fifth for the test, a fifth for validation, the rest for training."""
+
+    def __init__(self, graphs: Sequence[Graph]) -> None:
+        distinct = list(dict.fromkeys(graphs))
+        if len(distinct) < 3:
+            raise BadInput(f"training, validation and the test need 3 different graphs or more, not {len(distinct)}")
+        shuffled = [distinct[index] for index in np.random.default_rng(0).permutation(len(distinct))]
+        fifth = max(len(distinct) // 5, 1)
+        self.splits = {"test": shuffled[:fifth], "validation": shuffled[fifth : 2 * fifth]}
+        self.splits["training"] = shuffled[2 * fifth :]
+        self.maxNodes = max(graph.numNodes for graph in distinct)
+        self.maxEdges = max(len(graph.edges) for graph in distinct)
+
+    def draw(self, rng: Rng) -> Graph:
+        return self.splits["training"][rng.integers(len(self.splits["training"]))]
+
+    def heldOut(self, split: str, rng: Rng) -> Iterator[Graph]:
+        return iter(self.splits[split])

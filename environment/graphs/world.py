@@ -1,0 +1,47 @@
+"""A graph problem as a world."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
+
+from rlcompose.contracts import NamedGenerators, Picks, World
+from rlcompose.environment.graphs import pieces
+from rlcompose.environment.graphs.embeddings import EmbedNodes
+from rlcompose.environment.graphs.graph import Packing
+from rlcompose.environment.graphs.judging import MEASURES, Judge, SharedMeasures
+from rlcompose.environment.graphs.problems import Problem
+from rlcompose.environment.graphs.sources import GraphSource
+
+
+def buildGraphWorld(
+    problem: Problem,
+    source: GraphSource,
+    generators: NamedGenerators,
+    embed: EmbedNodes | None = None,
+    exactSeconds: float = 10,
+    warn: Callable[[str], None] | None = None,
+) -> World:
+    """Wire a problem on a source's graphs. `warn` hears of each graph whose optimum was not proven in time."""
+    packing = Packing(source.maxNodes, source.maxEdges, embed.size if embed else 0)
+    judge, resetTo = Judge(problem, packing, exactSeconds, warn), partial(pieces.ResetGraph, problem, packing)
+    measure = SharedMeasures(judge)
+    solvers = {**problem.heuristics, "exact": lambda graph: judge.optimum(graph).nodes}
+    return World(
+        reset=resetTo(pieces.forTraining(source.draw, generators("reset")), embed),
+        transit=pieces.FlagNode(problem, packing),
+        reward=pieces.RewardProgress(problem, packing),
+        observe=pieces.ObserveGraph(problem, packing),
+        isTerminal=pieces.IsSolved(problem, packing),
+        maxTimeStep=source.maxNodes,
+        actionSpaces=[Picks()],
+        teams={"solver": [0]},
+        measures={name: partial(measure, name) for name in MEASURES},
+        matchups={"random": {0: pieces.FlagAtRandom(problem, packing)}},
+        hindsight={name: partial(judge, solve=solve) for name, solve in solvers.items()},
+        heldOut={
+            split: resetTo(pieces.forJudging(source.heldOut(split, generators(split))), embed)
+            for split in ("validation", "test")
+        },
+        samplesPolicies=False,
+        scene={"kind": "graph", "stepSeconds": 0.5, "problem": problem.name, **asdict(packing)},
+    )

@@ -1,0 +1,142 @@
+"""Graph files as people save them."""
+
+import networkx as nx
+import numpy as np
+import pytest
+import scipy.io
+
+import rlcompose as rl
+from rlcompose.environment.graphs import readGraph
+from rlcompose.environment.graphs.reading import readFolder
+
+PATH = {(1, 2): 1, (2, 3): 1, (3, 4): 1}
+WEIGHTED = {(1, 2): 0.5, (2, 3): -2, (3, 4): 1}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, encoding="utf-8", **options):
+        (tmp_path / "graph").write_bytes(text.encode(encoding))
+        return readGraph(tmp_path / "graph", **options)
+
+    return read
+
+
+def edgesOf(file):
+    edges = zip(file.graph.edges.tolist(), file.graph.weights, strict=True)
+    return {(file.ids[u], file.ids[v]): weight for (u, v), weight in edges}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("c a path\nc\np edge 4 3\ne 1 2\ne 2 3\ne 3 4\n", PATH),
+        ("p col 4 6\r\ne 1 2\r\ne 2 1\r\n\r\ne\t2\t3\r\ne 3 2\r\ne 3 4\r\ne 4 3", PATH),
+        ("p edge 4 3\ne 1 2 0.5\ne 2 3 -2\ne 3 4 1", WEIGHTED),
+        ("4 3 \n1 2 0.5\n2 3 -2\n  3   4   1\n\n", WEIGHTED),
+        ("4;3;\n1;2;0,5\n2;3;-2\n3;4;1\n;;\n", WEIGHTED),
+        ("4,3,\n1,2,0.5\n2,3,-2\n3,4,1\n", WEIGHTED),
+        ("# Directed graph\n# FromNodeId\tToNodeId\n1\t2\n2\t1\n2\t3\n3\t4\n", PATH),
+        ("% sym\n1 2 # the first\n2  3\n3\t4\n", PATH),
+        ("sep=,\n1E+00,2E+00\n2,3\n3,4\n", PATH),
+        ("e\u0301 a\n\u00e9 b\n", {("a", "é"): 1, ("b", "é"): 1}),
+        ("1|2\n2|3\n3|4\n", PATH),
+        ("1 2 0,5\n2 3 -2\n3 4 1\n", WEIGHTED),
+        ("1.0,2.0,0.5\n2.0,3.0,-2\n3.0,4.0,1\n", WEIGHTED),
+        ("first,second\n1,2\n2,3\n3,4\n", PATH),
+        ("My graph\n\nSource;Target;Weight\n1;2;0,5\n2;3;-2\nSource;Target;Weight\n3;4;1\n", WEIGHTED),
+        (",weight,to,from\n0,0.5,2,1\n1,-2,3,2\n2,1,4,3\n", WEIGHTED),
+        ("Source,Target,Type,Id,Label,Weight\n1,2,U,0,,0.5\n2,3,U,1,,-2\n3,4,U,2,,1\n", WEIGHTED),
+        ('from,to\n"Paris, TX",Köln\nKöln,New York\n', {("Köln", "Paris, TX"): 1, ("Köln", "New York"): 1}),
+        ("u v\nv w\n", {("u", "v"): 1, ("v", "w"): 1}),
+        ("c e\ne p\np c\n", {("c", "e"): 1, ("e", "p"): 1, ("c", "p"): 1}),
+        ("007 7\n7 8\n", {("007", "7"): 1, ("7", "8"): 1}),
+        ("0 90000000000\n0 -3\n", {(0, 90000000000): 1, (-3, 0): 1}),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_formats_and_spellings(read, text, expected, encoding):
+    file = read(text, encoding)
+    assert (edgesOf(file), file.notes) == (expected, [])
+
+
+def test_files_that_networkx_pandas_and_scipy_write(tmp_path):
+    graph, path = nx.Graph([(*edge, {"weight": weight}) for edge, weight in WEIGHTED.items()]), tmp_path / "g.mtx"
+    for write in (
+        lambda: nx.write_edgelist(graph, path),
+        lambda: nx.write_weighted_edgelist(graph, path, delimiter=","),
+        lambda: nx.to_pandas_edgelist(graph).to_csv(path),
+        lambda: np.savetxt(path, nx.to_pandas_edgelist(graph)),
+        lambda: scipy.io.mmwrite(path, nx.to_scipy_sparse_array(graph)),
+    ):
+        write()
+        assert edgesOf(readGraph(path)) == WEIGHTED
+    nx.write_edgelist(nx.Graph(list(PATH)), path)
+    assert edgesOf(readGraph(path)) == PATH
+
+
+def test_isolated_nodes_and_self_loops_are_kept_and_doubts_are_noted(read):
+    file = read("p edge 9 50\nn 1 7\ne 1 2\ne 3 3\n")
+    assert (file.graph.numNodes, file.graph.loops.tolist(), edgesOf(file)) == (9, [2], {(1, 2): 1})
+    assert ["node weights" in file.notes[0], "announces 50" in file.notes[1]] == [True, True]
+    assert "'ann' and 'ANN' are read as two" in read("ann,bo\nbo,ANN\n").notes[0]
+    assert "if it is a header" in read("person,friend\nann,bo\n").notes[0]
+    assert edgesOf(read("person,friend\nann,bo\n", header=True)) == {("ann", "bo"): 1}
+
+
+def test_a_cover_needs_no_weights_and_options_settle_what_is_unclear(read):
+    assert edgesOf(read("1 2 friend\n2 1 foe\n2 3 foe\n3 4 foe\n", weighted=False)) == PATH
+    assert edgesOf(read("4 3\n1 2\n2 3\n3 4\n", format="gset")) == PATH
+    assert len(edgesOf(read("3 2\n1 2\n1 3\n", format="edges"))) == 3
+    assert read("1 2\n2 hub\n2 3\n", header=False).ids == ["1", "2", "3", "hub"]
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("", "holds no graph"),
+        ("# nothing\n", "holds no graph"),
+        ("source,target\n", "no edges"),
+        ("c x\np edge 3 2\ne 1 2\ne 2 4\n", "line 4 .*from 1 to 3"),
+        ("p edge 3 2\ne 0 1\n", "line 2 .*from 1 to 3"),
+        ("p edge 3 2\ne 1 2\ne 2\n", "line 3 .*two nodes"),
+        ("p edge 3 2\ne 1 2\nx 2 3\n", "line 3 .*DIMACS"),
+        ("c x\ne 1 2\ne 2 3\n", "line 2 .*p edge"),
+        ("p edge three 2\ne 1 2\n", "line 1 .*numbers of nodes"),
+        ("p edge 99999999999 1\ne 1 2\n", "line 1 .*200,000"),
+        ("3 3\n1 2 1\n2 3 1\n", "line 1 .*announces 3 edges, and 2 follow"),
+        ("3 2\n1 2 1\n2 3 heavy\n", "line 3.*heavy"),
+        ("3 2\n1 2 1\n\n2 3 nan\n", "line 4 .*weight"),
+        ("4 3\n1 2 1\n2 3\n3 4 1\n", "line 3 .*weight"),
+        ("4 3\n1 2\n2 3\n3 4\n", "line 1 .*--format"),
+        ("1 2 1\n2 3 1\n2 1 5\n", "line 3 .*line 1 gives this edge the weight 1"),
+        ("# c\n5 7\n2\n3 4\n", "line 3 .*two nodes"),
+        ("5,7\n2,3\n3,4,5\n4,5\n", "line 3 .*3 cells"),
+        ("5,7\n#REF!,3\n3,4\n", "line 2 .*#REF!"),
+        ("My graph\n5,7\n3,4\n", "line 1 .*two nodes"),
+        ("target,weight\nann,1\nbo,2\n", "two columns of nodes"),
+        ("5 7\n2 x3\n3 4\n", "line 2 .*among ids that are numbers"),
+        ("source,target,weight\n1,2,1\n2,3,\n", "line 3 .*missing"),
+        ('a,b\n"b,c\nc,d\n', "line 2 .*quote"),
+        ("\x80\x04\x00pickle", "not a text file"),
+    ],
+)
+def test_what_is_broken_is_named_with_its_line(read, text, complaint):
+    with pytest.raises(rl.BadInput, match=f"graph.*{complaint}"):
+        read(text)
+
+
+def test_a_folder_is_read_in_order_without_hidden_files_and_again_once_it_has_changed(tmp_path):
+    (tmp_path / "more").mkdir()
+    for name, text in {
+        "b.txt": "0 1\n1 2",
+        "a.txt": "5 6",
+        "more/c": "p edge 7 0",
+        ".x": "?",
+        "README.md": "?",
+    }.items():
+        (tmp_path / name).write_text(text)
+    assert [graph.numNodes for graph in readFolder(tmp_path, False, print)] == [2, 3, 7]
+    (tmp_path / "a.txt").write_text("broken")
+    with pytest.raises(rl.BadInput, match="a.txt, line 1"):
+        readFolder(tmp_path, False, print)
