@@ -1,0 +1,53 @@
+"""Learn to find small vertex covers or large cuts by n-step DQN, on random graphs or a folder of your own."""
+
+import sys
+
+import rlcompose as rl
+from rlcompose.console import say
+from rlcompose.contracts import NamedGenerators
+from rlcompose.dqn import ActEpsilonGreedy, LinearEpsilon, NStepReplay
+from rlcompose.dqn.policy import GraphPolicy
+from rlcompose.environment.graphs import buildGraphWorld
+from rlcompose.environment.graphs.embeddings import EMBEDDINGS
+from rlcompose.environment.graphs.problems import PROBLEMS
+from rlcompose.exec.experiment import Experiment
+from rlcompose.exec.graphSettings import GraphCondition
+from rlcompose.run import Run
+
+__all__ = ["experiment"]
+
+
+def buildWorld(condition: GraphCondition, generators: NamedGenerators) -> rl.World:
+    problem, embed = PROBLEMS[condition.problem], EMBEDDINGS.get(condition.model)
+    return buildGraphWorld(problem, condition.source(), generators, embed, condition.exactSeconds, warn=say)
+
+
+def train(condition: GraphCondition, world: rl.World, run: Run) -> None:
+    from rlcompose.dqn.graphNetworks import GraphQ
+    from rlcompose.dqn.learner import QModel, TrainDQN, TrainQ
+    from rlcompose.learning import UpdateParameters
+
+    design = condition.design()
+    model = QModel(GraphQ(design), condition.savedParameters() or design.drawParameters(run.generators("models")))
+    copyToTarget = UpdateParameters(condition.targetInterval)
+    trainModel = TrainDQN(copyToTarget, TrainQ(condition.learningRate), model, condition.compile)
+    sample = rl.SampleFromMemory(condition.minibatchSize, rng=run.generators("replay"))
+    learn = rl.LearnFromBuffer(run.replayStart + condition.learningStart, sample, trainModel, condition.learnInterval)
+
+    getEpsilon = LinearEpsilon(condition.epsilonStart, condition.epsilonEnd, condition.epsilonSteps)
+    act = rl.ActEach([ActEpsilonGreedy(model.score, getEpsilon, rng=run.generators("exploration"))])
+    finish = NStepReplay.finishEpisodes
+    run.train(
+        rl.buildLoop(world, act, learn, condition.maxEpisode, condition.numWorlds, afterEpisode=finish),
+        NStepReplay(condition.bufferSize, *condition.horizon()),
+        getPolicies=lambda: [GraphPolicy(design, model.network.arrays())],
+        losses=trainModel.log,
+        state={"model": model},
+        keepBest=lambda measures: -measures["ratio"],
+    )
+
+
+experiment = Experiment(__file__, GraphCondition, buildWorld, train, __doc__)
+
+if __name__ == "__main__":
+    sys.exit(experiment.main())
