@@ -1,0 +1,34 @@
+"""PPO as pieces for any world, and hierarchical PPO for cells in groups. Importing this loads TensorFlow."""
+
+from rlcompose.ppo.credit import CreditCells, CreditDrivers
+from rlcompose.ppo.grouping import FixedGroups, UpperPolicy, groupsByLevel
+from rlcompose.ppo.groups import Group, UpdateGroups
+from rlcompose.ppo.learner import LearnInGroups
+from rlcompose.ppo.losses import ActorLoss, CriticLoss, Decisions, Penalise, Returns, ValueScale, standardise
+from rlcompose.ppo.networks import Architecture
+from rlcompose.ppo.picks import judgeTurns, pickInTurn, traceTurns
+from rlcompose.ppo.update import AnnealRate, TrainInPasses
+
+__all__ = [
+    "ActorLoss",
+    "AnnealRate",
+    "Architecture",
+    "CreditCells",
+    "CreditDrivers",
+    "CriticLoss",
+    "Decisions",
+    "FixedGroups",
+    "Group",
+    "LearnInGroups",
+    "Penalise",
+    "Returns",
+    "TrainInPasses",
+    "UpdateGroups",
+    "UpperPolicy",
+    "ValueScale",
+    "groupsByLevel",
+    "judgeTurns",
+    "pickInTurn",
+    "standardise",
+    "traceTurns",
+]
