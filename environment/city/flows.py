@@ -1,7 +1,7 @@
 """The linear program of the hindsight bound, by Mehrotra's interior-point method.
 
-Arcs lead only a few steps ahead, so the normal equations are banded. SciPy's solvers cannot use that, and take about
-ten times as long.
+Arcs lead only a few steps ahead, so the normal equations are banded. SciPy's solvers cannot use that, and take at least
+four times as long.
 """
 
 from collections.abc import Callable

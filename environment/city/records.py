@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -88,7 +89,7 @@ def _readDates(texts: pd.Series, counts: Array) -> tuple[Array, str]:
 
     best, other = sorted(readings, key=oddness)
     isUnclear = oddness(best)[0] == oddness(other)[0] and not np.array_equal(*readings.values(), equal_nan=True)
-    return readings[best], f"its dates are read {best}, which puts them closest together" * isUnclear
+    return readings[best], f"its dates are read {best}, which puts them closest together" if isUnclear else ""
 
 
 def _readClocks(texts: pd.Series) -> Array:
@@ -126,20 +127,22 @@ def _readNumbers(column: pd.Series) -> Array:
     return asNumbers(texts, lenient=True, small=True).to_numpy()
 
 
-def readRecords(path: str | Path) -> tuple[Records, list[str]]:
-    """Read every row, with notes on how. Yellow cabs' `tpep_` columns and green ones' `lpep_` may be mixed."""
-    table, fields, notes = _readColumns(Path(path)), [], []
-    for role, usual in COLUMNS.items():
-        if not (names := [name for name in table.columns if _roleOf(name) == role]):
-            raise BadInput(f"{path} has no column {usual}; trip records need {', '.join(COLUMNS.values())}")
-        if table.empty:
-            raise BadInput(f"{path} has no rows")
-        values = np.full(len(table), np.nan)
-        for name in names:
-            read, note = _readMoments(table[name]) if role.endswith("time") else (_readNumbers(table[name]), "")
-            values, notes = np.where(np.isnan(values), read, values), [*notes, note]
-        if np.isnan(values).all():
-            kind = "a date with a time of day" if role.endswith("time") else "a number"
-            raise BadInput(f"{path}: no {names[0]} is {kind}; the first is {str(table[names[0]].iloc[0])[:40]!r}")
-        fields.append(values)
-    return Records(*fields), list(dict.fromkeys(filter(None, notes)))
+def readRecords(path: str | Path) -> tuple[Records, str]:
+    """Read every row, and say how if that was unclear. Yellow cabs' `tpep_` and green ones' `lpep_` may be mixed."""
+    import pandas as pd
+
+    table = _readColumns(Path(path))
+    names = {role: [name for name in table.columns if _roleOf(name) == role] for role in COLUMNS}
+    if missing := [usual for role, usual in COLUMNS.items() if not names[role]]:
+        raise BadInput(f"{path} has no column {missing[0]}; trip records need {', '.join(COLUMNS.values())}")
+    if table.empty:
+        raise BadInput(f"{path} has no rows")
+    timed = names["pickupdatetime"] + names["dropoffdatetime"]
+    moments, note = _readMoments(pd.concat([table[name] for name in timed], ignore_index=True))  # all in one way
+    read, fields = dict(zip(timed, np.split(moments, len(timed)), strict=True)), []
+    for own in names.values():
+        fields.append(reduce(np.fmax, (read[name] if name in read else _readNumbers(table[name]) for name in own)))
+        if np.isnan(fields[-1]).all():
+            kind = "a date with a time of day" if own[0] in read else "a number"
+            raise BadInput(f"{path}: no {own[0]} is {kind}; the first is {str(table[own[0]].iloc[0])[:40]!r}")
+    return Records(*fields), note

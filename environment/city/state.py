@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlcompose.contracts import Array, State
-from rlcompose.environment.city.demand import STEP_MINUTES, Demand
+from rlcompose.environment.city.demand import Demand
 from rlcompose.environment.city.maps import CityMap
 
 ORIGIN, DESTINATION, DURATION, FARE = range(4)
@@ -129,7 +129,7 @@ class City:
     def describeScene(self) -> dict[str, Any]:
         """Give what it takes to draw a state."""
         cityMap = self.cityMap
-        scene = {"kind": "city", "stepSeconds": 0.12, "stepMinutes": STEP_MINUTES, "names": cityMap.names}
+        scene = {"kind": "city", "stepSeconds": 0.12, "names": cityMap.names}
         neighbours = [list(others) for others in cityMap.neighbours]
         return scene | {"neighbours": neighbours, "centres": cityMap.centres, "longestTrip": self.demand.longestTrip}
 

@@ -104,7 +104,7 @@ def readCity(path: str | Path, numZones: int = 36, foldDates: bool | None = None
     A day has the mean date's orders or, with `foldDates`, those of all dates. None folds where the mean date has
     less than one order for each zone and step.
     """
-    records, notes = readRecords(path)
+    records, note = readRecords(path)
     numRows, (trips, dropped) = len(records.fare), _sift(records, numZones)
     reasons = [f"  dropped {count:,} with {reason}" for reason, count in dropped.items()]
     if not len(trips.fare):
@@ -128,7 +128,7 @@ def readCity(path: str | Path, numZones: int = 36, foldDates: bool | None = None
 
     day = f"{'all' if isFolded else 'the mean of'} {numDates:,} date{'s' * (numDates > 1)}"
     lines = [f"{path}: kept {len(pools):,} of {numRows:,} trips, in {len(zones)} zones", *reasons]
-    lines += [f"  {note}" for note in notes]
+    lines += [f"  {note}"] if note else []
     lines.append(f"  a day is {day}: {rates.sum():,.0f} orders at a mean fare of {demand.typicalFare:.2f}, ")
     lines[-1] += f"a load for {drivers:,} driver{'s' * (drivers > 1)} in each zone"
     cityMap = CityMap(neighbours, names=[f"{zone:.0f}" for zone in zones])

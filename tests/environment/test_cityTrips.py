@@ -96,6 +96,8 @@ def test_parquet_serial_dates_and_yellow_and_green_columns_together_read_as_plai
 
 def test_the_report_says_how_unclear_dates_were_read(tmp_path):
     assert "day first" in readCity(write(tmp_path / "a.csv", GOOD, date_format="%d/%m/%Y %H:%M")).report
+    overMidnight = write(tmp_path / "c.csv", [trip(1, 23, 12)], date_format="%d/%m/%Y %H:%M")
+    assert readCity(overMidnight).demand.longestTrip == 2
     assert "first" not in readCity(write(tmp_path / "b.csv", [trip(13)], date_format="%d/%m/%Y %H:%M")).report
 
 

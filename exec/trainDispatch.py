@@ -1,0 +1,128 @@
+"""Train a city's cells to dispatch ride-hailing orders with PPO, while an upper policy learns which share networks."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import rlcompose as rl
+from rlcompose.contracts import NamedGenerators
+from rlcompose.environment import city as cities
+from rlcompose.exec.dispatchCity import buildCity, buildReward
+from rlcompose.exec.dispatchSettings import DispatchCondition
+from rlcompose.exec.experiment import Experiment
+from rlcompose.rollouts import Rollout
+from rlcompose.run import Run
+
+__all__ = ["buildLearner", "buildLoop", "buildWorld", "experiment", "train"]
+
+
+def buildWorld(condition: DispatchCondition, generators: NamedGenerators) -> rl.World:
+    city, tabular = buildCity(condition)
+    rules = {"tabular": tabular, "farePerStep": cities.scoreByFarePerStep, "fare": cities.scoreByFare}
+    rules["random"] = cities.scoreAtRandom
+    return rl.World(
+        reset=cities.ResetCity(city, generators("orders")),
+        transit=cities.TransitCity(city, generators("orders")),
+        reward=buildReward(condition, city),
+        observe=cities.ObserveCity(city, condition.neighbourRings, tabular if condition.orderValue else None),
+        isTerminal=cities.IsDayOver(city),
+        maxTimeStep=city.numSteps,
+        actionSpaces=[rl.Picks(city.numDrivers)],
+        teams={"cells": [0]},
+        measures=cities.cityMeasures(city),
+        matchups={"untrained": {0: 1}} | {name: {0: cities.FollowRule(city, score)} for name, score in rules.items()},
+        hindsight={"bound": cities.BoundInHindsight(city)} if condition.bound else {},
+        samplesPolicies=condition.fleetManagement,
+        scene=city.describeScene(),
+    )
+
+
+def buildGrouping(condition: DispatchCondition, city: cities.City, generators: NamedGenerators) -> Any:
+    from rlcompose import ppo  # here, so that --help and bad input do not wait for TensorFlow
+
+    numGroups, rng = 1 if condition.grouping == "one" else condition.numGroups, generators("grouping")
+    if condition.grouping == "learned":
+        return ppo.UpperPolicy(city.numCells, numGroups, rng, condition.learningRateGroups, condition.groupInterval)
+    levels = rng.random(city.numCells) if condition.grouping == "random" else city.demand.rates.sum(axis=0)
+    return ppo.FixedGroups(ppo.groupsByLevel(levels, numGroups), numGroups)
+
+
+def buildUpdate(
+    condition: DispatchCondition, architecture: Any, credit: Any, numGroups: int, generators: NamedGenerators
+) -> Any:
+    from rlcompose import ppo
+
+    def trainerOf(network: Any, loss: Any, rate: float) -> ppo.TrainInPasses:
+        loss = ppo.Penalise(loss, condition.l1Penalty, condition.l2Penalty)
+        return ppo.TrainInPasses(network, loss, rate, condition.numPasses, condition.clipNorm, condition.compile)
+
+    actor, critic = architecture.drawActor(generators("models")), architecture.drawCritic(generators("models"))
+    groups = [ppo.Group(architecture, actor, critic) for _ in range(numGroups)]
+    actorLoss = ppo.ActorLoss(architecture.judge, condition.clipRatio, condition.entropyWeight)
+    criticLoss = ppo.CriticLoss(architecture.evaluate, condition.clipValue, condition.huberDelta)
+    return ppo.UpdateGroups(
+        groups,
+        [trainerOf(group.actor, actorLoss, condition.learningRateActor) for group in groups],
+        [trainerOf(group.critic, criticLoss, condition.learningRateCritic) for group in groups],
+        credit,
+        ppo.standardise if condition.normaliseAdvantages else None,
+        ppo.ValueScale() if condition.normaliseValues else None,
+        condition.numMinibatches,
+        generators("minibatches"),
+    )
+
+
+def buildLearner(condition: DispatchCondition, world: Any, generators: NamedGenerators) -> Any:
+    from rlcompose import ppo
+
+    city, _ = buildCity(condition)
+    architecture = ppo.Architecture.toFit(world.observe(world.reset(1))[0], world.maxTimeStep, condition.layerWidth)
+    grouping = buildGrouping(condition, city, generators)
+    constants = condition.gamma, condition.gaeLambda, condition.rewardDivisor
+    credit: Any = ppo.CreditCells(world.reward.ofCells, *constants)
+    if condition.credit == "drivers":
+        credit = ppo.CreditDrivers(city.candidates, *constants, condition.marginalWeight)
+    return ppo.LearnInGroups(
+        architecture,
+        buildUpdate(condition, architecture, credit, grouping.shares().shape[1], generators),
+        grouping,
+        world.observe,
+        rewardGrouping=cities.RewardIncome(city, np.eye(city.numCells)),
+        rng=generators("picks"),
+        episodesPerUpdate=condition.days,
+        rateFactor=ppo.AnnealRate(condition.annealDays) if condition.annealDays else None,
+    )
+
+
+def buildLoop(condition: DispatchCondition, world: rl.World, learner: Any) -> rl.RunAlgorithm:
+    hooks = {"beforeEpisode": learner.beforeEpisode, "afterEpisode": learner.afterEpisode}
+    byStates = replace(world, observe=lambda state: state)
+    return rl.buildLoop(byStates, learner.act, None, condition.maxEpisode, condition.numWorlds, **hooks)
+
+
+def train(condition: DispatchCondition, world: rl.World, run: Run) -> None:
+    learner = buildLearner(condition, world, run.generators)
+    untrained = learner.policy()
+    run.train(
+        buildLoop(condition, world, learner),
+        Rollout(),
+        getPolicies=lambda: [learner.policy(), untrained],
+        losses=learner.log,
+        state={"learner": learner},
+        keepBest=lambda measures: measures["gmv"],
+    )
+
+
+def drawGroups(folder: Path) -> None:
+    from rlcompose.visualize.cityGroups import plotGroups
+
+    plotGroups(folder, folder / "groups.png")
+
+
+experiment = Experiment(__file__, DispatchCondition, buildWorld, train, __doc__, drawGroups)
+
+if __name__ == "__main__":
+    sys.exit(experiment.main())
