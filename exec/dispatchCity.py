@@ -12,8 +12,8 @@ from rlcompose.environment import city as cities
 from rlcompose.exec.dispatchSettings import CityCondition
 from rlcompose.replay import checkFitsInMemory
 
-_CITY_KEYS = ("side", "adjacency", "longestTrip", "citySeed", "trips", "numZones", "foldDates", "demandScale")
-_CITY_KEYS += ("driversPerCell", "maxTimeStep", "fleetManagement", "forcedAcceptance", "tabularGamma", "tabularRounds")
+_CITY_KEYS = ["side", "adjacency", "longestTrip", "citySeed", "trips", "numZones", "foldDates", "demandScale"]
+_CITY_KEYS += ["driversPerCell", "maxTimeStep", "fleetManagement", "forcedAcceptance", "tabularGamma", "tabularRounds"]
 
 
 def buildCity(condition: CityCondition) -> tuple[cities.City, cities.TabularAdvantage]:

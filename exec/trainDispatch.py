@@ -21,7 +21,7 @@ __all__ = ["buildLearner", "buildLoop", "buildWorld", "experiment", "train"]
 
 def buildWorld(condition: DispatchCondition, generators: NamedGenerators) -> rl.World:
     city, tabular = buildCity(condition)
-    rules = {"tabular": tabular, "farePerStep": cities.scoreByFarePerStep, "fare": cities.scoreByFare}
+    rules: dict[str, Any] = {"tabular": tabular, "farePerStep": cities.scoreByFarePerStep, "fare": cities.scoreByFare}
     rules["random"] = cities.scoreAtRandom
     return rl.World(
         reset=cities.ResetCity(city, generators("orders")),

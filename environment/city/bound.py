@@ -43,9 +43,8 @@ class BoundInHindsight:
 
         pairs = np.arange(numCells).repeat(2).reshape(-1, 2)
         pairs = np.concatenate([pairs, self.city.cityMap.streets]) if self.city.fleetManagement else pairs
-        free = (np.arange(0, numNodes, numCells)[:, None] + (pairs + np.array([0, numCells])).T[:, None]).clip(
-            max=numNodes
-        )
+        steps = np.arange(0, numNodes, numCells)[:, None]
+        free = np.stack([steps + pairs[:, 0], steps + numCells + pairs[:, 1]]).clip(max=numNodes)
         supply = np.pad(parts.idle[0].astype(float), (0, numNodes - numCells))
 
         prices = np.append(priceNodes(trips, fares, free.reshape(2, -1), supply), 0)

@@ -88,7 +88,7 @@ def _readDates(texts: pd.Series, counts: Array) -> tuple[Array, str]:
         return counts[~known].sum(), counts[known] @ np.abs(dates[known] - middle)
 
     best, other = sorted(readings, key=oddness)
-    isUnclear = oddness(best)[0] == oddness(other)[0] and not np.array_equal(*readings.values(), equal_nan=True)
+    isUnclear = oddness(best)[0] == oddness(other)[0] and not np.array_equal(readings[best], readings[other], True)
     return readings[best], f"its dates are read {best}, which puts them closest together" if isUnclear else ""
 
 
