@@ -121,7 +121,7 @@ class RadioCondition(RunCondition):
 class HandoverCondition(RadioCondition):
     """The world and its learner."""
 
-    maxEpisode: Episodes = 7680
+    maxEpisode: Episodes = 3840
     numWorlds: Worlds = 128
     """Users played side by side, shared among the workers. A round's gradient is summed over a worker's users."""
     logEvery: Episodes = 256
@@ -140,19 +140,19 @@ class HandoverCondition(RadioCondition):
     """Steps that a worker plays for each update."""
     gamma: Share = 0.95
     """The discount for each step."""
-    returnLambda: Share = 0.7
+    returnLambda: Share = 0.8
     """1 gives A3C's plain returns; less leans on the values within a round, which lowers their noise."""
     rewardScale: Annotated[float, Field(gt=0, le=1000)] = 0.3
     """The learner's factor on rewards."""
     relativeReward: bool = True
     """Let the learner count each reward from the step's highest rate, which takes most of the fading's noise away."""
-    entropyWeight: Weight = 0.001
+    entropyWeight: Weight = 0.003
     """The weight of the policy's entropy in the loss."""
     valueWeight: Annotated[float, Field(gt=0, le=1000)] = 0.25
     """The weight of the value's squared error."""
-    learningRate: Rate = 0.0015
+    learningRate: Rate = 0.002
     """RMSProp's first rate."""
-    decayEpisodes: Count = 7680
+    decayEpisodes: Count = 3840
     """Episodes over which the rate falls to 0. Raise it with maxEpisode."""
     clipNorm: Annotated[float, Field(gt=0)] = 40
     """The most that each tensor of a gradient may measure."""

@@ -56,7 +56,7 @@ def plotTradeoff(folders: Sequence[PathLike], path: PathLike) -> None:
         for name, byBeta in points.items():
             (label, colour, style), means = LINES[name], np.array([runs.mean(axis=0) for runs in byBeta.values()])
             axes.plot(*means.T, style, color=colour, label=label, zorder=3 if name == "learned" else 2)
-            axes.scatter(*np.concatenate(list(byBeta.values())).T, s=12, color=colour, alpha=0.35)
+            axes.plot(*np.concatenate(list(byBeta.values())).T, ".", color=colour, alpha=0.35)
             for beta, mean in zip(byBeta, means, strict=True):
                 offset = (5, -14) if name == "learned" else (-4, 7)
                 side = "left" if name == "learned" else "right"

@@ -56,7 +56,7 @@ def plotPath(trajectories: Trajectories, path: PathLike, episode: int = 0) -> No
             "handover": axes.scatter(*trace.positions[trace.handovers].T, **RING),
         }
         for name, place, colour in zip(episodes.names, episodes.stations, colours, strict=False):
-            axes.scatter(*place, marker="^", s=170, color=colour, zorder=3)
+            axes.scatter(place[0], place[1], marker="^", s=170, color=colour, zorder=3)
             axes.annotate(name, place, (10, -3), textcoords="offset points")
         axes.set(xlabel="x (m)", ylabel="y (m)", title=f"The serving station along the path, episode {episode}")
         axes.set_aspect("equal", "datalim")

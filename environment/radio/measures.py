@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class MeasureLink:
         """`serving` is (episodes, steps + 1), and starts with the station that the user was first attached to."""
         serving = servingOf(recording.states) if serving is None else serving
         rates = np.maximum(atStation(ratesOf(recording.states, self.numStations), serving)[:, 1:], 0)
-        average: Callable[[Array], Array] = partial(np.mean, axis=1, where=recording.played)
+        average: Callable[[Array], Any] = partial(np.mean, axis=1, where=recording.played)
         throughput, handoverRate = average(rates), average(serving[:, 1:] != serving[:, :-1])
         return {
             "reward": throughput - self.beta * handoverRate,

@@ -83,7 +83,7 @@ def randomPolicy(model: RecurrentActorCritic, rng: Rng, clusters: Clusters = ONE
 def readPolicy(tree: Mapping[str, Any]) -> RecurrentPolicy:
     """Undo `asTree`."""
     try:
-        sizes = {key: tuple(value) if isinstance(value, list) else value for key, value in tree["model"].items()}
+        sizes = tree["model"] | {key: tuple(tree["model"][key]) for key in ("centre", "spread")}
         model, clusters = RecurrentActorCritic(**sizes), Clusters(tree["centres"], tree["spread"])
         fits = tree["weights"].shape == (len(clusters), model.size) and np.isfinite(tree["weights"]).all()
     except (TypeError, AttributeError):

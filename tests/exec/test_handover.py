@@ -14,7 +14,9 @@ from support import ROOT, contentsOf, metricsOf, resultOf
 import rlcompose as rl
 from rlcompose import a3c
 from rlcompose.a3c.network import traceForward
+from rlcompose.conditions import parseCondition
 from rlcompose.exec import cli
+from rlcompose.exec.experiment import SCRIPTS
 from rlcompose.exec.stored import keysUnread
 from rlcompose.exec.trainHandover import Condition, buildWorld, experiment
 from rlcompose.rollouts import Rollout
@@ -177,6 +179,13 @@ def test_measurements_are_evaluated_on_trained_on_and_drawn(finished, drive, tmp
 def test_settings_that_cannot_work_are_refused(drive, settings, message):
     with pytest.raises(rl.BadInput, match=message):
         experiment.check({key: str(drive) if value == "drive" else value for key, value in settings.items()})
+
+
+def test_cells_may_be_typed_as_numbers_and_shipped_conditions_fit():
+    assert experiment.Condition.fromSettings(parseCondition(["cells=301,007, a b"])).cells == ("301", "007", "a b")
+    assert experiment.Condition.fromSettings({"cells": [301, 302]}).cells == ("301", "302")
+    shipped = parseCondition(["handoverShort", "handoverScratch", "handoverMixed"], SCRIPTS / "conditions")
+    assert len(experiment.check(shipped).populations) == 2
 
 
 def test_the_shipped_study_passes_its_dry_run(tmp_path):
