@@ -150,8 +150,8 @@ def saveAnswer(problem: Problem, graph: Graph, nodes: Array, ids: Sequence[int |
     checkPicture(graph, path)
     places, isFlagged = placeNodes(graph), np.isin(np.arange(graph.numNodes), nodes)
     red, ink, diameter = np.divide(RED, 255), np.divide(INK, 255), min(24, 170 / graph.numNodes**0.5)
-    figure = Figure(figsize=(8, 8.5), layout="constrained")
-    axes = figure.add_subplot(xlim=(-1.1, 1.1), ylim=(-1.1, 1.1), aspect=1)
+    figure = Figure(figsize=(8, 7.5), layout="constrained")
+    axes = figure.add_subplot(xmargin=0.08, ymargin=0.06)
     if strokes := _strokes(problem, graph, isFlagged):
         ends, widths, colours = map(np.array, zip(*strokes, strict=True))
         axes.add_collection(LineCollection(list(places[ends]), linewidths=widths * diameter / 14, colors=colours / 255))
@@ -161,6 +161,7 @@ def saveAnswer(problem: Problem, graph: Graph, nodes: Array, ids: Sequence[int |
         label = "".join(filter(str.isprintable, str(name)))[:16]
         isInside, size = len(label) <= 3, max(diameter / 2.4, 6)
         style = {"color": "white" if flag and isInside else ink, "size": size, "ha": "center", "va": "center"}
+        style |= {} if isInside else {"bbox": {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}}
         below = (0, 0 if isInside else -0.9 * diameter)
         axes.annotate(label, place, below, textcoords="offset points", parse_math=False, **style)
     legend = [(name, colour) for name, colour in _legend(problem, graph) if colour != INK]
@@ -169,8 +170,8 @@ def saveAnswer(problem: Problem, graph: Graph, nodes: Array, ids: Sequence[int |
         for name, colour in legend
     ]
     figure.legend(handles=handles, loc="outside lower center", ncols=len(handles), frameon=False)
-    axes.set_title(f"A {_worth(problem, graph, nodes)}, among {graph.numNodes:,} nodes and {len(graph.edges):,} edges")
+    figure.suptitle(f"A {_worth(problem, graph, nodes)} among {graph.numNodes:,} nodes and {len(graph.edges):,} edges")
     axes.set_axis_off()
     with warnings.catch_warnings(), replacing(path) as partial:
         warnings.filterwarnings("ignore", "Glyph")  # an id in a script that the font lacks shows as boxes
-        figure.savefig(partial, format=path.suffix[1:].lower(), dpi=130)
+        figure.savefig(partial, format=path.suffix[1:].lower(), dpi=110)

@@ -116,7 +116,8 @@ class MaxCut:
         sums = [boards.sumIntoNodes(atTarget & isEdge, atSource & isEdge)]
         sums += map(boards.sumIntoNodes, (weights, isCut, isEdge, weights * isCut))
         halfDegree = np.maximum(isEdge.sum(axis=1) / boards.isNode.sum(axis=1), 4)[:, None]
-        inputs = [~boards.flags, boards.isNode, *(total / halfDegree for total in sums)]
+        divisors = np.maximum(halfDegree, sums[3] / 5)  # a hub looks no larger than the nodes of small graphs
+        inputs = [~boards.flags, boards.isNode, *(total / divisors for total in sums)]
         return Sight(boards.isNode, inputs, weights, isCut)
 
     def answer(self, graph: Graph, order: Array) -> Array:

@@ -17,6 +17,8 @@ __all__ = ["GraphQ"]
 
 SMALLEST_DIVISOR = 4.0
 """Sums over neighbours are divided by a graph's edges per node, or by this if it is more, so that none blows up."""
+HUB_DEGREE = 5.0
+"""In divisors. A node of a higher degree sums as one of this degree would, since no small graph has taught more."""
 GRAPH_DIVISOR = 16.0
 
 Propagate: TypeAlias = Callable[[Tensor], Tensor]
@@ -72,11 +74,14 @@ def _timesSymmetric(union: Union, weights: Tensor) -> Propagate:
 
 
 def sumOverNeighbours(union: Union) -> Propagate:
-    """Multiply by A over each graph's divisor."""
-    numGraphs, owners = tf.shape(union.statuses)[0], tf.gather(union.places[:, 0], union.arcs[:, 0])
-    numEdges = tf.math.unsorted_segment_sum(tf.ones_like(union.weights), owners, numGraphs) / 2
-    edgesPerNode = tf.math.divide_no_nan(numEdges, tf.reduce_sum(tf.sign(union.statuses), axis=1))
-    return _timesSymmetric(union, union.weights / tf.gather(tf.maximum(edgesPerNode, SMALLEST_DIVISOR), owners))
+    """Multiply by A over each graph's divisor, and scale the rows of hubs down."""
+    owners, ones = union.places[:, 0], tf.ones_like(union.weights)
+    degrees = tf.math.unsorted_segment_sum(ones, union.arcs[:, 0], tf.size(owners))
+    edgesPerNode = tf.math.unsorted_segment_mean(degrees, owners, tf.shape(union.statuses)[0]) / 2
+    divisors = tf.gather(tf.maximum(edgesPerNode, SMALLEST_DIVISOR), owners)
+    times = _timesSymmetric(union, union.weights / tf.gather(divisors, union.arcs[:, 0]))
+    damping = (HUB_DEGREE * divisors / tf.maximum(degrees, HUB_DEGREE * divisors))[:, None]
+    return lambda values: damping * times(values)
 
 
 def meanOverNeighbours(union: Union) -> tuple[Propagate, Tensor]:

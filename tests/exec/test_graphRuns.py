@@ -146,6 +146,11 @@ def test_the_pretrained_run_covers_larger_graphs_well_where_an_untrained_one_doe
     assert ratios[0] < 1.03 < ratios[1]
 
 
+def test_the_pretrained_run_is_not_misled_by_hubs_beyond_any_that_it_trained_on(tmp_path, capsys):
+    nx.write_edgelist(nx.complete_bipartite_graph(3, 600), file := tmp_path / "g")
+    assert answerOf(capsys, "solveGraph", PRETRAINED, file, "--passes", 1000)["nodes"] == [0, 1, 2]
+
+
 def test_solve_graph_answers_in_the_users_ids_and_draws_them_as_text(tmp_path, capsys):
     (file := tmp_path / "g.csv").write_text("from,to\n$hub^$,a\n$hub^$,b\n$hub^$,c\nz,z\nz,a\n")
     answer = answerOf(capsys, "solveGraph", PRETRAINED, file, "--exact", 5, "--picture", tmp_path / "g.png")

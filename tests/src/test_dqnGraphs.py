@@ -30,8 +30,9 @@ def denseCutQ(policy, graph, flags):
     toHidden, toMessage, ownKernel, ownBias, contextKernel, contextBias, ownOutput, contextOutput = policy.parameters
     relu, weights = lambda values: np.maximum(values, 0), graph.adjacency.toarray() / np.abs(graph.weights).max()
     links, isCut, divisor = weights != 0, flags[:, None] != flags, max(len(graph.edges) / graph.numNodes, 4)
+    divisor = np.maximum(divisor, links.sum(axis=1) / 5)
     sums = [part.sum(axis=1) / divisor for part in (links * flags, weights, links & isCut, links, weights * isCut)]
-    inputs, adjacency = np.column_stack([1 - flags, 1 + 0 * flags, *sums]), weights / divisor
+    inputs, adjacency = np.column_stack([1 - flags, 1 + 0 * flags, *sums]), weights / divisor[:, None]
     if policy.design.model == "GCN_QN_1":
         degrees = 1 + np.abs(weights).sum(axis=1, keepdims=True)
         inputs, adjacency = np.hstack([inputs, np.log(degrees)]), (weights + np.eye(len(flags))) / degrees
@@ -45,9 +46,9 @@ def denseCutQ(policy, graph, flags):
 
 @pytest.mark.parametrize("model", ["S2V_QN_1", "S2V_QN_2", "GCN_QN_1"])
 def test_a_padded_batch_of_mixed_sizes_gives_what_dense_algebra_gives_for_each_graph(model):
-    rng, policy, packing = np.random.default_rng(1), policyFor(model, MaxCut()), Packing(14, 91)
+    rng, policy, packing = np.random.default_rng(1), policyFor(model, MaxCut()), Packing(31, 91)
     families = [Family("erdosRenyi", 8, 14, "signs", edgeProbability=0.9), Family("barabasiAlbert", 5, 9, "uniform", 2)]
-    graphs = [family.draw(rng) for family in families * 3]
+    graphs = [family.draw(rng) for family in families * 3] + [Graph.of(31, nx.wheel_graph(31).edges)]
     flags = [1.0 * (rng.permutation(graph.numNodes) < 3) for graph in graphs]
     seen = [observe(MaxCut(), graph, np.flatnonzero(own), packing) for graph, own in zip(graphs, flags, strict=True)]
     for graph, own, values, legal in zip(graphs, flags, *policy.score(np.array(seen)), strict=True):
