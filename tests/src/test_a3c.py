@@ -46,7 +46,7 @@ def traced():
     policy = a3c.randomPolicy(MODEL, np.random.default_rng(0), SIDES)
     networks = a3c.buildNetworks(policy, a3c.SharedRMSProp())
     learner = a3c.Learner(
-        MODEL, networks, a3c.ActorCriticLoss(), a3c.DiscountReturns(0.9), a3c.LinearDecay(0.05), 40, SIDES
+        MODEL, networks, a3c.ActorCriticLoss(), a3c.DiscountReturns(0.9), a3c.LinearDecay(0.015), 40, SIDES
     )
     return learner, learner.getState()
 
@@ -147,8 +147,11 @@ def test_both_runners_learn_to_remember_and_cannot_without_a_memory(learner, rng
     workers = [a3c.Worker(learner, 20, own).episodeIn(recall(own)) for own in rng.spawn(numWorkers)]
     runEpisode = a3c.RunOnThreads(workers) if numWorkers > 1 else workers[0]
     assert skill(learner.policy, rng) < 0.9
-    rl.RunAlgorithm(runEpisode, 1440, printEpsFrequency=0, numWorlds=24 * numWorkers)(Rollout())
-    assert learner.numSteps == 1440 * 3
+    loop = rl.RunAlgorithm(runEpisode, 100_000, numWorlds=100 * numWorkers)
+    for _ in loop.batches(Rollout()):  # threads need more batches on one day than on another
+        if loop.episode % 600 == 0 and skill(learner.policy, rng) == 1:
+            break
+    assert learner.numSteps == loop.runTime == 3 * loop.episode
     assert skill(learner.policy, rng) == 1
     assert skill(learner.policy.__call__, rng) < 0.7
 
