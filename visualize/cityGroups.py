@@ -56,8 +56,11 @@ def plotGroups(folder: PathLike, path: PathLike) -> None:
     with rc_context(STYLE), replacing(path) as partial:
         figure = Figure((11, 5.4), layout="constrained")
         left, right = figure.subplots(1, 2)
-        title = f"Likeliest group, and its probability ({1 / numGroups:.0%} by chance)"
-        _drawCells(left, plan, colours[groups], [f"{share:.0%}" for share in shares.max(axis=1)], title)
+        title, figures = "Fixed groups", list(map(str, groups))
+        if shares.max(axis=1).min() < 1:
+            title = f"Likeliest group, and its probability ({1 / numGroups:.0%} by chance)"
+            figures = [f"{share:.0%}" for share in shares.max(axis=1)]
+        _drawCells(left, plan, colours[groups], figures, title)
         tints = colormaps["Oranges"](0.05 + 0.55 * demand / max(demand.max(), 1))
         _drawCells(right, plan, tints, [f"{count:,.0f}" for count in demand], "Orders in a day")
         sizes = enumerate(np.bincount(groups, minlength=numGroups))
