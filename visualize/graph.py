@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL.Image import Image
@@ -51,7 +52,7 @@ def _strokes(problem: Problem, graph: Graph, isFlagged: Array) -> list[tuple[Arr
     """Give each edge's ends, relative width and colour, the pale ones first."""
     ends, largest = isFlagged[graph.edges], np.abs(graph.weights).max(initial=0) or 1
     if problem.name == "cover":
-        colours = [PALE if isCovered else INK for isCovered in ends.any(axis=1)]
+        colours = [PALE if isCovered else INK for isCovered in ends[:, 0] | ends[:, 1]]
     else:
         colours = [PALE if a == b else AMBER if w < 0 else BLUE for (a, b), w in zip(ends, graph.weights, strict=True)]
     strokes = zip(graph.edges, 0.3 + 0.7 * np.abs(graph.weights) / largest, colours, strict=True)
@@ -133,6 +134,10 @@ class PaintGraph:
         return addCaptions(canvas.finish(), when, worth, _legend(self.problem, graph) if isColoured else [])
 
 
+def _hex(colour: Colour) -> str:
+    return f"#{bytes(colour).hex()}"
+
+
 def checkPicture(graph: Graph, path: Path) -> None:
     """Refuse, before any work, a picture that cannot be drawn."""
     if path.suffix.lower() not in (".png", ".pdf", ".svg"):
@@ -149,24 +154,24 @@ def saveAnswer(problem: Problem, graph: Graph, nodes: Array, ids: Sequence[int |
 
     checkPicture(graph, path)
     places, isFlagged = placeNodes(graph), np.isin(np.arange(graph.numNodes), nodes)
-    red, ink, diameter = np.divide(RED, 255), np.divide(INK, 255), min(24, 170 / graph.numNodes**0.5)
+    ink, diameter = _hex(INK), min(24, 170 / graph.numNodes**0.5)
     figure = Figure(figsize=(8, 7.5), layout="constrained")
     axes = figure.add_subplot(xmargin=0.08, ymargin=0.06)
     if strokes := _strokes(problem, graph, isFlagged):
         ends, widths, colours = map(np.array, zip(*strokes, strict=True))
         axes.add_collection(LineCollection(list(places[ends]), linewidths=widths * diameter / 14, colors=colours / 255))
-    faces = np.where(isFlagged[:, None], red, 1)
-    axes.scatter(*places.T, s=diameter**2, c=faces, edgecolors=[ink], linewidths=diameter / 24, zorder=2)
+    faces = [_hex(RED) if flag else "white" for flag in isFlagged]
+    axes.scatter(places[:, 0], places[:, 1], diameter**2, faces, edgecolors=ink, linewidths=diameter / 24, zorder=2)
     for place, name, flag in zip(places, ids, isFlagged, strict=True) if len(ids) <= MAX_LABELLED_NODES else ():
         label = "".join(filter(str.isprintable, str(name)))[:16]
         isInside, size = len(label) <= 3, max(diameter / 2.4, 6)
-        style = {"color": "white" if flag and isInside else ink, "size": size, "ha": "center", "va": "center"}
+        style: dict[str, Any] = {"color": "white" if flag and isInside else ink, "size": size, "ha": "center"}
         style |= {} if isInside else {"bbox": {"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1}}
         below = (0, 0 if isInside else -0.9 * diameter)
-        axes.annotate(label, place, below, textcoords="offset points", parse_math=False, **style)
+        axes.annotate(label, place, below, textcoords="offset points", va="center", parse_math=False, **style)
     legend = [(name, colour) for name, colour in _legend(problem, graph) if colour != INK]
     handles = [
-        Line2D([], [], color=np.divide(colour, 255), label=name, **({"marker": "o", "ls": ""} if colour == RED else {}))
+        Line2D([], [], color=_hex(colour), label=name, marker="o" * (colour == RED), linewidth=2 * (colour != RED))
         for name, colour in legend
     ]
     figure.legend(handles=handles, loc="outside lower center", ncols=len(handles), frameon=False)

@@ -81,7 +81,7 @@ class IsSolved:
     packing: Packing
 
     def __call__(self, state: State) -> Array:
-        return _likeStates(~self.problem.legal(self.packing.unpack(state)).any(axis=1), state)
+        return _likeStates(self.problem.legal(self.packing.unpack(state)).sum(axis=1) == 0, state)
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,9 @@ class QFunction(Protocol):
 
     def __call__(self, parameters: Sequence[Tensor], observations: Tensor, /) -> tuple[Tensor, Tensor]: ...
 
+    def __hash__(self) -> int:
+        """Equal Q-functions share one trace."""
+
 
 @lru_cache(maxsize=32)
 def traceScorer(qFunction: QFunction, shapes: tuple[tuple[int, ...], ...]) -> Any:
