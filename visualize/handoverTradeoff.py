@@ -19,7 +19,6 @@ LINES = {
     "learned": ("learned", "#286cd0", "o-"),
     "tunedA3": ("tuned A3", "#ec8c10", "s--"),
     "expectedBound": ("bound on expected rates", "#24a054", "^:"),
-    "realisedBound": ("bound on realised rates", "#94989c", "v:"),
 }
 MAY_DIFFER = {"beta", "seed", "logEvery", "evaluateEvery", "saveEvery", "pictures", "threads", "checkpointSeconds"}
 
