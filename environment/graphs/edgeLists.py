@@ -4,8 +4,10 @@ import csv
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from decimal import Decimal
+from itertools import islice
 from typing import NamedTuple
 
 from rlcompose.environment.userFiles import TITLE_LINES
@@ -90,13 +92,30 @@ def _findHeader(rows: list[list[str]]) -> int | None:
     return None
 
 
-def _columns(names: list[str], width: int, notes: list[str]) -> list[int]:
-    """Give the places of the source, the target and, if there is one, the weight."""
+def _ends(header: Line, names: list[str]) -> list[int]:
+    """Give the places of the source and the target: as they are named, or else the only two that are no weight."""
     source, target, weight = (_named(names, pattern) for pattern in (_SOURCE, _TARGET, _WEIGHT))
-    first = next((place for place, name in enumerate(names) if name), 0)
-    ends = [first, first + 1] if source is None or target is None else [source, target]
-    if weight in ends:
-        raise BadInput(f"its header names {', '.join(names)}, and an edge needs two columns of nodes")
+    if source is not None and target is not None:
+        return [source, target]
+    ends = [place for place, name in enumerate(names) if name and place != weight]
+    if len(ends) != 2:
+        raise refuseLine(
+            header, "an edge needs two columns of nodes; name them source and target, and any weight weight"
+        )
+    return ends
+
+
+def _refuseUnnamedColumns(rows: list[tuple[Line, list[str]]], width: int) -> None:
+    table = [tuple(row) for _, row in rows]
+    isMatrix = width == 3 and table == list(zip(*table, strict=False)) and all(table[at][at] == "0" for at in range(3))
+    if width > 3 or isMatrix:
+        remedy = "put a header above that names source, target and the rest; if it is a matrix, list its edges instead"
+        raise refuseLine(rows[0][0], f"it is unclear which of its {width} columns hold the nodes; {remedy}")
+
+
+def _columns(names: list[str], ends: list[int], width: int, notes: list[str]) -> list[int]:
+    """Give the places of the source, the target and, if there is one, the weight."""
+    weight = _named(names, _WEIGHT)
     if weight is None and width > (third := max(ends) + 1):
         if not names or width == third + 1:
             weight = third
@@ -126,7 +145,21 @@ def _lookAlike(names: list[str]) -> tuple[str, str] | None:
     return next((pair for pair in pairs if pair[0] != pair[1]), None)
 
 
-def listEdges(lines: list[Line], header: bool | None, weighted: bool) -> Listed:
+def _doubtComments(comments: Sequence[Line], separator: str, widths: range, hasHeader: bool) -> Iterator[str]:
+    """Tell of comments in the shape of a row: an edge such as `#python,java`, or a header in another order."""
+    for line in comments:
+        with suppress(BadInput):
+            if len(row := _cells(Line(line.number, line.text.lstrip("#% \t")), separator)) not in widths:
+                continue
+            skipped = f"line {line.number} ({line.text[:60]!r}) is skipped as a comment"
+            if None not in (ends := {_named(row, _SOURCE), _named(row, _TARGET)}):
+                if not hasHeader and ends != {0, 1}:
+                    yield f"{skipped}; if it is the header, remove its {line.text[0]}"
+            elif re.match(r"[#%][^\s#%]", line.text):
+                yield f"{skipped}; if it is an edge, put its first cell in quotes, here and in lines like it"
+
+
+def listEdges(lines: list[Line], header: bool | None, weighted: bool, comments: Sequence[Line] = ()) -> Listed:
     """List the edges. Without `header`, the rows tell whether they have one."""
     separator, notes = _findSeparator(lines), list[str]()
     cells = [_cells(line, separator) for line in lines]
@@ -138,7 +171,12 @@ def listEdges(lines: list[Line], header: bool | None, weighted: bool) -> Listed:
     if not names and (margin := min(next(at for at, cell in enumerate(row) if cell) for _, row in rows)):
         rows = [(line, row[margin:]) for line, row in rows]
     width = len(names) or Counter(len(row) for _, row in rows).most_common(1)[0][0]
-    source, target, *weight = _columns(names, width, notes if weighted else [])
+    if not names:
+        _refuseUnnamedColumns(rows, width)
+    ends = _ends(lines[first - 1], names) if names else [0, 1]
+    source, target, *weight = _columns(names, ends, width, notes if weighted else [])
+    widths = range(max(ends) + 1 if names else width, width + 1)
+    notes += islice(_doubtComments(comments, separator, widths, bool(names)), 3)
     for line, row in rows:
         if len(row) <= max(source, target) or not (row[source] and row[target]):
             raise refuseLine(line, "an edge needs two nodes")

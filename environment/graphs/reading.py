@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -17,7 +18,8 @@ from rlcompose.errors import BadInput
 
 FORMATS = ("dimacs", "gset", "edges")
 _PROBLEM_LINE = re.compile(r"p\s+(edges?|col|clq)\s+\S+\s+\S+", re.IGNORECASE)
-_COMMENT = re.compile(r'"?(#(?!N/A|[A-Z/0]+[!?])|sep=.$)')  # a spreadsheet's #REF! is a broken cell
+# A spreadsheet's #REF! is a broken cell, and a quoted "#tag" with a cell after it is a node.
+_COMMENT = re.compile(r'%|(?!"#[^\s"][^"]*"[\s,;|"]*[^\s,;|"])"?(#(?!N/A|[A-Z/0]+[!?])|sep=.$)')
 _WHOLE = re.compile(r"[0-9]{1,15}")
 
 
@@ -85,7 +87,21 @@ def _listGset(lines: list[Line], isMatrix: bool) -> Listed:
     return listed
 
 
-def _guessFormat(lines: list[Line]) -> str:
+def _doubtCounts(lines: list[Line], numNodes: int, numEdges: int) -> list[str]:
+    """Refuse or note a first line that may be `N M`, since no node after it is above N."""
+    pairs = []
+    for line in lines[1:]:
+        pairs.append(words := _words(line.text))
+        if len(words) != 2 or not all(_WHOLE.fullmatch(word) and int(word) <= numNodes for word in words):
+            return []
+    remedy = "put the header `source target` in its place or above it, or give solveGraph --format gset or edges"
+    doubt = f"this may be an edge, or the numbers of nodes and edges ({len(pairs):,} lines follow); {remedy}"
+    if numEdges in (len(pairs), 2 * len(pairs), len(set(map(frozenset, pairs)))) or (pairs and numEdges > numNodes):
+        raise refuseLine(lines[0], doubt)
+    return [f"line {lines[0].number} is read as an edge, but {doubt}"] if pairs else []
+
+
+def _guessFormat(lines: list[Line], notes: list[str]) -> str:
     if any(_PROBLEM_LINE.match(line.text) for line in lines):
         return "dimacs"
     if all(line.text[:2] in ("c", "c ", "e ") for line in lines) and re.match(r"e \d+ \d+", lines[-1].text):
@@ -95,22 +111,20 @@ def _guessFormat(lines: list[Line]) -> str:
         return "edges"
     if 2 * sum(len(words) == 3 for words in rest) > len(rest):
         return "gset"
-    if int(first[1]) == len(lines) - 1 and all(
-        _WHOLE.fullmatch(word) and int(word) <= int(first[0]) for line in lines[1:] for word in _words(line.text)
-    ):
-        remedy = "put the header `source target` in its place or above it, or give solveGraph --format gset or edges"
-        raise refuseLine(lines[0], f"this may be an edge, or the numbers of nodes and edges; {remedy}")
+    notes += _doubtCounts(lines, int(first[0]), int(first[1]))
     return "edges"
 
 
 def _weightsOf(listed: Listed, path: Path) -> Array:
-    try:
-        weights = np.array(listed.weights, float)
-    except ValueError:
+    separator, weights = ";" if ";" in listed.lines[0].text else "", None
+    if not separator:  # among semicolons, 1.000 may be a thousand
+        with suppress(ValueError):
+            weights = np.array(listed.weights, float)
+    if weights is None:
         import pandas as pd  # late, since most files spell their numbers plainly
 
         column = pd.Series(listed.weights, [line.number for line in listed.lines], dtype=str, name="the weight")
-        column.attrs = {"path": path.name, "separator": ";" if ";" in listed.lines[0].text else ""}
+        column.attrs = {"path": path.name, "separator": separator}
         try:
             weights = asNumbers(column).to_numpy()
         except BadInput as error:
@@ -135,14 +149,16 @@ def readGraph(
     with openText(path) as stream:
         lines = [Line(number, text.strip()) for number, text in enumerate(stream, 1)]
     isMatrix = bool(lines) and lines[0].text.lower().startswith("%%matrixmarket")
-    lines = [line for line in lines if line.text.strip(',;|" \t') and not line.text.startswith("%")]
-    data = [line for line in lines if not _COMMENT.match(line.text)]
+    lines = [line for line in lines if line.text.strip(',;|" \t')]
+    data, comments, doubts = list[Line](), list[Line](), list[str]()
+    for line in lines:
+        (comments if _COMMENT.match(line.text) else data).append(line)
     try:
         if not data:
             raise BadInput("it holds no graph")
-        format = format or ("gset" if isMatrix else "edges" if header is not None else _guessFormat(data))
+        format = format or ("gset" if isMatrix else "edges" if header is not None else _guessFormat(data, doubts))
         if format == "edges":
-            listed = listEdges(data, header, weighted)
+            listed = listEdges(data, header, weighted, comments)
         else:
             listed = _listDimacs(data) if format == "dimacs" else _listGset(data, isMatrix)
         if len(listed.ids) > MAX_NODES:
@@ -150,7 +166,7 @@ def readGraph(
         weights = _weightsOf(listed, Path(path)) if weighted and listed.weights else None
     except BadInput as error:
         raise BadInput(f"{path}{',' if str(error).startswith('line') else ':'} {error}") from None
-    notes = [f"{path}: {note}" for note in listed.notes]
+    notes = [f"{path}: {note}" for note in doubts + listed.notes]
     return GraphFile(Graph.of(len(listed.ids), listed.pairs, weights), listed.ids, notes)
 
 
