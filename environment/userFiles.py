@@ -6,6 +6,7 @@ import csv
 import io
 import itertools
 import json
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
@@ -121,8 +122,14 @@ def readTable(
     if not parts:
         raise BadInput(f"{path} has no rows under its header on line {line}")
     table = pd.concat(parts).rename_axis("line")
-    table.attrs = {"path": str(path), "separator": separator}
+    table.attrs = {"path": str(path), "separator": separator, "decimal": _decimalMark(parts[0].head(200))}
     return table
+
+
+def _decimalMark(sample: pd.DataFrame) -> str | None:
+    """Give a mark that some cell can only mean as a decimal one. The comma comes first."""
+    text = "\n".join(sample.to_numpy().ravel())
+    return next((mark for mark in ",." if re.search(rf"^[-−]?\d+[{mark}](\d\d?|\d{{4,}})$", text, re.MULTILINE)), None)
 
 
 def _parse(cells: pd.Series, decimal: str, groups: str) -> pd.Series:
@@ -137,11 +144,17 @@ def _parse(cells: pd.Series, decimal: str, groups: str) -> pd.Series:
     return numbers.where(np.isfinite(numbers))
 
 
+def _suggestsCommas(column: pd.Series) -> bool:
+    decimal = column.attrs.get("decimal")
+    return bool(decimal == "," if decimal else column.attrs.get("separator") == ";")
+
+
 def asNumbers(column: pd.Series, *, lenient: bool = False, small: bool = False) -> pd.Series:
     """Read a column of `readTable` as floats, with decimal points or commas, and NaN for gaps such as "-".
 
     Any other text is refused with its line, or is NaN too if `lenient`. A column in which "1,234" could be either
     number is refused, unless its file has semicolons or the values are known to be `small`: below a thousand.
+    So is one of "1.234" that is not `small`, if its file has decimal commas, or semicolons and no decimal points.
     """
     import pandas as pd
 
@@ -163,6 +176,12 @@ def asNumbers(column: pd.Series, *, lenient: bool = False, small: bool = False) 
             numbers = numbers.mask(hasComma, others)
         elif lead == 0 and (isUnclear := hasComma & numbers.notna() & others.notna()).any():
             raise refuse(isUnclear, "where the comma may mark decimals or thousands; write it with a point or no mark")
+    elif not small and _suggestsCommas(column) and cells.str.contains(".", regex=False).any():
+        others = _parse(cells, ",", ".")
+        if others.count() > numbers.count():
+            numbers = others
+        elif others.count() == numbers.count() and (isUnclear := (others - numbers).abs() > 0).any():
+            raise refuse(isUnclear, "where the point may mark decimals or thousands; write it with a comma or no mark")
     if not lenient and (isText := numbers.isna() & ~cells.str.lower().isin(GAPS)).any():
         raise refuse(isText, "not a number spelt as the column's others are")
     return pd.Series(numbers.to_numpy()[codes], index=column.index, name=column.name)

@@ -99,9 +99,7 @@ def _ends(header: Line, names: list[str]) -> list[int]:
         return [source, target]
     ends = [place for place, name in enumerate(names) if name and place != weight]
     if len(ends) != 2:
-        raise refuseLine(
-            header, "an edge needs two columns of nodes; name them source and target, and any weight weight"
-        )
+        raise refuseLine(header, "an edge needs two columns of nodes; name them source and target")
     return ends
 
 

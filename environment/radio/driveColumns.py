@@ -21,7 +21,9 @@ CELL = r"(cell|station|pci|physcell|physicalcell|eci|nci)(id|name|identity)?"
 DATE, LATITUDE, LONGITUDE, X, Y = "date", "lat(itude)?", "lon(g|gitude)?|lng", "xm?", "ym?"
 OTHER = (
     r".*(rsrq|rssi|cqi|arfcn|serving).*|speed.*|alt(itude)?|height|heading|accuracy|band|index|id|no|notes?|comments?"
+    r"|noise.*|interference.*|.*txpower.*|distance.*"
 )
+CARRIERS = (r".*arfcn.*", r"(dl)?(carrier|freq(uency)?|channel)(mhz)?", "band")
 SIGNALS = {"rsrp": r"rsrp|dbm", "snr": r"si?nr|cinr"}
 
 EARTH_METRES = 6_371_000
@@ -55,15 +57,20 @@ def cellNames(column: pd.Series) -> pd.Series:
     names = column.str.normalize("NFKC").str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
     distinct = names.drop_duplicates()
     if (isRespelt := distinct.str.lower().str.rstrip(".").duplicated()).any():
-        line = isRespelt.idxmax()
-        raise BadInput(f"{column.attrs['path']}, line {line}: the cell {names[line][:40]!r} is spelt otherwise above")
+        line, name = next(iter(distinct[isRespelt].items()))
+        raise BadInput(f"{column.attrs['path']}, line {line}: the cell {name[:40]!r} is spelt otherwise elsewhere")
     return names
 
 
 def signalColumns(table: pd.DataFrame, signal: str | None, chosen: Sequence[str]) -> tuple[list[str], str | None]:
     """Give the columns of levels, and their kind if it is known: those named for a signal, or else all unknown ones."""
-    known = "|".join([TIME, CELL, DATE, LATITUDE, LONGITUDE, X, Y, OTHER])
-    names = list(chosen) or [name for name in table if not _isNamed(name, known)]
+    known = "|".join([TIME, CELL, DATE, LATITUDE, LONGITUDE, X, Y, OTHER, *CARRIERS])
+    names, signal = ofOneSignal(table, list(chosen) or [name for name in table if not _isNamed(name, known)], signal)
+    return list(chosen) or names, signal
+
+
+def ofOneSignal(table: pd.DataFrame, names: list[str], signal: str | None) -> tuple[list[str], str | None]:
+    """Keep the columns that are named for the signal, if any is named for one, and give its kind."""
     byKind = {kind: [name for name in names if re.search(mark, name.lower())] for kind, mark in SIGNALS.items()}
     if not (kinds := [kind for kind in byKind if byKind[kind]]):
         return names, signal
@@ -71,7 +78,7 @@ def signalColumns(table: pd.DataFrame, signal: str | None, chosen: Sequence[str]
         raise BadInput(f"{table.attrs['path']} has both RSRP and SNR; choose with signal=rsrp or signal=snr")
     if signal not in (None, *kinds):
         raise BadInput(f"signal={signal}, but the columns of {table.attrs['path']} are named for {kinds[0].upper()}")
-    return list(chosen) or byKind[signal or kinds[0]], signal or kinds[0]
+    return byKind[signal or kinds[0]], signal or kinds[0]
 
 
 def _datedSeconds(texts: pd.Series) -> pd.Series:

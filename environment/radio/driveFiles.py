@@ -1,4 +1,4 @@
-"""Read a drive test from a CSV: wide, with a column for each cell, or long, with a row for each time and cell."""
+"""Read a drive test from a CSV: wide, with a column for each cell, or with rows that name the cells they measure."""
 
 from __future__ import annotations
 
@@ -11,16 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rlcompose.environment.radio.drive import Drive
-from rlcompose.environment.radio.driveColumns import (
-    CELL,
-    cellNames,
-    findColumn,
-    isHeader,
-    positionsOf,
-    secondsOf,
-    signalColumns,
-    withoutUnitsRow,
-)
+from rlcompose.environment.radio.driveColumns import cellNames, isHeader, positionsOf, secondsOf, withoutUnitsRow
+from rlcompose.environment.radio.driveLayouts import Slot, findLayout
 from rlcompose.environment.radio.link import GAP, rateOf
 from rlcompose.environment.userFiles import GAPS, asNumbers, readTable
 from rlcompose.errors import BadInput
@@ -68,26 +60,43 @@ def _checkCells(path: str, found: Sequence[str], wanted: Sequence[str]) -> None:
         raise BadInput(f"{path} gives {len(wanted)} cells ({', '.join(wanted)[:200]}); {remedy}")
 
 
+def _measurements(table: pd.DataFrame, times: pd.Series, slots: Sequence[Slot], levels: pd.DataFrame) -> pd.DataFrame:
+    """Give a row for each measurement. A cell's name that is used on several carriers becomes NAME@CARRIER."""
+    import pandas as pd
+
+    path, parts = table.attrs["path"], []
+    for cell, level, carrier in slots:
+        columns = {"time": times, "cell": table[cell], "carrier": table[carrier] if carrier else ""}
+        parts.append(part := pd.DataFrame({**columns, "level": levels[level]}).dropna(subset="level"))
+        if (isNameless := part["cell"].str.lower().isin(GAPS)).any():
+            raise BadInput(f"{path}, line {isNameless.idxmax()}: a measurement has no {cell}")
+    rows = pd.concat(parts)
+    rows.attrs = table.attrs
+    rows["cell"] = cellNames(rows["cell"])
+    if any(slot.carrier for slot in slots):
+        carriers = rows["carrier"].mask(rows["carrier"].str.lower().isin(GAPS), "")
+        carriers = cellNames(carriers.str.replace(r"^(\d{1,3})\W(\d{3})$", r"\1\2", regex=True)).replace("", None)
+        isShared = carriers.groupby(rows["cell"].to_numpy()).transform("nunique") > 1
+        if len(unplaced := rows["cell"][isShared & carriers.isna()]):
+            why = f"the cell {unplaced.iloc[0][:40]!r} is on several carriers; fill in the carrier of this row"
+            raise BadInput(f"{path}, line {unplaced.index[0]}: {why}")
+        rows["cell"] = np.where(isShared, rows["cell"] + "@" + carriers, rows["cell"])
+    return rows
+
+
 def _byTimeAndCell(
     table: pd.DataFrame, times: pd.Series, cells: Sequence[str], signal: str | None, noiseDbm: float | None
 ) -> pd.DataFrame:
     """Give the SNR in dB at each distinct time. Repeated measurements are averaged."""
-    path, cellColumn = table.attrs["path"], findColumn(table, CELL)
-    columns, signal = signalColumns(table, signal, () if cellColumn else cells)
-    if cellColumn is None or len(columns) > 1:
+    path, (slots, columns, signal) = table.attrs["path"], findLayout(table, times, cells, signal)
+    if not slots:
         wanted = list(cells) or _inNaturalOrder(columns)
         _checkCells(path, list(table) if cells else wanted, wanted)
         return _snrDb(table, wanted, signal, noiseDbm).groupby(times).mean()
-    if not columns:
-        raise BadInput(f"{path} has a column of cells, {cellColumn}, and none of RSRP or SNR")
-    names, levels = cellNames(table[cellColumn]), _snrDb(table, columns, signal, noiseDbm)
-    isMeasured = levels[columns[0]].notna()
-    if (isNameless := isMeasured & names.str.lower().isin(GAPS)).any():
-        raise BadInput(f"{path}, line {isNameless.idxmax()}: a measurement has no {cellColumn}")
-    found = _inNaturalOrder(names[isMeasured].unique())
+    rows = _measurements(table, times, slots, _snrDb(table, columns, signal, noiseDbm))
+    found = _inNaturalOrder(rows["cell"].unique())
     _checkCells(path, found, wanted := list(cells) or found)
-    isKept = isMeasured & names.isin(wanted)
-    return levels[columns[0]][isKept].groupby([times[isKept], names[isKept]]).mean().unstack()[wanted]
+    return rows[rows["cell"].isin(wanted)].groupby(["time", "cell"])["level"].mean().unstack()[wanted]
 
 
 @lru_cache(maxsize=4)

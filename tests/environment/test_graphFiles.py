@@ -48,6 +48,9 @@ def edgesOf(file):
         (",weight,to,from\n0,0.5,2,1\n1,-2,3,2\n2,1,4,3\n", WEIGHTED),
         ("Source,Target,Type,Id,Label,Weight\n1,2,U,0,,0.5\n2,3,U,1,,-2\n3,4,U,2,,1\n", WEIGHTED),
         ('from,to\n"Paris, TX",Köln\nKöln,New York\n', {("Köln", "Paris, TX"): 1, ("Köln", "New York"): 1}),
+        ("weight,one,other\n0.5,1,2\n-2,2,3\n1,3,4\n", WEIGHTED),
+        ('source,target\n"#go",c\n"# a, b",\n', {("#go", "c"): 1}),
+        ("#source target\n1 2\n2 3\n3 4\n", PATH),
         ("u v\nv w\n", {("u", "v"): 1, ("v", "w"): 1}),
         ("c e\ne p\np c\n", {("c", "e"): 1, ("e", "p"): 1, ("c", "p"): 1}),
         ("007 7\n7 8\n", {("007", "7"): 1, ("7", "8"): 1}),
@@ -84,6 +87,38 @@ def test_isolated_nodes_and_self_loops_are_kept_and_doubts_are_noted(read):
     assert edgesOf(read("person,friend\nann,bo\n", header=True)) == {("ann", "bo"): 1}
 
 
+@pytest.mark.parametrize("weighted", [True, False])
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("source,target\n#python,java\njava,go\ngo,#rust\n", "line 2 ('#python,java') is skipped as a comment"),
+        ("a b\nb c\n%d a\n", "line 3 ('%d a') is skipped as a comment"),
+        ("# target,weight,source\n1,5,2\n2,6,3\n", "if it is the header"),
+        ("9 5\n1 2\n2 3\n3 9\n", "line 1 is read as an edge, but"),
+    ],
+)
+def test_a_line_that_may_mean_something_else_is_noted(read, text, note, weighted):
+    assert [note in given for given in read(text, weighted=weighted).notes] == [True]
+
+
+@pytest.mark.parametrize("weighted", [True, False])
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("id,user_a,user_b\n1,10,20\n2,20,30\n3,30,10\n", "name them source and target"),
+        ("id,user_a,user_b,weight\n1,10,20,2\n2,20,30,3\n", "name them source and target"),
+        (",a,b,c\na,0,1,1\nb,1,0,0\nc,1,0,0\n", "name them source and target"),
+        ("0,1,1,0\n1,0,0,1\n1,0,0,1\n0,1,1,0\n", "4 columns.*matrix"),
+        ("0 1 1\n1 0 1\n1 1 0\n", "3 columns.*matrix"),
+        ("5 7\n1 2\n2 3\n3 4\n4 5\n1 5\n", "5 lines follow.*--format"),
+        ("4 3\n1 2\n2 1\n2 3\n3 2\n1 3\n3 1\n", "6 lines follow.*--format"),
+    ],
+)
+def test_columns_or_counts_that_are_unclear_are_refused(read, text, complaint, weighted):
+    with pytest.raises(rl.BadInput, match=f"line 1 .*{complaint}"):
+        read(text, weighted=weighted)
+
+
 def test_a_cover_needs_no_weights_and_options_settle_what_is_unclear(read):
     assert edgesOf(read("1 2 friend\n2 1 foe\n2 3 foe\n3 4 foe\n", weighted=False)) == PATH
     assert edgesOf(read("4 3\n1 2\n2 3\n3 4\n", format="gset")) == PATH
@@ -105,6 +140,7 @@ def test_a_cover_needs_no_weights_and_options_settle_what_is_unclear(read):
         ("p edge three 2\ne 1 2\n", "line 1 .*numbers of nodes"),
         ("p edge 99999999999 1\ne 1 2\n", "line 1 .*200,000"),
         ("3 3\n1 2 1\n2 3 1\n", "line 1 .*announces 3 edges, and 2 follow"),
+        ("from;to;weight\n1;2;500\n2;3;1.000\n", "line 3.*thousands"),
         ("3 2\n1 2 1\n2 3 heavy\n", "line 3.*heavy"),
         ("3 2\n1 2 1\n\n2 3 nan\n", "line 4 .*weight"),
         ("4 3\n1 2 1\n2 3\n3 4 1\n", "line 3 .*weight"),

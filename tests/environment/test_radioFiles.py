@@ -30,6 +30,10 @@ def read(tmp_path):
         ("time,a,b\n[ms],dB,dB\n0,10.5,3\n500,,4\n1000,7,-2\n", {}),
         ("time,a,b\n0,-89.5,-97\n0.5,,-96\n1,-93,-102\n", {"noiseDbm": -100}),
         ("time,z,y,w\n0,10.5,3,1\n0.5,,4,1\n1,7,-2,1\n", {"cells": ["z", "y"]}),
+        ("time,PCI,SNR 1,SNR 2\n0,1,10.5,3\n0.5,2,,4\n1,1,7,-2\n", {}),
+        ("time,PCI,a,b\n0,1,10.5,3\n0.5,2,,4\n1,1,7,-2\n", {"cells": ["a", "b"]}),
+        ("time,cell,value,range\n0,1,10.5,9\n0,2,3,9\n0.5,2,4,9\n1,1,7,9\n1,2,-2,9\n", {}),
+        ("t,PCI,RSRP (dBm),Noise (dBm)\n0,1,-114.5,-99\n0,2,-122,-99\n0.5,2,-121,\n1,1,-118,\n1,2,-127,\n", {}),
         ("time,cell,value\n0,10,3\n0,9,10.5\n0.5,10,4\n0.5,9,-\n1,9.0,7\n1,10,-2\n", {}),
         ("t,PCI,RSRP,SINR\n0,1,-80,10.5\n0,2,-80,3\n0.5,2,-80,4\n1,1,-80,7\n1,2,-80,-2\n", {"signal": "snr"}),
         (
@@ -62,6 +66,33 @@ def test_times_are_read_as_they_are_spelt(read, times):
     assert drive.seconds.tolist() == [0, 1.5, 3]
 
 
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Serving PCI,Serving RSRP,Serving SINR,N1 PCI,N1 RSRP,N2 PCI,N2 RSRP",
+        "PCI,RSRP (dBm),RSSI (dBm),PCI_1,RSRP_1 (dBm),PCI_2,RSRP_2 (dBm)",
+        "Serving Cell ID,RSRP,RSRQ,Neighbor Cell 1 PCI,Neighbor Cell 1 RSRP,PCI (N2),RSRP (N2)",
+    ],
+)
+def test_levels_of_the_serving_cell_and_its_neighbours_go_to_the_cells_named_beside_them(read, header):
+    drive = read(f"Time,{header}\n0,301,-115,9,302,-120,303,-124\n1,302,-116,9,301,-122,,\n")
+    assert drive.names == ("301", "302", "303")
+    np.testing.assert_allclose(snrDbOf(drive.rates[drive.rates != GAP]), [10, 5, 1, 3, 9])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time,EARFCN,PCI,SNR\n0,1300,7,10\n0,6 300,7,2\n0,1300,8,5\n1,1300.0,7,9\n1,,8,4\n",
+        "time,EARFCN,PCI,SNR,N1 EARFCN,N1 PCI,N1 SNR,N2 PCI,N2 SNR\n0,1300,7,10,6300,7,2,8,5\n1,1300,8,4,,,,7,9\n",
+    ],
+)
+def test_one_pci_on_two_carriers_is_two_cells(read, text):
+    drive = read(text)
+    assert drive.names == ("7@1300", "7@6300", "8")
+    np.testing.assert_allclose(snrDbOf(drive.rates[drive.rates != GAP]), [10, 2, 5, 9, 4])
+
+
 def test_a_date_column_joins_the_time_and_degrees_become_metres(read):
     rows = [
         "1.5.2024,10:00:00,60,10",
@@ -91,6 +122,13 @@ def test_a_date_column_joins_the_time_and_degrees_become_metres(read):
         ("time,snr1,snr2\n0,1,2\n", {"signal": "rsrp"}, "named for SNR"),
         ("time,cell,snr\n0,a,1\n0,,2\n", {}, "line 3: a measurement has no cell"),
         ("time,cell,snr\n0,a,1\n0,b,1\n1,A,2\n", {}, "line 4: the cell 'A'"),
+        ("time,PCI,RSRP Rx0,RSRP Rx1\n0,0,-70,-71\n0,1,-90,-91\n", {}, "level: RSRP Rx0, RSRP Rx1"),
+        ("time,PCI,RSRP Rx0,RSRP Rx1\n0,301,-70,-71\n1,302,-90,-91\n", {}, "level: RSRP Rx0, RSRP Rx1"),
+        ("time,Serving RSRP,N1 RSRP,N2 RSRP\n0,-70,-80,-90\n", {}, "'N1 RSRP' may be another cell"),
+        ("time,RSRP,N1 PCI,N1 RSRP,N2 PCI,N2 RSRP\n0,-70,1,-80,2,-90\n", {}, "no column of cells for 'RSRP'"),
+        ("time,PCI,RSRP,N1 PCI,N1 RSRP\n0,1,-70,,-80\n", {}, "line 2: a measurement has no N1 PCI"),
+        ("time,EARFCN,PCI,snr\n0,1,7,1\n0,2,7,1\n1,,7,1\n", {}, "line 4: the cell '7' is on several carriers"),
+        ("Time (ms);a;b\n500;1,5;2\n1.000;1,5;2\n", {}, "line 3: .*thousands"),
         ("time,cell,snr\n0,a,1\n0.01,b,2\n1,a,1\n", {}, "set stepSeconds"),
     ],
 )

@@ -91,6 +91,23 @@ def test_an_unclear_comma_is_refused_unless_something_settles_it(read):
     assert asNumbers(read("time;a\n0;1,234\n")["a"]).tolist() == [1.234]
 
 
+@pytest.mark.parametrize(
+    "text", ["time;a\n500;-70,5\n1.000;3\n", "time;a\n500;1\n1.000;3\n", "time|a\n5|0,5\n1.000|3\n"]
+)
+def test_an_unclear_point_is_refused_where_commas_may_mark_decimals(read, text):
+    with pytest.raises(BadInput, match=r"line 3: time is '1\.000'.*thousands"):
+        asNumbers(read(text)["time"])
+    assert asNumbers(read(text)["time"], small=True).iloc[1] == 1
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [("0.500;2,5", 1), ("1.25;2,5", 1), ("500;2.5", 1), ("1.000.000;2,5", 1000), ("2,5;1", 1000)],
+)
+def test_other_cells_settle_an_unclear_point(read, rows, expected):
+    assert asNumbers(read(f"time;a\n1.000;1\n{rows}\n")["time"]).iloc[0] == expected
+
+
 @pytest.mark.parametrize("cell", ["abc", "inf", "1.2.3"])
 def test_text_among_numbers_is_refused_or_a_gap_on_request(read, cell):
     column = read(f"time,a\n0,1\n0,{cell}\n")["a"]
