@@ -1,15 +1,33 @@
-"""The episodes that each arm of the newcomer study needs to come near its founders: `newcomerArms.py STUDY`."""
+"""The episodes that each arm of the newcomer study needs to come near its founders: `newcomerArms.py STUDY`.
+
+It also draws STUDY/arms.png.
+"""
 
 import json
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from matplotlib import rc_context
 
 from rlcompose.study.results import loadResults
+from rlcompose.visualize.bands import STYLE, drawBands
 
 MARGINS = (0, 3, 5)
 """How far below the founders' return per agent still counts. 3 is what five lose by splitting the arrivals of four."""
+
+
+def drawArms(study: Path, runs: pd.DataFrame, foundersReturn: float) -> None:
+    def curvesOf(folder: str) -> dict[str, np.ndarray]:
+        return {name: column.to_numpy(float) for name, column in pd.read_csv(study / folder / "metrics.csv").items()}
+
+    arms = {start: list(map(curvesOf, arm["run"])) for start, arm in runs.groupby("start")}
+    figure = drawBands(arms, ["learned.teamReturn", "learned.arrivals"])
+    figure.axes[0].axhline(foundersReturn, color="grey", linestyle="--")
+    figure.axes[0].set_ylim(-20, 2)
+    with rc_context(STYLE):
+        figure.savefig(study / "arms.png", dpi=100)
 
 
 def main(study: Path) -> None:
@@ -21,6 +39,8 @@ def main(study: Path) -> None:
     for name in ("learned", "random", "straight"):
         for measure in founders[runs["seed"].min()][name]:
             print(f"four agents, {name}.{measure}:", *(f"{own[name][measure]:.2f}" for own in founders.values()))
+
+    drawArms(study, runs, float(np.mean([own["learned"]["teamReturn"] for own in founders.values()])))
 
     def episodesNeeded(folder: str, seed: int, margin: float) -> str:
         metrics = pd.read_csv(study / folder / "metrics.csv")

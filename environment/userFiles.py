@@ -18,7 +18,6 @@ from rlcompose.errors import BadInput
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["asNumbers", "openText", "readTable"]
 
 SEPARATORS = ",;\t| "
 TITLE_LINES = 100

@@ -21,7 +21,7 @@ from rlcompose.state import Generators
 from rlcompose.study.crossplay import CrossTable, Entrant, crossPlay, formatTable, writeTable
 from rlcompose.study.results import isStudy, readRows
 
-__all__ = ["judgeAgainstPool", "main"]
+__all__ = ["main"]
 
 EPISODES = 100
 MAX_EPISODES = 1_000_000

@@ -12,7 +12,9 @@ from rlcompose.environment import city as cities
 from rlcompose.exec.dispatchSettings import CityCondition
 from rlcompose.replay import checkFitsInMemory
 
-_CITY_KEYS = ["side", "adjacency", "longestTrip", "citySeed", "trips", "numZones", "foldDates", "demandScale"]
+__all__ = ["buildCity", "buildReward"]
+
+_CITY_KEYS = ["side", "adjacency", "longestTrip", "citySeed", "trips", "numZones", "zones", "foldDates", "demandScale"]
 _CITY_KEYS += ["driversPerCell", "maxTimeStep", "fleetManagement", "forcedAcceptance", "tabularGamma", "tabularRounds"]
 
 
@@ -26,7 +28,9 @@ def buildCity(condition: CityCondition) -> tuple[cities.City, cities.TabularAdva
 @lru_cache(maxsize=8)
 def _buildCity(condition: CityCondition, fileVersion: object) -> tuple[cities.City, cities.TabularAdvantage]:
     if condition.trips:
-        cityMap, demand, drivers, _, report = cities.readCity(condition.trips, condition.numZones, condition.foldDates)
+        cityMap, demand, drivers, _, report = cities.readCity(
+            condition.trips, condition.numZones, condition.foldDates, condition.zones
+        )
         say(report)
     else:
         cityMap = cities.CityMap(condition.adjacency) if condition.adjacency else cities.hexagonalMap(condition.side)

@@ -11,6 +11,8 @@ from rlcompose.contracts import World
 from rlcompose.errors import BadInput
 from rlcompose.replay import checkFitsInMemory
 
+__all__ = ["DispatchCondition"]
+
 MAX_CELLS = 2500
 
 Few: TypeAlias = Annotated[int, Field(ge=1, le=100)]
@@ -33,6 +35,8 @@ class CityCondition(RunCondition):
     """A CSV or Parquet file of NYC TLC trip records, which gives the map and the demand."""
     numZones: Annotated[int, Field(ge=2, le=263)] = 36
     """How many of the trips' busiest zones are kept."""
+    zones: tuple[Annotated[int, Field(ge=1, le=263)], ...] = ()
+    """The zones to keep, by TLC's numbers, in place of the busiest."""
     foldDates: bool | None = None
     """True makes one day of all the trips' dates, false their mean day; null folds only sparse records."""
     demandScale: Annotated[float, Field(gt=0, le=1000)] = 1
@@ -68,7 +72,9 @@ class CityCondition(RunCondition):
         if self.trips:
             self.refuseUnused(["side", "adjacency", "longestTrip", "citySeed"], "with trips")
         else:
-            self.refuseUnused(["numZones", "foldDates"], "without trips")
+            self.refuseUnused(["numZones", "zones", "foldDates"], "without trips")
+        if self.zones:
+            self.refuseUnused(["numZones"], "with zones")
         if self.adjacency:
             self.refuseUnused(["side"], "with adjacency")
         if self.rewardSharing in ("own", "city") and not self.balanceWeight:
@@ -78,6 +84,17 @@ class CityCondition(RunCondition):
         if self.rewardSharing == "potential" and (self.rewardRings or 0) > 5:
             raise ValueError("rewardSharing=potential has weights only up to rewardRings=5")
         return self
+
+    def forPoliciesOf(self, trained: Self) -> Self:
+        """Read other trips onto the zones that the policies know."""
+        from rlcompose.exec.dispatchCity import buildCity  # late, since that module needs this one
+
+        if bool(self.trips) != bool(trained.trips) or (self.numZones, self.zones) != (trained.numZones, trained.zones):
+            raise BadInput("a dispatcher knows the cells that it was trained on, and these keys would give it others")
+        if self.trips == trained.trips:
+            return self
+        zones = tuple(map(int, buildCity(trained)[0].cityMap.names or ()))
+        return self.model_copy(update={"zones": zones, "numZones": self.defaults()["numZones"]})
 
 
 class DispatchCondition(CityCondition):
@@ -92,6 +109,8 @@ class DispatchCondition(CityCondition):
     """Days between validations, of which the best gives the run's policy; 0 keeps the last policy."""
     saveEvery: Episodes = 20
     evaluationEpisodes: EvaluationEpisodes = 20
+    keepReplay: Switch = True
+    """There is no replay, so this costs nothing. False ends on a checkpoint from which extending is not exact."""
     grouping: Literal["learned", "one", "random", "demand"] = "learned"
     """Which cells share networks: as the upper policy learns, all, fixed at random, or by their level of demand."""
     numGroups: Annotated[int, Field(ge=2, le=64)] = 4
@@ -106,9 +125,9 @@ class DispatchCondition(CityCondition):
     """Adam's rate for actors."""
     learningRateCritic: Positive = 0.01
     """Adam's rate for critics."""
-    annealDays: CountOrZero = 0
+    decayEpisodes: CountOrZero = 0
     """Days over which both rates fall to a twentieth; 0 keeps them."""
-    daysPerUpdate: Worlds | None = None
+    episodesPerUpdate: Worlds | None = None
     """Days that an update learns from, a multiple of numWorlds; null for numWorlds."""
     numPasses: Few = 2
     """Passes over those days in an update."""
@@ -159,13 +178,15 @@ class DispatchCondition(CityCondition):
         if self.normaliseAdvantages and self.normaliseValues:
             self.refuseUnused(["rewardDivisor"], "while both advantages and values are normalised")
         if self.days % self.numWorlds:
-            raise ValueError(f"daysPerUpdate={self.daysPerUpdate} must be a multiple of numWorlds={self.numWorlds}")
+            raise ValueError(
+                f"episodesPerUpdate={self.episodesPerUpdate} must be a multiple of numWorlds={self.numWorlds}"
+            )
         return self
 
     @property
     def days(self) -> int:
         """The days in an update."""
-        return self.daysPerUpdate or self.numWorlds
+        return self.episodesPerUpdate or self.numWorlds
 
     def memoryNeeded(self, world: World) -> int:
         seen, state = world.observationSizes[0], world.reset().size
@@ -174,7 +195,7 @@ class DispatchCondition(CityCondition):
         return 4 * (learner + 3 * self.maxTimeStep * min(self.evaluationEpisodes, 10) * state)
 
     def checkAgainst(self, world: World) -> None:
-        remedy = "lower numWorlds, daysPerUpdate, layerWidth or demandScale"
+        remedy = "lower numWorlds, episodesPerUpdate, layerWidth or demandScale"
         checkFitsInMemory(self.memoryNeeded(world), "learning in this city", remedy)
         for bound in world.hindsight.values():
             checkFitsInMemory(getattr(bound, "bytesNeeded", 0), "the bound for this city", "set bound=false")

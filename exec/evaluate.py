@@ -22,9 +22,8 @@ from rlcompose.evaluation import (
     Scores,
     checkPoliciesFit,
     formatEvaluation,
-    intervalOf,
-    meanOf,
     score,
+    summarise,
 )
 from rlcompose.exec.experiment import Experiment
 from rlcompose.exec.stored import addReplayFlags, keysUnread, openRun
@@ -56,7 +55,7 @@ def _changedCondition(experiment: Experiment[Any], settings: Mapping[str, Any], 
     # Where a validator derives one key from another, the first may act without being read.
     if moved and set(moved) <= set(changes) and (idle := sorted(keysUnread(condition, build).intersection(moved))):
         raise BadInput(f"{' and '.join(idle)} would do nothing in this evaluation; only the world's own keys count")
-    return condition
+    return condition.forPoliciesOf(stored)
 
 
 def _policies(arguments: argparse.Namespace) -> list[Any]:
@@ -74,6 +73,8 @@ def _checkFlags(arguments: argparse.Namespace) -> None:
         raise BadInput(f"--out must end in .csv or .npz, and {arguments.out} does not")
     if arguments.rows and (arguments.rows.suffix.lower() != ".csv" or arguments.rows == arguments.out):
         raise BadInput(f"--rows must end in .csv and differ from --out, and {arguments.rows} does not")
+    if arguments.matchup == ONLINE and arguments.deterministic is not None:
+        raise BadInput("online learning always samples, so --deterministic would do nothing with --matchup online")
     if arguments.online and arguments.matchup not in (None, ONLINE):
         raise BadInput(f"--online would do nothing with --matchup {arguments.matchup}")
 
@@ -125,10 +126,7 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     }
     if arguments.rows:
         _writeRows(scores, arguments.rows)
-    results = {
-        key: {matchup: {name: reduce(values) for name, values in own.items()} for matchup, own in scores.items()}
-        for key, reduce in (("evaluation", meanOf), ("intervals", intervalOf))
-    }
+    results = summarise(scores)
     print(json.dumps(results, indent=2) if arguments.json else formatEvaluation(results))
 
 

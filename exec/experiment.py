@@ -5,7 +5,7 @@ import importlib.util
 import json
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeAlias, TypeVar
@@ -23,7 +23,7 @@ from rlcompose.run.signals import stoppingAtOnce
 from rlcompose.state import Generators
 from rlcompose.trajectories import loadTrajectories
 
-__all__ = ["Experiment"]
+__all__ = ["Experiment", "PlayOnline"]
 
 SCRIPTS = Path(__file__).parent
 BUILT_IN = [
@@ -53,6 +53,7 @@ class Experiment(Generic[Settings]):
     buildWorld: Callable[[Settings, NamedGenerators], World]
     train: Callable[[Settings, World, Run], None]
     description: str | None = None
+    _: KW_ONLY
     drawMore: Callable[[Path], None] | None = None
     """Adds pictures of its own to a finished run's folder."""
     learnOnline: Callable[[Settings, Path, Sequence[Any]], PlayOnline] | None = None

@@ -29,6 +29,8 @@ from rlcompose.policyFiles import loadPolicies
 from rlcompose.replay import checkFitsInMemory
 from rlcompose.snapshots import findInRun
 
+__all__ = ["GraphCondition"]
+
 FAMILY_KEYS = {
     "barabasiAlbert": ["edgesPerNode"],
     "erdosRenyi": ["edgeProbability"],

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, TypeAlias
 from pydantic import Field, field_validator, model_validator
 
 from rlcompose.conditions import BOOKKEEPING, INPUT_FILE, Condition, RunCondition
-from rlcompose.conditions.base import Count, CountOrZero, Share
+from rlcompose.conditions.base import CountOrZero, Share
 from rlcompose.conditions.parsing import readText
 from rlcompose.conditions.training import Episodes, EpisodesOrNever, EvaluationEpisodes, Steps, Switch, Worlds
 from rlcompose.console import say
@@ -140,7 +140,7 @@ class HandoverCondition(RadioCondition):
     """Steps that a worker plays for each update."""
     gamma: Share = 0.95
     """The discount for each step."""
-    returnLambda: Share = 0.8
+    gaeLambda: Share = 0.8
     """1 gives A3C's plain returns; less leans on the values within a round, which lowers their noise."""
     rewardScale: Annotated[float, Field(gt=0, le=1000)] = 0.3
     """The learner's factor on rewards."""
@@ -152,10 +152,10 @@ class HandoverCondition(RadioCondition):
     """The weight of the value's squared error."""
     learningRate: Rate = 0.002
     """RMSProp's first rate."""
-    decayEpisodes: Count = 3840
-    """Episodes over which the rate falls to 0. Raise it with maxEpisode."""
-    clipNorm: Annotated[float, Field(gt=0)] = 40
-    """The most that each tensor of a gradient may measure."""
+    decayEpisodes: CountOrZero = 3840
+    """Episodes over which the rate falls to 0; 0 keeps it. To train longer, raise it from the start."""
+    clipEachNorm: Annotated[float, Field(ge=0)] = 40
+    """The most that each tensor of a gradient may measure; 0 for any."""
     imitationEpisodes: CountOrZero = 1920
     """Episodes of a rule that the network is fitted to first; 0 starts from random weights."""
     imitationRule: Literal["tunedA3", "alwaysStrongest", "ucb1", "neverSwitch"] = "tunedA3"
@@ -177,6 +177,11 @@ class HandoverCondition(RadioCondition):
             self.refuseUnused(["imitationRule", "imitationRate"], "with imitationEpisodes=0")
         return self
 
+    def forPoliciesOf(self, trained: Self) -> Self:
+        if self.maxClusters != trained.maxClusters:
+            raise BadInput("maxClusters would do nothing in an evaluation, since the policy keeps its clusters")
+        return self
+
     def memoryNeeded(self, world: World) -> int:
         numWeights = 4 * self.lstmWidth * (self.denseWidth + self.lstmWidth) * (self.maxClusters + self.numWorkers)
         episode = 48 * world.maxTimeStep * (world.observationSizes[0] + 12)
@@ -186,5 +191,5 @@ class HandoverCondition(RadioCondition):
     def checkAgainst(self, world: World) -> None:
         super().checkAgainst(world)
         checkFitsInMemory(self.memoryNeeded(world), "this run", "lower numWorlds, maxTimeStep or lstmWidth")
-        if self.maxEpisode > self.decayEpisodes:
+        if 0 < self.decayEpisodes < self.maxEpisode:
             say(f"warning: the rate reaches 0 at decayEpisodes={self.decayEpisodes}, and later episodes teach nothing")

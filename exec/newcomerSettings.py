@@ -11,9 +11,9 @@ from rlcompose.conditions.base import Count, CountOrZero, NonNegative
 from rlcompose.conditions.training import Steps
 from rlcompose.contracts import World
 from rlcompose.errors import BadInput
-from rlcompose.files import PathLike, readArchive
+from rlcompose.files import PathLike, readArchive, readJson
 
-__all__ = ["NewcomerCondition"]
+__all__ = ["NewcomerCondition", "readFounders"]
 
 DISTILLATION_KEYS = ["distilEpisodes", "distilUpdates", "distilNoise"]
 JOINING_KEYS = ["start", "founders", "founderEpisodes", *DISTILLATION_KEYS]
@@ -21,9 +21,12 @@ JOINING_KEYS = ["start", "founders", "founderEpisodes", *DISTILLATION_KEYS]
 
 def readFounders(checkpoint: PathLike) -> list[dict[str, Any]]:
     """Give the state of each model in a run's checkpoint."""
-    if (models := readArchive(checkpoint, "checkpoint")["script"].get("navigators")) is None:
+    saved, summary = readArchive(checkpoint, "checkpoint"), Path(checkpoint).parent.parent / "summary.json"
+    if "navigators" not in saved["script"]:
         raise BadInput(f"{checkpoint} is not from a run of trainNewcomer")
-    return models
+    if summary.exists() and saved["loop"]["episode"] != readJson(summary, "summary")["episodes"]:
+        raise BadInput(f"{checkpoint} is from before its run's last batch; extend that run to a multiple of numWorlds")
+    return saved["script"]["navigators"]
 
 
 class NewcomerCondition(NoiseCondition, ActorCriticCondition):
@@ -117,7 +120,7 @@ class NewcomerCondition(NoiseCondition, ActorCriticCondition):
         models = readFounders(self.founders)
         if len(models) != self.numFounders:
             raise BadInput(f"{self.founders} holds a team of {len(models)}; give numFounders={len(models)}")
-        theirs = models[0]["actor"][0]["shapes"][::2], len(models[0]["critic"])
+        theirs = models[0]["actor"]["network"]["shapes"][::2], len(models[0]["critic"])
         widths = [world.observationSizes[0], *self.layerWidth, len(world.actionSpaces[0].low)]
         if theirs != ([list(pair) for pair in itertools.pairwise(widths)], 1 + self.twinCritics):
             raise BadInput(f"the founders in {self.founders} had another layerWidth, numNeighbours or twinCritics")

@@ -8,7 +8,7 @@ from rlcompose.conditions import INPUT_FILE, MADDPGCondition, NoiseCondition
 from rlcompose.conditions.base import NonNegative, Share
 from rlcompose.conditions.training import Steps
 
-__all__ = ["CastCondition", "ChaseCondition", "EnvCondition"]
+__all__ = ["CastCondition", "ChaseCondition", "EnvCondition", "TeamSize", "XmlFile"]
 
 TeamSize: TypeAlias = Annotated[int, Field(ge=1, le=100)]
 XmlFile: TypeAlias = Annotated[str | None, INPUT_FILE]

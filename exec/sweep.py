@@ -80,7 +80,7 @@ def _listRuns(
     for point in study.points():
         settings = {**shared, **point, "seed": study.seeds[0]}
         for key in inputKeys:
-            if isinstance(settings.get(key), str) and (beside / settings[key]).is_file():
+            if isinstance(settings.get(key), str) and settings[key] and (beside / settings[key]).exists():
                 settings[key] = str((beside / settings[key]).resolve())
         where = ", ".join(f"{key}={json.dumps(value)[:80]}" for key, value in point.items())
         try:
@@ -220,7 +220,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(__doc__, f"a study file's {Study.describe()}")
     parser.add_argument("study", help="a .json or .toml file, or a shipped study's name")
     parser.add_argument("overrides", nargs="*", default=[], metavar="key=value", help="overrides of the study's base")
-    parser.add_argument("--dry-run", action="store_true", help="check and list the runs, and write nothing")
+    parser.add_argument("--dry-run", "--dryRun", action="store_true", help="check and list the runs, and write nothing")
     parser.add_argument("--out", type=Path, metavar="DIR", help="the study's folder (default: trainedModels/STUDY)")
     parser.add_argument("--jobs", type=int, metavar="N", help="the most runs at once (default: one on each core)")
     parser.add_argument("--shard", type=_readShard, default=(1, 1), metavar="K/N", help="every Nth run, from the Kth")

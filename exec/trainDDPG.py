@@ -7,7 +7,6 @@ from pydantic import model_validator
 
 import rlcompose as rl
 from rlcompose.conditions import ActorCriticCondition
-from rlcompose.conditions.training import Threads
 from rlcompose.contracts import NamedGenerators
 from rlcompose.environment.pendulum import buildPendulum
 from rlcompose.exec.experiment import Experiment
@@ -29,7 +28,7 @@ class Condition(EnvCondition, ActorCriticCondition):
     logEvery: int = 5
     evaluateEvery: int = 20
     saveEvery: int = 20
-    threads: Threads = 1
+    threads: int = 1
     layerWidth: tuple[int, ...] = (64, 64)
     learningRateActor: float = 0.001
     learningRateCritic: float = 0.001

@@ -13,10 +13,9 @@ from rlcompose.environment import city as cities
 from rlcompose.exec.dispatchCity import buildCity, buildReward
 from rlcompose.exec.dispatchSettings import DispatchCondition
 from rlcompose.exec.experiment import Experiment
-from rlcompose.rollouts import Rollout
 from rlcompose.run import Run
 
-__all__ = ["buildLearner", "buildLoop", "buildWorld", "experiment", "train"]
+__all__ = ["experiment"]
 
 
 def buildWorld(condition: DispatchCondition, generators: NamedGenerators) -> rl.World:
@@ -57,7 +56,9 @@ def buildUpdate(
 
     def trainerOf(network: Any, loss: Any, rate: float) -> ppo.TrainInPasses:
         loss = ppo.Penalise(loss, condition.l1Penalty, condition.l2Penalty)
-        return ppo.TrainInPasses(network, loss, rate, condition.numPasses, condition.clipNorm, condition.compile)
+        return ppo.TrainInPasses(
+            network, loss, rate, condition.numPasses, condition.clipNorm, compile=condition.compile
+        )
 
     actor, critic = architecture.drawActor(generators("models")), architecture.drawCritic(generators("models"))
     groups = [ppo.Group(architecture, actor, critic) for _ in range(numGroups)]
@@ -93,7 +94,7 @@ def buildLearner(condition: DispatchCondition, world: Any, generators: NamedGene
         rewardGrouping=cities.RewardIncome(city, np.eye(city.numCells)),
         rng=generators("picks"),
         episodesPerUpdate=condition.days,
-        rateFactor=ppo.AnnealRate(condition.annealDays) if condition.annealDays else None,
+        rateFactor=rl.LinearSchedule(1, 0.05, condition.decayEpisodes),
     )
 
 
@@ -105,11 +106,11 @@ def buildLoop(condition: DispatchCondition, world: rl.World, learner: Any) -> rl
 
 def train(condition: DispatchCondition, world: rl.World, run: Run) -> None:
     learner = buildLearner(condition, world, run.generators)
-    untrained = learner.policy()
+    untrained = learner.policy
     run.train(
         buildLoop(condition, world, learner),
-        Rollout(),
-        getPolicies=lambda: [learner.policy(), untrained],
+        rl.Rollout(),
+        getPolicies=lambda: [learner.policy, untrained],
         losses=learner.log,
         state={"learner": learner},
         keepBest=lambda measures: measures["gmv"],
@@ -122,7 +123,7 @@ def drawGroups(folder: Path) -> None:
     plotGroups(folder, folder / "groups.png")
 
 
-experiment = Experiment(__file__, DispatchCondition, buildWorld, train, __doc__, drawGroups)
+experiment = Experiment(__file__, DispatchCondition, buildWorld, train, __doc__, drawMore=drawGroups)
 
 if __name__ == "__main__":
     sys.exit(experiment.main())

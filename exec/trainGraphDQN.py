@@ -3,13 +3,9 @@
 import sys
 
 import rlcompose as rl
-from rlcompose.console import say
 from rlcompose.contracts import NamedGenerators
-from rlcompose.dqn import ActEpsilonGreedy, LinearEpsilon, NStepReplay
-from rlcompose.dqn.policy import GraphPolicy
-from rlcompose.environment.graphs import buildGraphWorld
-from rlcompose.environment.graphs.embeddings import EMBEDDINGS
-from rlcompose.environment.graphs.problems import PROBLEMS
+from rlcompose.dqn import ActEpsilonGreedy, GraphPolicy, NStepReplay
+from rlcompose.environment.graphs import EMBEDDINGS, PROBLEMS, buildGraphWorld
 from rlcompose.exec.experiment import Experiment
 from rlcompose.exec.graphSettings import GraphCondition
 from rlcompose.run import Run
@@ -19,22 +15,21 @@ __all__ = ["experiment"]
 
 def buildWorld(condition: GraphCondition, generators: NamedGenerators) -> rl.World:
     problem, embed = PROBLEMS[condition.problem], EMBEDDINGS.get(condition.model)
-    return buildGraphWorld(problem, condition.source(), generators, embed, condition.exactSeconds, warn=say)
+    return buildGraphWorld(problem, condition.source(), generators, embed, condition.exactSeconds, warn=rl.say)
 
 
 def train(condition: GraphCondition, world: rl.World, run: Run) -> None:
-    from rlcompose.dqn.graphNetworks import GraphQ
-    from rlcompose.dqn.learner import QModel, TrainDQN, TrainQ
+    from rlcompose.dqn import GraphQ, QModel, TrainDQN, TrainQ
     from rlcompose.learning import UpdateParameters
 
     design = condition.design()
     model = QModel(GraphQ(design), condition.savedParameters() or design.drawParameters(run.generators("models")))
     copyToTarget = UpdateParameters(condition.targetInterval)
-    trainModel = TrainDQN(copyToTarget, TrainQ(condition.learningRate), model, condition.compile)
+    trainModel = TrainDQN(copyToTarget, TrainQ(condition.learningRate), model, compile=condition.compile)
     sample = rl.SampleFromMemory(condition.minibatchSize, rng=run.generators("replay"))
     learn = rl.LearnFromBuffer(run.replayStart + condition.learningStart, sample, trainModel, condition.learnInterval)
 
-    getEpsilon = LinearEpsilon(condition.epsilonStart, condition.epsilonEnd, condition.epsilonSteps)
+    getEpsilon = rl.LinearSchedule(condition.epsilonStart, condition.epsilonEnd, condition.epsilonSteps)
     act = rl.ActEach([ActEpsilonGreedy(model.score, getEpsilon, rng=run.generators("exploration"))])
     finish = NStepReplay.finishEpisodes
     run.train(

@@ -8,15 +8,11 @@ from typing import Any
 import numpy as np
 
 import rlcompose as rl
-from rlcompose.console import say
 from rlcompose.contracts import NamedGenerators
 from rlcompose.environment.radio import BestRate, buildRadio, onTraces, tunedA3
-from rlcompose.evaluation import playEpisodes
 from rlcompose.exec.experiment import Experiment, PlayOnline
 from rlcompose.exec.handoverSettings import HandoverCondition as Condition
-from rlcompose.rollouts import Rollout
-from rlcompose.run import Run
-from rlcompose.run.checkpoint import Checkpoint
+from rlcompose.run import Run, loadState
 
 __all__ = ["experiment"]
 
@@ -54,18 +50,20 @@ def buildLearner(condition: Condition, policy: Any, rateAt: Callable[[int], floa
     networks = a3c.buildNetworks(policy, a3c.SharedRMSProp())
     loss = a3c.ActorCriticLoss(condition.entropyWeight, condition.valueWeight)
     baseline = BestRate(policy.model.numActions) if condition.relativeReward else None
-    returns = a3c.DiscountReturns(condition.gamma, condition.returnLambda, condition.rewardScale, baseline)
-    return a3c.Learner(policy.model, networks, loss, returns, rateAt, condition.clipNorm, policy.clusters)
+    returns = a3c.DiscountReturns(condition.gamma, condition.gaeLambda, condition.rewardScale, baseline)
+    return a3c.Learner(
+        policy.model, networks, loss, returns, rateAt, clipNorm=condition.clipEachNorm, clusters=policy.clusters
+    )
 
 
 def imitateRule(condition: Condition, world: rl.World, learner: Any, run: Run) -> None:
     from rlcompose import a3c
 
-    say(f"imitating {condition.imitationRule} for {condition.imitationEpisodes:,} episodes")
-    pupil = learner.withLoss(a3c.ImitationLoss(condition.valueWeight), a3c.LinearDecay(condition.imitationRate))
+    rl.say(f"imitating {condition.imitationRule} for {condition.imitationEpisodes:,} episodes")
+    pupil = learner.withLoss(a3c.ImitationLoss(condition.valueWeight), rl.LinearSchedule(condition.imitationRate))
     for left in range(condition.imitationEpisodes, 0, -SHOWN_AT_ONCE):
         rule, rng = world.matchups[condition.imitationRule], run.generators("teacher")
-        a3c.imitate(pupil, world, playEpisodes(world, [], rule, min(left, SHOWN_AT_ONCE), rng), condition.roundSteps)
+        a3c.imitate(pupil, world, rl.playEpisodes(world, [], rule, min(left, SHOWN_AT_ONCE), rng), condition.roundSteps)
 
 
 def train(condition: Condition, world: rl.World, run: Run) -> None:
@@ -73,8 +71,8 @@ def train(condition: Condition, world: rl.World, run: Run) -> None:
 
     policy = firstPolicy(condition)
     rival = tunedA3(condition.source(), condition.beta, world.maxTimeStep)
-    say(f"stations {', '.join(world.scene['names'])}; clusters: {len(policy.clusters)}; tuned A3: {rival}")
-    rateAt = a3c.LinearDecay(condition.learningRate, condition.decayEpisodes * world.maxTimeStep)
+    rl.say(f"stations {', '.join(world.scene['names'])}; clusters: {len(policy.clusters)}; tuned A3: {rival}")
+    rateAt = rl.LinearSchedule(condition.learningRate, 0, condition.decayEpisodes * world.maxTimeStep)
     learner = buildLearner(condition, policy, rateAt)
     if condition.imitationEpisodes and not run.isResumed:
         imitateRule(condition, world, learner, run)
@@ -85,11 +83,11 @@ def train(condition: Condition, world: rl.World, run: Run) -> None:
 
     workers = [buildWorker(index) for index in range(condition.numWorkers)]
     if len(workers) > 1:
-        say("asynchronous workers: this run resumes, but neither it nor its resumption can be repeated exactly")
+        rl.say("asynchronous workers: this run resumes, but neither it nor its resumption can be repeated exactly")
     runEpisode = a3c.RunOnThreads(workers) if len(workers) > 1 else workers[0]
     run.train(
         rl.RunAlgorithm(runEpisode, condition.maxEpisode, numWorlds=condition.numWorlds),
-        Rollout(),
+        rl.Rollout(),
         getPolicies=lambda: [learner.policy],
         losses=learner.log,
         state={"learner": learner},
@@ -100,10 +98,9 @@ def learnOnline(condition: Condition, folder: Path, policies: Sequence[Any]) -> 
     """Go on from the stored policy, with the checkpoint's RMSProp statistics."""
     from rlcompose import a3c
 
-    if not (saved := Checkpoint(folder / "checkpoint").load()):
-        raise rl.BadInput(f"{folder} has no checkpoint, which online learning starts from")
-    learner = buildLearner(condition, policies[0], a3c.LinearDecay(condition.onlineRate))
-    for network, own in zip(learner.networks, saved["script"]["learner"]["networks"], strict=True):
+    saved = loadState(folder)
+    learner = buildLearner(condition, policies[0], rl.LinearSchedule(condition.onlineRate))
+    for network, own in zip(learner.networks, saved["learner"]["networks"], strict=True):
         network.secondMoment.assign(own["secondMoment"])
     return a3c.LearnOnline(learner, condition.roundSteps, onTraces)
 
@@ -117,7 +114,7 @@ def drawMore(folder: Path) -> None:
         plotPath(trajectories, folder / "path.png")
 
 
-experiment = Experiment(__file__, Condition, buildWorld, train, __doc__, drawMore, learnOnline)
+experiment = Experiment(__file__, Condition, buildWorld, train, __doc__, drawMore=drawMore, learnOnline=learnOnline)
 
 if __name__ == "__main__":
     sys.exit(experiment.main())

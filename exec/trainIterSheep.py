@@ -10,12 +10,11 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 import rlcompose as rl
-from rlcompose.conditions.base import Count, Positive
+from rlcompose.conditions import Count, Positive
 from rlcompose.contracts import NamedGenerators
 from rlcompose.exec import trainMADDPG
 from rlcompose.exec.experiment import Experiment
 from rlcompose.exec.settings import CastCondition, ChaseCondition
-from rlcompose.loop import buildEpisode
 from rlcompose.run import Run
 
 __all__ = ["experiment"]
@@ -78,7 +77,7 @@ def train(condition: Condition, world: rl.World, run: Run) -> None:
         )
         act = maddpg.ActAll(maddpg.ActOneStep(maddpg.actByPolicyTrainNoisy), models)
         packWorld = buildPackWorld(condition, run.generators, isIndividual=pack == "individual")
-        runEpisodes[pack], losses[pack] = buildEpisode(packWorld, act, learner), learner.log
+        runEpisodes[pack], losses[pack] = rl.buildEpisode(packWorld, act, learner), learner.log
 
     turns = (runEpisodes["individual"], runEpisodes["shared"], condition.maxEpisode, (), (), condition.sampleMethod)
     run.train(

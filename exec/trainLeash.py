@@ -3,9 +3,7 @@
 import sys
 
 import rlcompose as rl
-from rlcompose.conditions import MADDPGCondition
-from rlcompose.conditions.base import NonNegative, Positive
-from rlcompose.conditions.training import Steps
+from rlcompose.conditions import MADDPGCondition, NonNegative, Positive, Steps
 from rlcompose.contracts import NamedGenerators
 from rlcompose.environment import particle
 from rlcompose.exec.experiment import Experiment

@@ -4,7 +4,6 @@ import sys
 from typing import Any
 
 import rlcompose as rl
-from rlcompose.console import say
 from rlcompose.contracts import NamedGenerators
 from rlcompose.environment import navigation
 from rlcompose.exec.experiment import Experiment
@@ -48,10 +47,10 @@ def startWarm(condition: NewcomerCondition, models: list[Any], run: Run) -> None
     regress = maddpg.Regress(condition.distilUpdates, rng=rng)
     observations, actions = maddpg.demonstrate(ownWorld, veterans, condition.distilEpisodes, rng)
     left = maddpg.DistilActor(regress)(first, observations, actions)
-    say(f"the distilled actor explains {1 - left:.0%} of the variance of the founders' actions")
+    rl.say(f"the distilled actor explains {1 - left:.0%} of the variance of the founders' actions")
     if condition.start == "distilled":
         left = maddpg.DistilCritic(regress, condition.distilNoise, rng=rng)(first, veterans, observations, actions)
-        say(f"the distilled critic explains {1 - left:.0%} of the variance of their Q values")
+        rl.say(f"the distilled critic explains {1 - left:.0%} of the variance of their Q values")
     for model in others:
         for network, distilled in zip(model.networks, first.networks, strict=True):
             network.setState(distilled.getState())

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 import rlcompose as rl
-from rlcompose.conditions.base import Positive
+from rlcompose.conditions import Positive
 from rlcompose.contracts import NamedGenerators
 from rlcompose.environment import particle
 from rlcompose.exec.experiment import Experiment

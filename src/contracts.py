@@ -19,6 +19,7 @@ __all__ = [
     "Choices",
     "IsTerminal",
     "Measure",
+    "NamedGenerators",
     "Observe",
     "Picks",
     "Policy",

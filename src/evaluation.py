@@ -85,6 +85,14 @@ def intervalOf(values: Array) -> list[float] | None:
     return [float(defined.mean() - margin), float(defined.mean() + margin)]
 
 
+def summarise(scores: Mapping[str, Scores]) -> dict[str, dict[str, Any]]:
+    """Give `evaluation` and `intervals`, each as matchup → measure → value."""
+    return {
+        key: {matchup: {name: reduce(values) for name, values in own.items()} for matchup, own in scores.items()}
+        for key, reduce in (("evaluation", meanOf), ("intervals", intervalOf))
+    }
+
+
 def checkPoliciesFit(policies: Sequence[Policy], world: World, source: object) -> None:
     """Refuse saved policies that observe or act otherwise than a world's agents. Spare ones at the end are let be."""
     ours = list(zip(world.observationSizes, world.actionSpaces, strict=True))
@@ -148,12 +156,8 @@ class Evaluate:
         return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
     def __call__(self, policies: Sequence[Policy], matchups: Iterable[str]) -> dict[str, dict[str, Any]]:
-        """Give `evaluation` and `intervals`, each as matchup → measure → value."""
-        scores = {matchup: self.scores(policies, matchup) for matchup in matchups}
-        return {
-            key: {matchup: {name: reduce(values) for name, values in scores[matchup].items()} for matchup in scores}
-            for key, reduce in (("evaluation", meanOf), ("intervals", intervalOf))
-        }
+        """Play some matchups, and summarise them."""
+        return summarise({matchup: self.scores(policies, matchup) for matchup in matchups})
 
     def record(self, policies: Sequence[Policy], matchup: str = LEARNED) -> Trajectories:
         """Keep one matchup's episodes, with what it takes to draw them."""
@@ -171,7 +175,10 @@ def formatEvaluation(results: Mapping[str, Mapping[str, Any]]) -> str:
 
     def cell(matchup: str, name: str) -> str:
         mean, interval = results["evaluation"][matchup][name], results["intervals"][matchup][name]
-        return "-" if mean is None else f"{mean:.2f}" + (f" ± {interval[1] - mean:.2f}" if interval else "")
+        if mean is None:
+            return "-"
+        digits = 3 if abs(mean) < 2 else 2 if abs(mean) < 1000 else 0
+        return f"{mean:,.{digits}f}" + (f" ± {interval[1] - mean:,.{digits}f}" if interval else "")
 
     names = list(next(iter(results["evaluation"].values())))
     rows = [["matchup", *names], *([key, *(cell(key, name) for name in names)] for key in results["evaluation"])]

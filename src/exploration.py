@@ -11,6 +11,8 @@ from rlcompose.contracts import ActionSpace, Array, Rng, Stateful
 from rlcompose.keywords import offeringKeywords
 from rlcompose.policy import centreAndHalfRange
 
+__all__ = ["buildNoise", "statefulOf"]
+
 
 @dataclass(frozen=True)
 class GetExponentialDecayGaussNoise:

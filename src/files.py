@@ -62,6 +62,14 @@ def replacing(path: PathLike) -> Iterator[Path]:
             partial.unlink(missing_ok=True)
 
 
+def filesOf(source: Path) -> dict[Path, Path]:
+    """List a folder's files by their paths within it, without hidden ones. A file stands for itself."""
+    if not source.is_dir():
+        return {Path(): source}
+    names = (path.relative_to(source) for path in source.rglob("*") if path.is_file())
+    return {name: source / name for name in names if not any(part.startswith(".") for part in name.parts)}
+
+
 def writeText(path: PathLike, text: str) -> None:
     """Replace a file with UTF-8 text."""
     with replacing(path) as partial:

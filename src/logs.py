@@ -11,6 +11,8 @@ from rlcompose.contracts import Array
 from rlcompose.errors import NonFinite, importExtra
 from rlcompose.files import PathLike, writing
 
+__all__ = ["LossLog"]
+
 
 class LossLog:
     """A learner's losses since they were last taken. Each is named by an agent and a kind, such as (0, "actor").
@@ -38,11 +40,11 @@ class LossLog:
         self._sums, self._numSummed = np.zeros(len(self.names)), 0
         return dict(zip(self.names, means.tolist(), strict=True))
 
-    def getState(self) -> list[Any]:
-        return [self.numRounds, self._sums, self._numSummed]
+    def getState(self) -> dict[str, Any]:
+        return {"numRounds": self.numRounds, "sums": self._sums, "numSummed": self._numSummed}
 
-    def setState(self, state: list[Any]) -> None:
-        self.numRounds, self._sums, self._numSummed = state
+    def setState(self, state: dict[str, Any]) -> None:
+        self.numRounds, self._sums, self._numSummed = state["numRounds"], state["sums"], state["numSummed"]
 
 
 class Writer:

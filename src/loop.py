@@ -311,10 +311,16 @@ class RunAlgorithm:
 
 
 def buildEpisode(
-    world: World, actOneStep: Callable[[Any, int], Any], learnFromBuffer: Callable[[Any, int], Any] | None, **hooks: Any
+    world: World,
+    actOneStep: Callable[[Any, int], Any],
+    learnFromBuffer: Callable[[Any, int], Any] | None,
+    *,
+    beforeEpisode: Callable[[int], Any] | None = None,
+    afterEpisode: Callable[[Any, int], Any] | None = None,
 ) -> RunEpisode:
-    """Wire the usual step and episode around a world. `hooks` are `RunEpisode`'s `beforeEpisode` and `afterEpisode`."""
+    """Wire the usual step and episode around a world."""
     step = RunTimeStep(actOneStep, SampleOneStep(world.transit, world.reward), learnFromBuffer, world.observe)
+    hooks: dict[str, Any] = {"beforeEpisode": beforeEpisode, "afterEpisode": afterEpisode}
     return RunEpisode(world.reset, step, world.maxTimeStep, world.isTerminal, agentStatus=world.agentStatus, **hooks)
 
 
@@ -324,8 +330,12 @@ def buildLoop(
     learnFromBuffer: Callable[[Any, int], Any] | None,
     maxEpisode: int,
     numWorlds: int = 1,
-    **hooks: Any,
+    *,
+    beforeEpisode: Callable[[int], Any] | None = None,
+    afterEpisode: Callable[[Any, int], Any] | None = None,
 ) -> RunAlgorithm:
     """Wire the usual loop around a world. A single world goes unbatched, which is quicker."""
-    runEpisode = buildEpisode(world, actOneStep, learnFromBuffer, **hooks)
+    runEpisode = buildEpisode(
+        world, actOneStep, learnFromBuffer, beforeEpisode=beforeEpisode, afterEpisode=afterEpisode
+    )
     return RunAlgorithm(runEpisode, maxEpisode, numWorlds=numWorlds if numWorlds > 1 else None)

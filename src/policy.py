@@ -11,6 +11,8 @@ import numpy as np
 from rlcompose.contracts import ActionSpace, Array, Bounded, Choices, Rng
 from rlcompose.errors import BadInput
 
+__all__ = ["centreAndHalfRange"]
+
 
 class Operations(NamedTuple):
     """The few operations in which arrays and tensors differ."""

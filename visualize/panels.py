@@ -48,7 +48,9 @@ class Panel:
 
 
 def _inWords(name: str) -> str:
-    return re.sub(r"(?<=[a-z])[A-Z](?=[a-z])", lambda capital: f" {capital[0].lower()}", name)
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
+    words = re.sub(r"(?<= )[A-Z](?=[a-z])", lambda capital: capital[0].lower(), words)
+    return re.sub(r"\b(gmv|orr|kl)\b", lambda letters: letters[0].upper(), words)
 
 
 def _placeSkill(column: str) -> tuple[Panel, Curve]:
@@ -59,7 +61,7 @@ def _placeSkill(column: str) -> tuple[Panel, Curve]:
         title = "Wolves' skill: higher is better" if team == "wolves" else "Sheep's skill: lower is better"
         unit += " made in an episode" if team == "wolves" else " suffered in an episode"
     else:
-        title = f"Evaluation: {unit}" + " (higher is better)" * measure.endswith("Return")
+        title = f"Evaluation: {unit}"
         team, label = measure.removesuffix("Return") if matchup == "learned" else matchup, _inWords(matchup)
     return Panel(Section.SKILL, title, unit), Curve(column, label, team)
 

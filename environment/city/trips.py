@@ -1,5 +1,6 @@
 """A city made from trip records: its zones are the cells, and each day resamples the recorded trips."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -57,7 +58,7 @@ def _isStray(dates: Array, isKept: Array) -> Array:
     return np.isin(dates, distinct[isFar | (20 * counts < np.median(counts[codes]))])
 
 
-def _sift(records: Records, numZones: int) -> tuple[Records, dict[str, int]]:
+def _sift(records: Records, numZones: int, zones: Sequence[int]) -> tuple[Records, dict[str, int]]:
     isKept, dropped = np.ones(len(records.fare), bool), {}
 
     def drop(reason: str, isWrong: Array) -> None:
@@ -76,7 +77,8 @@ def _sift(records: Records, numZones: int) -> tuple[Records, dict[str, int]]:
     drop("an unknown zone", leaves(np.arange(1, LAST_ZONE + 1)))
     drop("a stray date", _isStray(np.floor(records.pickup / DAY), isKept))
     ends = np.bincount(np.concatenate([records.origin[isKept], records.destination[isKept]]).astype(int))
-    drop(f"an end outside the {numZones} busiest zones", leaves(np.argsort(-ends, kind="stable")[:numZones]))
+    which = f"{len(zones)} chosen" if zones else f"{numZones} busiest"
+    drop(f"an end outside the {which} zones", leaves(np.array(zones or np.argsort(-ends, kind="stable")[:numZones])))
     return Records(*(field[isKept] for field in records)), dropped
 
 
@@ -98,38 +100,40 @@ def neighboursFromTrips(origins: Array, destinations: Array, seconds: Array, num
     return [np.flatnonzero(row).tolist() for row in joined | joined.T]
 
 
-def readCity(path: str | Path, numZones: int = 36, foldDates: bool | None = None) -> RecordedCity:
-    """Make a city of the busiest zones of TLC's records, with each zone's rate of orders for each hour.
+def readCity(
+    path: str | Path, numZones: int = 36, foldDates: bool | None = None, zones: Sequence[int] = ()
+) -> RecordedCity:
+    """Make a city of the given or else the busiest zones of TLC's records, with each one's rate of orders by hour.
 
     A day has the mean date's orders or, with `foldDates`, those of all dates. None folds where the mean date has
     less than one order for each zone and step.
     """
     records, note = readRecords(path)
-    numRows, (trips, dropped) = len(records.fare), _sift(records, numZones)
+    numRows, (trips, dropped) = len(records.fare), _sift(records, numZones, zones)
     reasons = [f"  dropped {count:,} with {reason}" for reason, count in dropped.items()]
     if not len(trips.fare):
         raise BadInput("\n".join([f"{path} has no trip that can be used:", *reasons]))
 
-    zones = np.union1d(trips.origin, trips.destination)
-    origins, destinations = np.searchsorted(zones, trips.origin), np.searchsorted(zones, trips.destination)
-    seconds, pools = trips.dropoff - trips.pickup, (trips.pickup % DAY // 3600).astype(int) * len(zones) + origins
+    cells = np.unique(zones) if zones else np.union1d(trips.origin, trips.destination)
+    origins, destinations = np.searchsorted(cells, trips.origin), np.searchsorted(cells, trips.destination)
+    seconds, pools = trips.dropoff - trips.pickup, (trips.pickup % DAY // 3600).astype(int) * len(cells) + origins
     durations = np.ceil(seconds / (60 * STEP_MINUTES)).astype(int)
     order = np.lexsort((trips.fare, durations, destinations, pools))
-    counts = np.bincount(pools, minlength=24 * len(zones)).reshape(24, -1)
+    counts = np.bincount(pools, minlength=24 * len(cells)).reshape(24, -1)
     resample = ResampleTrips(counts, destinations[order], durations[order], trips.fare[order])
 
     numDates = len(np.unique(trips.pickup // DAY))
-    isFolded = len(pools) < numDates * len(zones) * STEPS_IN_A_DAY if foldDates is None else foldDates
+    isFolded = len(pools) < numDates * len(cells) * STEPS_IN_A_DAY if foldDates is None else foldDates
     numDays = 1 if isFolded else numDates
     rates = counts.repeat(STEPS_IN_AN_HOUR, axis=0) / (STEPS_IN_AN_HOUR * numDays)
     demand = Demand(rates, resample, int(durations.max()), float(resample.fares.mean()))
-    neighbours = neighboursFromTrips(origins, destinations, seconds, len(zones))
-    drivers = int(np.ceil(durations.sum() / (numDays * STEPS_IN_A_DAY * len(zones))))
+    neighbours = neighboursFromTrips(origins, destinations, seconds, len(cells))
+    drivers = int(np.ceil(durations.sum() / (numDays * STEPS_IN_A_DAY * len(cells))))
 
     day = f"{'all' if isFolded else 'the mean of'} {numDates:,} date{'s' * (numDates > 1)}"
-    lines = [f"{path}: kept {len(pools):,} of {numRows:,} trips, in {len(zones)} zones", *reasons]
+    lines = [f"{path}: kept {len(pools):,} of {numRows:,} trips, in {len(cells)} zones", *reasons]
     lines += [f"  {note}"] if note else []
     lines.append(f"  a day is {day}: {rates.sum():,.0f} orders at a mean fare of {demand.typicalFare:.2f}, ")
     lines[-1] += f"a load for {drivers:,} driver{'s' * (drivers > 1)} in each zone"
-    cityMap = CityMap(neighbours, names=[f"{zone:.0f}" for zone in zones])
+    cityMap = CityMap(neighbours, names=[f"{zone:.0f}" for zone in cells])
     return RecordedCity(cityMap, demand, drivers, dropped, "\n".join(lines))

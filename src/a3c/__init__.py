@@ -6,7 +6,7 @@ from rlcompose.a3c.learner import DiscountReturns, Learner, buildNetworks
 from rlcompose.a3c.losses import ActorCriticLoss, ImitationLoss
 from rlcompose.a3c.network import RecurrentActorCritic, scalingOf
 from rlcompose.a3c.online import LearnOnline
-from rlcompose.a3c.optimizer import LinearDecay, SharedRMSProp
+from rlcompose.a3c.optimizer import SharedRMSProp
 from rlcompose.a3c.policy import randomPolicy
 from rlcompose.a3c.runners import RunOnThreads, Worker
 
@@ -17,7 +17,6 @@ __all__ = [
     "ImitationLoss",
     "LearnOnline",
     "Learner",
-    "LinearDecay",
     "RecurrentActorCritic",
     "RunOnThreads",
     "SharedRMSProp",

@@ -14,7 +14,8 @@ from rlcompose.a3c.losses import Loss
 from rlcompose.a3c.network import RecurrentActorCritic, traceForward
 from rlcompose.a3c.policy import RecurrentPolicy
 from rlcompose.contracts import Array
-from rlcompose.learning.network import Network, Optimizer, Tensor, asTensor, traceForQuickCalls
+from rlcompose.learning.network import Network, Optimizer, Tensor, asTensor
+from rlcompose.learning.tracing import traceForQuickCalls
 from rlcompose.logs import LossLog
 from rlcompose.replay import Experience
 from rlcompose.rollouts import estimateAdvantages
@@ -74,6 +75,7 @@ class Learner:
         loss: Loss,
         getReturns: Callable[[Round, Array], Array],
         rateAt: Callable[[int], float],
+        *,
         clipNorm: float = 40.0,
         clusters: Clusters = ONE_CLUSTER,
     ) -> None:
@@ -83,7 +85,7 @@ class Learner:
         self._lock, self._forward = threading.Lock(), traceForward(model)
         self._descents = [self._trace(network) for network in networks]
 
-    def _trace(self, network: Network) -> Callable[..., tuple[Tensor, Tensor]]:
+    def _trace(self, network: Network) -> Callable[..., Sequence[Tensor]]:
         def descend(weights: Tensor, seen: Tensor, memory: Tensor, targets: Tensor, rate: Tensor) -> tuple[Tensor, ...]:
             actions, returns, present = tf.unstack(targets)
             terms = []
@@ -98,11 +100,13 @@ class Learner:
             return tf.stack(terms) / tf.maximum(tf.reduce_sum(present), 1), network.weights.read_value()
 
         signature = [*self.model.signature, tf.TensorSpec([3, None, None]), tf.TensorSpec([])]
-        return traceForQuickCalls(descend, signature)
+        return traceForQuickCalls(descend, signature, inline=True)
 
     def withLoss(self, loss: Loss, rateAt: Callable[[int], float]) -> "Learner":
         """Give a learner that moves the same networks down another loss, with a clock and a log of its own."""
-        return Learner(self.model, self.networks, loss, self.getReturns, rateAt, self.clipNorm, self.clusters)
+        return Learner(
+            self.model, self.networks, loss, self.getReturns, rateAt, clipNorm=self.clipNorm, clusters=self.clusters
+        )
 
     def copyWeights(self) -> list[Tensor]:
         """Give each cluster's flat weights as they stand. Later updates leave the copies alone."""

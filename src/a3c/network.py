@@ -9,7 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from rlcompose.contracts import Array
-from rlcompose.learning.network import Tensor, traceForQuickCalls
+from rlcompose.learning.network import Tensor
+from rlcompose.learning.tracing import traceForQuickCalls
 
 FORBIDDEN = -1e9
 
@@ -76,7 +77,7 @@ class RecurrentActorCritic:
 
 
 @cache
-def traceForward(model: RecurrentActorCritic) -> Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor, Tensor]]:
+def traceForward(model: RecurrentActorCritic) -> Callable[..., Sequence[Tensor]]:
     """Give the graph from (flat weights, observations, memory) to the logits, the values and the last memory."""
 
     def forward(weights: Tensor, observations: Tensor, memory: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -84,7 +85,7 @@ def traceForward(model: RecurrentActorCritic) -> Callable[[Tensor, Tensor, Tenso
         logits, values, memories = model(list(map(tf.reshape, parts, model.shapes)), observations, memory)
         return logits, values, memories[-1]
 
-    return traceForQuickCalls(forward, model.signature)
+    return traceForQuickCalls(forward, model.signature, inline=True)
 
 
 def scalingOf(observations: Array, numActions: int) -> tuple[tuple[float, ...], tuple[float, ...]]:

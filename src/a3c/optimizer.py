@@ -1,6 +1,5 @@
-"""RMSProp whose statistics all workers share, and the schedule of its rate."""
+"""RMSProp whose statistics all workers share."""
 
-import math
 from dataclasses import dataclass
 
 import tensorflow as tf
@@ -28,14 +27,3 @@ class SharedRMSProp:
             grad=gradient,
             use_locking=True,
         )
-
-
-@dataclass(frozen=True)
-class LinearDecay:
-    """A rate that falls from `start` to 0 over some steps, and stays there. The default length holds it constant."""
-
-    start: float
-    numSteps: float = math.inf
-
-    def __call__(self, step: int) -> float:
-        return self.start * max(1 - step / self.numSteps, 0)

@@ -72,6 +72,10 @@ class RunCondition(Condition):
     def checkAgainst(self, world: World) -> None:
         """Refuse settings that do not fit the world. It is called before TensorFlow loads."""
 
+    def forPoliciesOf(self, trained: Self) -> Self:
+        """Fit these settings to policies that were trained under others, or refuse them. `evaluate` calls it."""
+        return self
+
 
 class ActorCriticCondition(RunCondition):
     """The keys of DDPG and its relatives."""

@@ -17,18 +17,6 @@ def pickBest(values: Array, legal: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class LinearEpsilon:
-    """Go from `start` to `end` over some steps. It follows the run's clock alone, so no evaluation can reset it."""
-
-    start: float
-    end: float
-    numSteps: int
-
-    def __call__(self, runTime: int) -> float:
-        return self.end + (self.start - self.end) * max(1 - runTime / self.numSteps, 0)
-
-
-@dataclass(frozen=True)
 class ActEpsilonGreedy:
     """Take any legal action with chance epsilon, and else the best. `score(observation)` gives (values, legal)."""
 

@@ -13,8 +13,6 @@ import tensorflow as tf
 from rlcompose.dqn.policy import NUM_SHARES, GraphDesign
 from rlcompose.learning.network import Tensor
 
-__all__ = ["GraphQ"]
-
 SMALLEST_DIVISOR = 4.0
 """Sums over neighbours are divided by a graph's edges per node, or by this if it is more, so that none blows up."""
 HUB_DEGREE = 5.0

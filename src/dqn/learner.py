@@ -13,8 +13,6 @@ from rlcompose.learning.network import Network, Tensor, asTensor, clipAllByNorm
 from rlcompose.learning.rounds import RunRounds
 from rlcompose.replay import MiniBatch, asMiniBatch
 
-__all__ = ["QFunction", "QModel", "TrainDQN", "TrainQ", "maskedTarget"]
-
 
 class QFunction(Protocol):
     """Give each action's value and whether it is legal, both (rows, actions), in TensorFlow's operations."""
@@ -92,6 +90,7 @@ class TrainDQN:
         updateParameters: Callable[[QModel], Any],
         trainQ: Callable[[QModel, MiniBatch], Any],
         model: QModel,
+        *,
         compile: bool = True,
     ) -> None:
         def learn(batches: list[MiniBatch]) -> None:

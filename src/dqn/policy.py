@@ -10,8 +10,6 @@ from rlcompose.contracts import Array, Rng
 from rlcompose.dqn.acting import pickBest
 from rlcompose.errors import BadInput, DamagedFile
 
-__all__ = ["GraphDesign", "GraphPolicy"]
-
 ModelName: TypeAlias = Literal["S2V_QN_1", "S2V_QN_2", "GCN_QN_1", "W2V_QN", "LINE_QN"]
 NUM_SHARES = 2
 MAX_ROUNDS = 32

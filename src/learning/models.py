@@ -68,12 +68,12 @@ class Actor:
         """Sample from the target network."""
         return self.sample(self.outputs(self.network.targetParameters(), observations))
 
-    def getState(self) -> list[Any]:
-        return [*getState([self.network, self.rng]), self.graphRng.state.numpy()]
+    def getState(self) -> dict[str, Any]:
+        return {**getState({"network": self.network, "rng": self.rng}), "graphRng": self.graphRng.state.numpy()}
 
-    def setState(self, state: list[Any]) -> None:
-        setState([self.network, self.rng], state[:2])
-        self.graphRng.reset(state[2])
+    def setState(self, state: dict[str, Any]) -> None:
+        setState({"network": self.network, "rng": self.rng}, state)
+        self.graphRng.reset(state["graphRng"])
 
 
 @dataclass(frozen=True)

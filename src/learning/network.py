@@ -1,6 +1,5 @@
 """A trained network with its target and its optimiser's state, each in one flat variable to keep a step short."""
 
-import inspect
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -57,27 +56,6 @@ TENSORFLOW = Operations(
 def asTensor(values: Any) -> Tensor:
     """Make a float32 tensor of an array, a list or a tensor."""
     return tf.cast(values, tf.float32) if tf.is_tensor(values) else tf.constant(np.asarray(values, np.float32))
-
-
-def traceForQuickCalls(function: Callable[..., Sequence[Tensor]], signature: Sequence[Any]) -> Callable[..., Any]:
-    """Trace a function from tensors to several tensors once, to run in the caller's thread with no signature matched.
-
-    That halves a tiny network's call. It leans on TensorFlow's internals, and where they differ gives the plain graph.
-    """
-    graph = tf.function(function, autograph=False).get_concrete_function(*signature)
-    try:
-        from tensorflow.python.eager.context import context
-
-        call, captured, numOutputs = context().call_function, graph.captured_inputs, len(graph.outputs)
-        inspect.signature(call).bind(name=graph.name, tensor_inputs=captured, num_outputs=numOutputs)
-    except (ImportError, AttributeError, TypeError):
-        return graph
-
-    def run(*tensors: Tensor) -> Sequence[Tensor]:
-        with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
-            return call(graph.name, [*tensors, *captured], numOutputs)
-
-    return run
 
 
 def glorotParameters(shapes: Sequence[tuple[int, int]], rng: Rng) -> list[Array]:

@@ -1,6 +1,5 @@
 """Running a learner's pieces as one graph."""
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ import tensorflow as tf
 from rlcompose.contracts import Array
 from rlcompose.errors import BadInput
 from rlcompose.learning.network import Network, Tensor
+from rlcompose.learning.tracing import traceForQuickCalls
 from rlcompose.logs import LossLog
 from rlcompose.replay import Experience, Layout, MiniBatch
 
@@ -27,21 +27,6 @@ def _unpacked(table: Tensor, layout: Layout) -> MiniBatch:
     for name in Experience._fields:
         setattr(batch, name, [next(parts) for _ in layout.columns[name]])
     return batch
-
-
-def _quickCall(graph: Any) -> Callable[[Tensor], Tensor]:
-    """Call a concrete function without matching its signature again, which costs a tiny network a third of its step.
-
-    This leans on TensorFlow's internals, so where they differ it gives the function itself.
-    """
-    try:
-        from tensorflow.python.eager.context import context
-
-        call, captured = context().call_function, graph.captured_inputs
-        inspect.signature(call).bind(name=graph.name, tensor_inputs=captured, num_outputs=1)
-    except (ImportError, AttributeError, TypeError):
-        return graph
-    return lambda tables: call(graph.name, [tables, *captured], 1)[0]
 
 
 class RunRounds:
@@ -62,7 +47,7 @@ class RunRounds:
         self._learn, self._networks, self._compile = learn, list(networks.values()), compile
         self._actors = list(dict.fromkeys(network for (_, kind), network in networks.items() if kind == "actor"))
         self._numParameters = sum(network.size for network in self._networks)
-        self._graphs: dict[tuple[int, ...], Callable[[Tensor], Tensor]] = {}
+        self._graphs: dict[tuple[int, ...], Callable[..., Sequence[Tensor]]] = {}
         self.log = LossLog(list(networks))
 
     @property
@@ -81,15 +66,16 @@ class RunRounds:
         if not self._compile:
             return self._rounds(tf.constant(tables), layout).numpy()
         if tables.shape not in self._graphs:
-            function = tf.function(lambda tables: self._rounds(tables, layout), jit_compile=useXla, autograph=False)
             try:
-                self._graphs[tables.shape] = _quickCall(function.get_concrete_function(tf.TensorSpec(tables.shape)))
+                self._graphs[tables.shape] = traceForQuickCalls(
+                    lambda tables: [self._rounds(tables, layout)], [tf.TensorSpec(tables.shape)], useXla=useXla
+                )
             except (NotImplementedError, tf.errors.OperatorNotAllowedInGraphError) as error:
                 raise BadInput(
                     "a piece of the learner reads tensors in plain Python or NumPy, so the round cannot be traced. "
                     f"Use TensorFlow's operations, or compile=False. {str(error).splitlines()[0]}"
                 ) from error
-        return self._graphs[tables.shape](tf.constant(tables)).numpy()
+        return self._graphs[tables.shape](tf.constant(tables))[0].numpy()
 
     def _rounds(self, tables: Tensor, layout: Layout) -> Tensor:
         """Take (rounds, minibatches, rows, width); give each round's losses, then the actors' weights, all flat."""

@@ -7,11 +7,10 @@ from rlcompose.ppo.learner import LearnInGroups
 from rlcompose.ppo.losses import ActorLoss, CriticLoss, Decisions, Penalise, Returns, ValueScale, standardise
 from rlcompose.ppo.networks import Architecture
 from rlcompose.ppo.picks import judgeTurns, pickInTurn, traceTurns
-from rlcompose.ppo.update import AnnealRate, TrainInPasses
+from rlcompose.ppo.update import TrainInPasses
 
 __all__ = [
     "ActorLoss",
-    "AnnealRate",
     "Architecture",
     "CreditCells",
     "CreditDrivers",

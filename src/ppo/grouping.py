@@ -9,9 +9,10 @@ import tensorflow as tf
 
 from rlcompose.contracts import Array, Rng
 from rlcompose.learning.network import Network, Tensor
+from rlcompose.learning.tracing import Traced
 from rlcompose.ppo.losses import ActorLoss, Decisions, standardise
 from rlcompose.ppo.networks import orthogonal
-from rlcompose.ppo.update import Traced, TrainInPasses
+from rlcompose.ppo.update import TrainInPasses
 
 
 class Grouping(Protocol):
@@ -108,9 +109,9 @@ class UpperPolicy:
             self.train([Decisions(choices, logShares, standardise(outcomes).repeat(groups.shape[1]))])
             self._groups, self._outcomes = groups[:0], outcomes[:0]
 
-    def getState(self) -> list[Any]:
-        return [self.network.getState(), self._groups, self._outcomes]
+    def getState(self) -> dict[str, Any]:
+        return {"network": self.network.getState(), "groups": self._groups, "outcomes": self._outcomes}
 
-    def setState(self, state: list[Any]) -> None:
-        self.network.setState(state[0])
-        self._groups, self._outcomes = state[1:]
+    def setState(self, state: dict[str, Any]) -> None:
+        self.network.setState(state["network"])
+        self._groups, self._outcomes = state["groups"], state["outcomes"]

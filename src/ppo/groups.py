@@ -8,12 +8,13 @@ import numpy as np
 
 from rlcompose.contracts import Array, Rng
 from rlcompose.learning.network import Network
+from rlcompose.learning.tracing import Traced, asTensors
 from rlcompose.ppo.credit import Credit, Played
 from rlcompose.ppo.losses import Decisions, Returns, ValueScale
 from rlcompose.ppo.networks import Architecture, Picked
 from rlcompose.ppo.offers import Cells, Offers, Options
 from rlcompose.ppo.picks import Turns, traceTurns
-from rlcompose.ppo.update import Traced, TrainInPasses, asTensors
+from rlcompose.ppo.update import TrainInPasses
 
 
 class Group:
@@ -24,12 +25,12 @@ class Group:
         self.judge = Traced(lambda picked: architecture.judge(self.actor.parameters(), picked))
         self.evaluate = Traced(lambda cells: architecture.evaluate(self.critic.parameters(), cells))
 
-    def getState(self) -> list[Any]:
-        return [self.actor.getState(), self.critic.getState()]
+    def getState(self) -> dict[str, Any]:
+        return {"actor": self.actor.getState(), "critic": self.critic.getState()}
 
-    def setState(self, state: list[Any]) -> None:
-        self.actor.setState(state[0])
-        self.critic.setState(state[1])
+    def setState(self, state: dict[str, Any]) -> None:
+        self.actor.setState(state["actor"])
+        self.critic.setState(state["critic"])
 
 
 def _placesByLabel(labels: Array, numLabels: int) -> tuple[list[Array], Array]:

@@ -1,6 +1,6 @@
 """Hierarchical PPO on the common loop: group the cells before an episode, pick during it, and learn after it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,7 @@ class LearnInGroups:
         observe: Observe,
         rewardGrouping: RewardCells,
         rng: Rng,
+        *,
         episodesPerUpdate: int = 1,
         rateFactor: Callable[[int], float] | None = None,
     ) -> None:
@@ -42,6 +43,7 @@ class LearnInGroups:
         self.log = LossLog([(0, "actor"), (0, "critic"), (None, "pickEntropy"), (None, "groupEntropy")])
         self._numLearned, self._waiting = 0, list[list[Array]]()
 
+    @property
     def policy(self) -> Dispatcher:
         """Give a copy of the actors and the grouping as they stand."""
         weights = np.stack([group.actor.weights.numpy() for group in self.update.groups])
@@ -50,7 +52,7 @@ class LearnInGroups:
 
     def beforeEpisode(self, numWorlds: int) -> None:
         """Draw each world's groups."""
-        self._acting = self.policy()
+        self._acting = self.policy
         self._groups = drawGroups(self._acting.groupShares, numWorlds, self.rng)
 
     def act(self, state: State, runTime: int) -> list[Array]:
@@ -78,15 +80,16 @@ class LearnInGroups:
         self.log.add(np.array([[*figures, entropyOf(self.grouping.shares())]]))
 
     @property
-    def _holders(self) -> Sequence[Any]:
-        return [self.update.groups, self.grouping, [self.update.valueScale] if self.update.valueScale else []]
+    def _holders(self) -> dict[str, Any]:
+        scale = {"valueScale": self.update.valueScale} if self.update.valueScale else {}
+        return {"groups": self.update.groups, "grouping": self.grouping, **scale}
 
-    def getState(self) -> list[Any]:
-        return [getState(self._holders), self._numLearned, list(self._waiting)]
+    def getState(self) -> dict[str, Any]:
+        return {**getState(self._holders), "numLearned": self._numLearned, "waiting": list(self._waiting)}
 
-    def setState(self, state: list[Any]) -> None:
-        setState(self._holders, state[0])
-        self._numLearned, self._waiting = state[1], list(state[2])
+    def setState(self, state: dict[str, Any]) -> None:
+        setState(self._holders, state)
+        self._numLearned, self._waiting = state["numLearned"], list(state["waiting"])
 
 
 def _allSteps(array: Array) -> Array:

@@ -12,10 +12,10 @@ import tensorflow as tf
 from rlcompose.contracts import Array, Rng
 from rlcompose.errors import BadInput, DamagedFile
 from rlcompose.learning.network import Tensor
+from rlcompose.learning.tracing import Traced
 from rlcompose.ppo.networks import Architecture
 from rlcompose.ppo.offers import Cells, Options, asActions, readOffers, sizesOf
 from rlcompose.ppo.picks import pickInTurn
-from rlcompose.ppo.update import Traced
 
 
 @cache

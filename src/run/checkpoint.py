@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from rlcompose.contracts import Array
-from rlcompose.errors import DamagedFile
-from rlcompose.files import readArchive, writeArchive, writing
+from rlcompose.errors import BadInput, DamagedFile
+from rlcompose.files import PathLike, readArchive, writeArchive, writing
 from rlcompose.state import GrowingRows
 
 
@@ -80,3 +80,10 @@ class Checkpoint:
     def _readFrom(self, name: str, spans: list[list[int]], first: int) -> Iterator[Array]:
         for start, stop in spans:
             yield self._readSegment(name, start, stop)[max(first - start, 0) :]
+
+
+def loadState(folder: PathLike) -> dict[str, Any]:
+    """Give what a run's script named as its `state`, as it stood at the last checkpoint."""
+    if not (path := Path(folder, "checkpoint", "state.npz")).exists():
+        raise BadInput(f"{folder} has no checkpoint")
+    return readArchive(path, "checkpoint")["script"]

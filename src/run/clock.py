@@ -1,6 +1,7 @@
 """Wall time across the processes of one run."""
 
 import time
+from typing import Any
 
 
 class Stopwatch:
@@ -26,10 +27,9 @@ class Stopwatch:
         """The rate while learning, or of the whole run if it was too short to have one."""
         return self._learningSteps / self._learningSeconds if self._learningSteps else self._steps / self.seconds
 
-    def getState(self) -> list[float]:
-        return [self.seconds, self._steps, self._learningSeconds, self._learningSteps]
+    def getState(self) -> dict[str, Any]:
+        return {"whole": [self.seconds, self._steps], "learning": [self._learningSeconds, self._learningSteps]}
 
-    def setState(self, state: list[float]) -> None:
-        self.seconds, self._learningSeconds = state[0], state[2]
-        self._steps, self._learningSteps = int(state[1]), int(state[3])
+    def setState(self, state: dict[str, Any]) -> None:
+        (self.seconds, self._steps), (self._learningSeconds, self._learningSteps) = state["whole"], state["learning"]
         self._last = time.perf_counter()

@@ -14,7 +14,7 @@ from typing import Any
 from rlcompose.conditions import MADDPGCondition, RunCondition
 from rlcompose.console import say
 from rlcompose.errors import BadInput
-from rlcompose.files import readJson, replacing, writeJson, writing
+from rlcompose.files import filesOf, readJson, replacing, writeJson, writing
 from rlcompose.text import nameAfter
 
 LOCK = ".lock"
@@ -33,16 +33,8 @@ def inputCopy(folder: Path, key: str, original: str | Path) -> Path:
     return folder / "inputs" / f"{key}{Path(original).suffix}"
 
 
-def _filesOf(source: Path) -> dict[Path, Path]:
-    """List a folder's files by their paths within it, without hidden ones. A file stands for itself."""
-    if not source.is_dir():
-        return {Path(): source}
-    names = (path.relative_to(source) for path in source.rglob("*") if path.is_file())
-    return {name: source / name for name in names if not any(part.startswith(".") for part in name.parts)}
-
-
 def _isCopyOf(copy: Path, source: Path) -> bool:
-    copies, originals = _filesOf(copy), _filesOf(source)
+    copies, originals = filesOf(copy), filesOf(source)
     hasSameNames = copy.exists() and copies.keys() == originals.keys()
     return hasSameNames and all(copies[name].read_bytes() == originals[name].read_bytes() for name in copies)
 
@@ -52,7 +44,7 @@ def _keepCopy(copy: Path, source: Path) -> None:
     partial = copy.with_name(f".incoming-{copy.name}")
     with writing(copy):
         shutil.rmtree(partial, ignore_errors=True)
-        for name, file in _filesOf(source).items():
+        for name, file in filesOf(source).items():
             with replacing(partial / name) as scratch:
                 scratch.write_bytes(file.read_bytes())
         if copy.exists():
@@ -115,7 +107,7 @@ class RunFolder:
             raise BadInput(f"{self.path} holds a run of another condition ({'; '.join(differences)}). {remedy}")
         changed = [str(file) for copy, file in self._changedInputs().items() if copy.exists()]
         changed += [f"the script {self.experiment}"] * (stored["ownScript"] != bool(self.script))
-        if changed and not acceptChanges and (self.path / "checkpoint").exists():
+        if changed and not acceptChanges and any(self.path.glob("**/checkpoint")):
             raise BadInput(
                 f"{' and '.join(changed)} changed after the run in {self.path} began. "
                 "Add --continue to go on with the run as it stands, or --fresh to set it aside and start again"
@@ -162,10 +154,11 @@ class RunFolder:
         """Write `condition.json` and copy the user's files."""
         path = self.path / "condition.json"
         versions = _versions() | {script.name: hashlib.sha256(script.read_bytes()).hexdigest()[:12]}
-        if path.exists() and (earlier := readCondition(self.path).get("versions", {})).items() - versions.items():
+        earlier = readCondition(self.path).get("versions", versions) if path.exists() else versions
+        if earlier.items() - versions.items():
             moved = ", ".join(f"{name} {version}" for name, version in earlier.items() if versions.get(name) != version)
             say(f"warning: this run began under {moved}, so it may not go on bit for bit")
         content = {"experiment": self.experiment, "ownScript": self.script is not None}
-        writeJson(path, "condition", {**content, "settings": self.condition.settings(), "versions": versions})
+        writeJson(path, "condition", {**content, "settings": self.condition.settings(), "versions": earlier})
         for copy, file in self._changedInputs().items():
             _keepCopy(copy, file)

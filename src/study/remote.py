@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from rlcompose.files import readJson, writeJson
+from rlcompose.files import filesOf, readJson, writeJson
 from rlcompose.study.parcels import pack, unpack
 from rlcompose.study.process import Job, RunProcess, stopAll
 
@@ -42,7 +42,11 @@ class Errand:
     def of(cls, job: Job, stopName: str) -> Self:
         """Gather what a job needs. A user's script may import its neighbours, so they go too."""
         inputs = {key: f"inputs/{key}/{Path(job.settings[key]).name}" for key in job.inputKeys}
-        files = {name: Path(job.settings[key]).read_bytes() for key, name in inputs.items()}
+        files = {
+            Path(name, within).as_posix(): file.read_bytes()
+            for key, name in inputs.items()
+            for within, file in filesOf(Path(job.settings[key])).items()
+        }
         if (script := Path(job.script)).is_absolute():
             paths = [path for path in {script, *script.parent.glob("*.py")} if path.is_file()]
             files |= {f"script/{path.name}": path.read_bytes() for path in paths}

@@ -13,7 +13,7 @@ from rlcompose.text import asCsv
 if TYPE_CHECKING:
     import pandas
 
-__all__ = ["loadResults", "readStudy"]
+__all__ = ["loadResults"]
 
 TOTALS = ("episodes", "steps", "seconds", "stepsPerSecond")
 OWN_COLUMNS = ("run", "seed", "status", "error", *TOTALS)

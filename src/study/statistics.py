@@ -10,15 +10,7 @@ from scipy import stats
 
 from rlcompose.contracts import Array
 
-__all__ = [
-    "Estimate",
-    "cautionFor",
-    "chanceOfNoOverlap",
-    "interquartileMean",
-    "mean",
-    "meanBand",
-    "probabilityOfBeating",
-]
+__all__ = ["Estimate", "interquartileMean", "mean", "meanBand", "probabilityOfBeating"]
 
 RESAMPLES = 10_000
 BAND_RESAMPLES = 2_000

@@ -16,11 +16,11 @@ from rlcompose.evaluation import Evaluate
 from rlcompose.exec import cli
 from rlcompose.exec.experiment import SCRIPTS
 from rlcompose.exec.trainDispatch import buildLearner, buildLoop, buildWorld, experiment
+from rlcompose.learning.tracing import Traced, asTensors
 from rlcompose.policyFiles import policyOf
 from rlcompose.ppo.groups import dealPicks
 from rlcompose.ppo.offers import asPicks, readOffers, sizesOf
 from rlcompose.ppo.policy import scorerOf
-from rlcompose.ppo.update import Traced, asTensors
 from rlcompose.rollouts import Rollout
 from rlcompose.visualize.animation import Look, saveAnimation
 
@@ -28,7 +28,7 @@ SMALL = {"side": 2, "maxTimeStep": 6, "driversPerCell": 4, "tabularRounds": 1, "
 SMALL |= {"numWorlds": 2, "maxEpisode": 12, "logEvery": 4, "evaluateEvery": 4, "evaluationEpisodes": 3}
 SMALL |= {"pictures": False, "numPasses": 1, "compile": False}
 TINY = SMALL | {"layerWidth": [4, 3]}
-TINY |= {"numGroups": 2, "groupInterval": 4, "daysPerUpdate": 4, "annealDays": 9, "keepReplay": True}
+TINY |= {"numGroups": 2, "groupInterval": 4, "episodesPerUpdate": 4, "decayEpisodes": 9}
 ONE = SMALL | {"grouping": "one", "maxEpisode": 4}
 
 
@@ -123,7 +123,7 @@ OPTIONS = [
 ]
 SWITCHES = [
     ({}, [{"normaliseAdvantages": False}, {"normaliseValues": False}, {"huberDelta": 0.1}, {"marginalWeight": 0}]),
-    ({}, [{"gaeLambda": 1}, {"annealDays": 2}, {"l1Penalty": 1}, {"l2Penalty": 1}, {"daysPerUpdate": 4}]),
+    ({}, [{"gaeLambda": 1}, {"decayEpisodes": 2}, {"l1Penalty": 1}, {"l2Penalty": 1}, {"episodesPerUpdate": 4}]),
     ({"numPasses": 2, "maxEpisode": 2}, [{"clipValue": 0.001}, {"clipRatio": 1e-5}, {"entropyWeight": 1}]),
 ]
 OPTIONS += [pytest.param(*each, marks=pytest.mark.long) for each in SWITCHES]
@@ -152,7 +152,7 @@ def test_fixed_groups_follow_demand_or_the_seed_and_the_city_follows_neither():
     def groupsOf(grouping, seed):
         condition = experiment.Condition.fromSettings(SMALL | {"side": 3, "numGroups": 3, "grouping": grouping})
         world = buildWorld(condition, generators := rl.Generators(seed))
-        return buildLearner(condition, world, generators).policy().groupShares.argmax(1), world.reset.city.demand.rates
+        return buildLearner(condition, world, generators).policy.groupShares.argmax(1), world.reset.city.demand.rates
 
     (groups, rates), (_, others) = groupsOf("demand", 0), groupsOf("demand", 1)
     assert np.array_equal(rates, others)
@@ -171,7 +171,7 @@ def test_cells_learn_to_beat_the_fare_rule_but_not_with_a_rate_near_zero():
     }
     settings |= {"maxEpisode": 30, "learningRateActor": 0.03, "learningRateCritic": 0.03, "compile": True}
     evaluate = Evaluate(partial(buildWorld, experiment.Condition.fromSettings(settings)), 8, sample=True)
-    gmv = lambda learner, matchup="learned": evaluate.scores([learner.policy()], matchup)["gmv"].mean()
+    gmv = lambda learner, matchup="learned": evaluate.scores([learner.policy], matchup)["gmv"].mean()
     learner, _ = trained(settings)
     assert learner.update.trainActors[0].step.numTraces == learner.update.groups[0].judge.numTraces == 1
     assert gmv(learner) > gmv(learner, "fare") > gmv(trained(settings | {"learningRateActor": 1e-9})[0])
@@ -195,6 +195,11 @@ def test_a_city_from_trips_is_evaluated_and_drawn_from_the_runs_own_copy(tmp_pat
     trips.unlink()
     assert cli.main(["evaluate", str(tmp_path / "run"), "--episodes", "3", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["evaluation"] == summary["evaluation"]
+
+    trips.write_text("\n".join([header, *(row.replace(",4,", ",9,") for row in rows)]))
+    assert cli.main(["evaluate", str(tmp_path / "run"), f"trips={trips}", "--out", str(tmp_path / "other.npz")]) == 0
+    assert rl.loadTrajectories(tmp_path / "other.npz").scene["names"] == ["1", "2", "3", "4"]
+    assert "dropped 10 with an end outside the 4 chosen zones" in capsys.readouterr().err
 
 
 def test_a_day_is_drawn_with_frames_that_differ(finished, tmp_path):
@@ -232,7 +237,7 @@ def test_a_malformed_scene_is_refused(finished, tmp_path, damage):
         ("grouping=one numGroups=2", "numGroups would do nothing"),
         ("grouping=demand groupInterval=5", "groupInterval would do nothing"),
         ("grouping=random side=1", "the map has 1"),
-        ("daysPerUpdate=7", "multiple of numWorlds"),
+        ("episodesPerUpdate=7", "multiple of numWorlds"),
         ("numZones=5", "without trips"),
         ("trips=missing.csv", "cannot read missing.csv"),
         ("adjacency=[[1],[2]]", "cells are 0 to 1"),

@@ -22,7 +22,7 @@ WHOLE = JOINED | {"founderEpisodes": 16, "keepReplay": True}
 
 def weightsOf(folder):
     models = readArchive(folder / "checkpoint" / "state.npz", "checkpoint")["script"]["navigators"]
-    return [(model["actor"][0]["weights"].tolist(), model["critic"][0]["weights"].tolist()) for model in models]
+    return [(model["actor"]["network"]["weights"].tolist(), model["critic"][0]["weights"].tolist()) for model in models]
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +99,7 @@ def test_each_arm_starts_its_agents_as_it_says(whole, tmp_path):
         ({"numFounders": 3}, "give numFounders=2"),
         ({"layerWidth": [9]}, "had another layerWidth"),
         ({"founders": str(ROOT / "docs")}, "holds no finished run"),
-        ({"founders": str(ROOT / "tests/fixtures/run-1")}, "not from a run of trainNewcomer"),
+        ({"founders": str(ROOT / "tests/fixtures/run-chase-1")}, "not from a run of trainNewcomer"),
     ],
 )
 def test_what_does_not_fit_is_refused_by_name(whole, settings, cause):

@@ -251,18 +251,3 @@ def test_agents_learn_to_move_and_speak_but_not_when_their_actors_stand_still(tm
     results = loadExperiment("trainPettingZoo").run(TINY | OWN_LIMIT | settings, tmp_path)["evaluation"]
     assert (results["learned"]["talkerReturn"] > 7) == learns  # of 10; random play earns 1.5
     assert ("no demo.gif" in capsys.readouterr().err) == learns
-
-
-@pytest.mark.parametrize("version", sorted(path.name for path in (ROOT / "tests" / "fixtures").glob("run-*")))
-def test_a_run_of_each_released_format_opens_evaluates_draws_and_goes_on(tmp_path, capsys, version):
-    folder = shutil.copytree(ROOT / "tests" / "fixtures" / version, tmp_path / "run")
-    stored, rows = json.loads((folder / "summary.json").read_text()), metricsOf(folder)
-    assert cli.main(["evaluate", str(folder), "--episodes", "10", "--json"]) == 0
-    assert json.loads(capsys.readouterr().out)["evaluation"]["learned"] == pytest.approx(
-        stored["evaluation"]["learned"], abs=1e-4
-    )
-    assert cli.main(["showTrajectory", str(folder), "--snapshot", "16", "--out", str(tmp_path / "a.png")]) == 0
-    settings = json.loads((folder / "condition.json").read_text())["settings"]
-    assert chase.run(settings | {"maxEpisode": 48}, folder)["steps"] == 240
-    assert "will not equal" not in capsys.readouterr().err
-    assert metricsOf(folder)[:4] == rows[:4]

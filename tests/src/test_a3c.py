@@ -46,7 +46,7 @@ def traced():
     policy = a3c.randomPolicy(MODEL, np.random.default_rng(0), SIDES)
     networks = a3c.buildNetworks(policy, a3c.SharedRMSProp())
     learner = a3c.Learner(
-        MODEL, networks, a3c.ActorCriticLoss(), a3c.DiscountReturns(0.9), a3c.LinearDecay(0.015), 40, SIDES
+        MODEL, networks, a3c.ActorCriticLoss(), a3c.DiscountReturns(0.9), rl.LinearSchedule(0.015), clusters=SIDES
     )
     return learner, learner.getState()
 
@@ -108,7 +108,7 @@ def test_rmsprop_starts_its_accumulator_at_one_and_the_rate_falls_to_zero():
         accumulator = 0.99 * accumulator + 0.01 * 40**2
         weight -= 0.1 * 40 / np.sqrt(accumulator + 0.1)
     assert network.arrays()[0] == pytest.approx([weight], rel=1e-5)
-    assert list(map(a3c.LinearDecay(2, 10), (0, 5, 10, 20))) == [2, 1, 0, 0]
+    assert list(map(rl.LinearSchedule(2, 0, 10), (0, 5, 10, 20))) == [2, 1, 0, 0]
 
 
 def test_a_gradient_is_taken_at_the_workers_copy_and_applied_to_the_shared_weights(learner, rng):
@@ -157,7 +157,7 @@ def test_both_runners_learn_to_remember_and_cannot_without_a_memory(learner, rng
 
 
 def test_imitation_learns_a_teachers_choices(learner, rng):
-    pupil, world = learner.withLoss(a3c.ImitationLoss(), a3c.LinearDecay(0.05)), recall(rng)
+    pupil, world = learner.withLoss(a3c.ImitationLoss(), rl.LinearSchedule(0.05)), recall(rng)
     for _ in range(20):
         a3c.imitate(pupil, world, playEpisodes(world, [], {0: lambda state, rng: 1 - state[:, :1]}, 16, rng), 2)
     assert (skill(learner.policy, rng), learner.numSteps) == (0, 0)  # this teacher is always wrong

@@ -63,7 +63,7 @@ def test_a_distilled_actor_acts_as_the_noise_free_veterans_on_unseen_states_and_
     veterans, pupil, observations, actions = shown
     assert actions[1] == pytest.approx(veterans[1].policy(observations[1]), abs=1e-6)
     error = lambda: np.mean((pupil.policy(observations[2]) - actions[2]) ** 2) / actions[2].var(axis=0).mean()
-    before, untouched = error(), getState(veterans)[0]["actor"][0]["weights"]
+    before, untouched = error(), getState(veterans)[0]["actor"]["network"]["weights"]
     left = maddpg.DistilActor(maddpg.Regress(400, 64, rng=np.random.default_rng(0)))(
         pupil, observations[:2], actions[:2]
     )
@@ -71,7 +71,7 @@ def test_a_distilled_actor_acts_as_the_noise_free_veterans_on_unseen_states_and_
     network = pupil.actor.network
     assert (network.target.numpy() == network.weights.numpy()).all()
     assert (int(network.numSteps), network.secondMoment.numpy().any()) == (0, False)
-    assert (getState(veterans)[0]["actor"][0]["weights"] == untouched).all()
+    assert (getState(veterans)[0]["actor"]["network"]["weights"] == untouched).all()
 
 
 def test_a_distilled_critic_gives_the_veterans_values_for_actions_that_they_never_took(shown):

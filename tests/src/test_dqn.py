@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 
 import rlcompose as rl
-from rlcompose.dqn import ActEpsilonGreedy, LinearEpsilon, NStepReplay, pickBest
+from rlcompose.dqn import ActEpsilonGreedy, NStepReplay, pickBest
 from rlcompose.dqn.learner import QModel, TrainDQN, TrainQ, maskedTarget
 from rlcompose.errors import NonFinite
 from rlcompose.learning import UpdateParameters
@@ -85,7 +85,7 @@ def test_a_tie_never_picks_an_illegal_action():
 
 def test_exploration_is_even_over_legal_actions_and_follows_the_clock():
     score = lambda seen: (np.tile([9.0, 1, 2, 0], (len(seen), 1)), np.tile([False, True, True, True], (len(seen), 1)))
-    act = ActEpsilonGreedy(score, LinearEpsilon(1, 0, 100), rng=np.random.default_rng(0))
+    act = ActEpsilonGreedy(score, rl.LinearSchedule(1, 0, 100), rng=np.random.default_rng(0))
     for runTime, epsilon in [(0, 1), (40, 0.6), (100, 0), (10**6, 0)]:
         shares = np.bincount(act(np.zeros((6000, 1)), runTime)[:, 0], minlength=4) / 6000
         assert shares[0] == 0
@@ -110,7 +110,7 @@ def linearQ(parameters, observations):
 def test_the_loss_bootstraps_from_the_target_network_which_is_copied_every_interval(compile):
     model = QModel(linearQ, [np.array([[1.0, 2], [3, 4]])])
     model.network.target.assign([0, 0, 10, 20])
-    train = TrainDQN(UpdateParameters(2), TrainQ(0.1), model, compile)
+    train = TrainDQN(UpdateParameters(2), TrainQ(0.1), model, compile=compile)
     batch = asMiniBatch([(np.array([1.0, 0]), np.array([1]), 5, np.array([0.0, 1]))])
     train(batch)
     assert train.log.take() == {(0, "q"): (2 - (5 + 20)) ** 2}
@@ -152,7 +152,7 @@ def test_dqn_opens_a_combination_lock_only_if_that_is_paid(isPaid):
     generators, model = rl.Generators(0), QModel(lockQ, [np.tile([0.02, 0.01, 0, 5], (4, 1))])
     train = TrainDQN(UpdateParameters(10), TrainQ(0.02), model)
     learn = rl.LearnFromBuffer(0, rl.SampleFromMemory(256, rng=generators("replay")), train, learnInterval=8)
-    act = rl.ActEach([ActEpsilonGreedy(model.score, LinearEpsilon(1, 0.3, 1000), rng=generators("exploration"))])
+    act = rl.ActEach([ActEpsilonGreedy(model.score, rl.LinearSchedule(1, 0.3, 1000), rng=generators("exploration"))])
     list(rl.buildLoop(world, act, learn, 1200, 50).batches(NStepReplay(1000, 2, 0.9)))
     values, legal = model.score(np.eye(4))
     assert train.rounds.numTraces == 1

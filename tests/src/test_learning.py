@@ -6,7 +6,7 @@ import tensorflow as tf
 
 import rlcompose as rl
 from rlcompose.errors import NonFinite
-from rlcompose.learning import Actor, Critic, Network, SmoothTargetAction, UpdateParameters, rounds
+from rlcompose.learning import Actor, Critic, Network, SmoothTargetAction, UpdateParameters, rounds, tracing
 from rlcompose.learning import resetTargetParamToTrainParam as resetTargets
 from rlcompose.learning.network import TENSORFLOW, clipEachByNorm, glorotParameters
 from rlcompose.replay import asMiniBatch
@@ -112,7 +112,7 @@ def test_many_rounds_in_a_call_equal_eager_rounds_one_by_one(monkeypatch, way):
     if way == "graph":
         monkeypatch.setattr(rounds, "XLA_BELOW", 0)
     if way == "public call":
-        monkeypatch.setattr(rounds, "_quickCall", lambda graph: graph)
+        monkeypatch.setattr(tracing, "inspect", None)  # as where the internals differ
     batches = [[asMiniBatch([([1.0], [0], reward, [0])])] for reward in range(21)]
     (compiled, fast), (eager, slow) = fitRewards(True), fitRewards(False)
     fast.arrays()

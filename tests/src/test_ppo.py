@@ -56,7 +56,7 @@ def test_scales_and_schedules():
     scale.add(np.array([8.0]))
     assert scale() == pytest.approx((4, np.std([1, 3, 8])))
     assert (ppo.standardise(np.array([1.0, 3])), ppo.standardise(np.array([5.0]))) == (pytest.approx([-1, 1]), [0])
-    assert [ppo.AnnealRate(10, least=0.2)(episode) for episode in (0, 5, 99)] == pytest.approx([1, 0.6, 0.2])
+    assert [rl.LinearSchedule(1, 0.2, 10)(episode) for episode in (0, 5, 99)] == pytest.approx([1, 0.6, 0.2])
     assert kernel @ kernel.T == pytest.approx(4 * np.eye(3))
 
 

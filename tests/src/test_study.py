@@ -11,6 +11,8 @@ from rlcompose.errors import BadInput, DamagedFile
 from rlcompose.files import writeJson, writeText
 from rlcompose.study.parcels import pack, unpack
 from rlcompose.study.plan import Study, nameRun
+from rlcompose.study.process import Job
+from rlcompose.study.remote import Errand
 from rlcompose.study.results import loadResults, readStudy, writeResults
 
 
@@ -122,3 +124,16 @@ def test_aNameThatLeavesTheFolderIsRefused(name, tmp_path):
     with pytest.raises(DamagedFile, match="outside"):
         unpack(data.getvalue(), tmp_path / "run")
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["kept", "run"]
+
+
+def test_a_job_takes_its_input_files_and_folders_to_a_worker(tmp_path):
+    for name in ("graphs/a.txt", "graphs/deep/b.txt", "graphs/.hidden", "start.npz"):
+        writeText(tmp_path / name, name)
+    settings = {"graphs": str(tmp_path / "graphs"), "startFrom": str(tmp_path / "start.npz")}
+    errand = Errand.of(
+        Job("", "trainGraphDQN", settings, [], tmp_path / "run", tmp_path / "log", 1, 0, [*settings]), ""
+    )
+    there = {key: tmp_path / "worker" / path for key, path in errand._settleIn(tmp_path / "worker").settings.items()}
+    assert sorted(path.read_text() for path in there["graphs"].rglob("*.txt")) == ["graphs/a.txt", "graphs/deep/b.txt"]
+    assert there["startFrom"].read_text() == "start.npz"
+    assert len(errand.files) == 3

@@ -48,7 +48,7 @@ def test_skill_comes_first_and_largest_and_says_which_way_is_better(makeRun):
 
 def test_one_row_shows_as_points_and_blank_columns_get_no_panel(makeRun):
     figure = drawCurves({"run": readMetrics(makeRun(ONE_ROW))})
-    assert list(curvesOf(figure)) == ["Evaluation: agent return (higher is better)", "Returns in training"]
+    assert list(curvesOf(figure)) == ["Evaluation: agent return", "Returns in training"]
     assert [line.get_marker() for axes in figure.axes for line in axes.lines] == ["o", "o"]
 
 
