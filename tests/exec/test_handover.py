@@ -217,3 +217,11 @@ def test_the_pictures_show_the_serving_stations_and_refuse_what_is_not_theirs(fi
 def test_the_default_run_matches_tuned_a3_and_beats_the_other_rules(tmp_path):
     rewards = {name: own["reward"] for name, own in experiment.run({}, tmp_path)["evaluation"].items()}
     assert rewards["learned"] > max(0.97 * rewards["tunedA3"], *(rewards[name] for name in MATCHUPS[2:5]))
+
+
+@pytest.mark.long
+def test_the_handover_rate_falls_as_beta_rises(tmp_path):
+    short = parseCondition(["handoverShort", "pictures=false"], SCRIPTS / "conditions")
+    runs = [experiment.run(short | {"beta": beta}, tmp_path / str(beta)) for beta in (0.5, 12)]
+    cheap, dear = (run["evaluation"]["learned"]["handoverRate"] for run in runs)
+    assert cheap > 2 * dear
