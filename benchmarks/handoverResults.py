@@ -36,7 +36,7 @@ CONTRASTS = {
     "asynchrony": ("asynchronous", "short"),
     "clusters": ("clusters", "mixed"),
 }
-ONLINE_EPISODES = 20
+ONLINE_EPISODES = 200
 
 
 def train(out: Path, name: str, words: list[str], seed: int) -> dict[str, Any]:
