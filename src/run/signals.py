@@ -2,6 +2,7 @@
 
 import _thread
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -28,14 +29,23 @@ def _stop(signalNumber: int) -> None:
     raise Interrupted(signalNumber, "stopped; the same command goes on from the last checkpoint")
 
 
+def _isTensorFlowLoading() -> bool:
+    return getattr(getattr(sys.modules.get("tensorflow"), "__spec__", None), "_initializing", False)
+
+
 @contextmanager
 def stoppingAtOnce() -> Iterator[None]:
-    """Stop on a signal, and report it as that even where a library that was loading turns it into its own error."""
+    """Stop on a signal, and report it as that even where a library that was loading turns it into its own error.
+
+    While TensorFlow loads the signal waits, since an exception in its native modules can abort the process.
+    """
     heard: list[int] = []
 
     def hear(signalNumber: int) -> None:
         heard.append(signalNumber)
-        _stop(signalNumber)
+        if not _isTensorFlowLoading():
+            _stop(signalNumber)
+        threading.Timer(0.05, _thread.interrupt_main, [signalNumber]).start()
 
     try:
         with handlingSignals(hear):

@@ -229,7 +229,7 @@ def test_the_iterated_sheep_logs_and_evaluates_both_packs(tmp_path):
 def test_both_packs_learn_equally_often_though_their_turns_fall_in_step_with_the_interval(tmp_path):
     loadExperiment("trainIterSheep").run(PAIR | {"sampleMethod": 1, "learningStart": 0, "numWorlds": 100}, tmp_path)
     saved = readArchive(tmp_path / "checkpoint" / "state.npz", "checkpoint")
-    assert (saved["loop"]["episode"], saved["losses"]["shared"][0], saved["losses"]["individual"][0]) == (40, 10, 10)
+    assert (saved["loop"]["episode"], *(log["numRounds"] for log in saved["losses"].values())) == (40, 10, 10)
 
 
 def test_fresh_does_not_move_away_a_file_that_the_run_needs(copy):
