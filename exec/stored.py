@@ -2,7 +2,7 @@
 
 import argparse
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -38,12 +38,10 @@ def openRun(folder: Path, script: str | None = None, env: str | None = None) -> 
     return experiment, settings | copies
 
 
-def worldOfRun(
-    folder: Path, script: str | None = None, env: str | None = None, changes: Mapping[str, Any] | None = None
-) -> Callable[[NamedGenerators], World]:
-    """Give the function that builds a run's world, with some of its settings changed."""
+def worldOfRun(folder: Path, script: str | None = None, env: str | None = None) -> Callable[[NamedGenerators], World]:
+    """Give the function that builds a run's world."""
     experiment, settings = openRun(folder, script, env)
-    return partial(experiment.buildWorld, experiment.Condition.fromSettings(settings | dict(changes or {})))
+    return partial(experiment.buildWorld, experiment.Condition.fromSettings(settings))
 
 
 def keysUnread(condition: Condition, build: Callable[[Any], object]) -> set[str]:
