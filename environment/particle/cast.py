@@ -1,5 +1,6 @@
 """Who is who in a chase: the rows, sizes and speeds of wolves, sheep and blocks."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ from rlcompose.environment.particle import physics
 from rlcompose.environment.particle.observers import Observe, ObserveAll
 from rlcompose.environment.particle.physics import getPosFromAgentState, getVelFromAgentState
 from rlcompose.environment.particle.rewards import FindTouches, IsCollision
+from rlcompose.errors import BadInput
 
 RADII = {"wolf": 0.075, "sheep": 0.05, "block": 0.2, "master": 0.075, "knot": 0.01}
 RADII |= {"agent": 0.05, "newcomer": 0.05, "obstacle": 0.07, "target": 0.07}
@@ -74,7 +76,12 @@ def buildObserve(cast: Cast) -> ObserveAll:
     return ObserveAll([Observe(agent, *shared) for agent in range(cast.numAgents)])
 
 
-def describeScene(roles: list[str], stepSeconds: float = 0.1, **features: Any) -> dict[str, Any]:
-    """Say how to draw a state whose first rows are discs with these roles."""
-    bodies = [{"role": role, "radius": RADII[role]} for role in roles]
+def describeScene(
+    roles: list[str], stepSeconds: float = 0.1, *, radii: Mapping[str, float] | None = None, **features: Any
+) -> dict[str, Any]:
+    """Say how to draw a state whose first rows are discs with these roles; `radii` adds to the usual ones."""
+    radii = RADII | dict(radii or {})
+    if unknown := [role for role in roles if role not in radii]:
+        raise BadInput(f"the role {unknown[0]!r} has no usual radius; give describeScene one in radii")
+    bodies = [{"role": role, "radius": radii[role]} for role in roles]
     return {"kind": "discs", "bodies": bodies, "stepSeconds": stepSeconds, **features}

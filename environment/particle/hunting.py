@@ -110,10 +110,13 @@ class RewardKill:
 
 def withKills(world: World, findTouches: FindTouches, killProbability: float, rng: Rng) -> World:
     """Let touches kill, and a kill end the episode."""
+    frames = world.physicsFrames
     return replace(
         world,
         reset=ResetWithoutKill(world.reset),
         transit=DrawKill(world.transit, findTouches, killProbability, rng=rng),
         isTerminal=isKilled,
         measures={"kills": countKills, "length": lambda recording: recording.lengths, **world.measures},
+        heldOut={split: ResetWithoutKill(reset) for split, reset in world.heldOut.items()},
+        physicsFrames=None if frames is None else lambda state, actions: frames(state[..., :-1, :], actions),
     )

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,6 +8,7 @@ from hypothesis import strategies as st
 import rlcompose as rl
 from rlcompose.environment import particle
 from rlcompose.evaluation import Evaluate
+from rlcompose.exec import trainWalls
 from rlcompose.exec.settings import ChaseCondition
 from rlcompose.exec.trainMADDPG import buildWorld
 
@@ -61,3 +64,13 @@ def test_the_reward_and_the_end_of_an_episode_come_from_one_draw():
     np.testing.assert_allclose(paid[np.arange(300), recording.lengths - 1], 10 * killed)
     assert (recording.lengths[~killed] == 8).all()
     assert buildWorld(condition, rl.Generators(0)).observationSizes == [16, 16, 16, 14]
+
+
+def test_kills_can_be_added_to_a_world_with_physics_frames_and_held_out_starts():
+    def buildDeadlyArena(generators):
+        world = trainWalls.buildWorld(trainWalls.Condition(numSheeps=1, maxTimeStep=2), generators)
+        world = replace(world, heldOut={"test": world.reset})
+        return particle.withKills(world, particle.Cast(2, 1, 2).findTouches, 0, generators("kills"))
+
+    trajectories = Evaluate(buildDeadlyArena, 2).record([None] * 3, "randomOnRandom")
+    np.testing.assert_allclose(trajectories.frames[:, :, -1], trajectories.recording.states[:, 1:, :-1, :2], atol=1e-6)

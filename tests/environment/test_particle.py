@@ -310,3 +310,10 @@ class TestProperties:
         shared, individual, _ = (np.array(reward(states, actions, states)) for reward in rewardsOf(cast))
         assert individual.any()
         assert (shared == individual.sum(axis=0)).all()
+
+
+def test_a_scene_takes_the_radii_of_other_roles_and_sizes():
+    bodies = describeScene(["dog", "sheep", "wolf"], radii={"dog": 0.1, "sheep": 0.02})["bodies"]
+    assert [body["radius"] for body in bodies] == [0.1, 0.02, 0.075]
+    with pytest.raises(ValueError, match="'dog'.*radii"):
+        describeScene(["dog"])
