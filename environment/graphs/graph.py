@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from rlcompose.contracts import Array, State
+from rlcompose.errors import BadInput
 
 MAX_NODES = 200_000
 TRAINING, HELD_OUT, REPEATED = range(3)
@@ -28,10 +29,17 @@ class Graph:
     @classmethod
     def of(cls, numNodes: int, pairs: Iterable[Any], weights: Any = None) -> Self:
         """Make a graph of pairs of nodes in either order. A pair that is listed again keeps its first weight."""
-        ends = np.sort(np.array(pairs if isinstance(pairs, np.ndarray) else list(pairs), int).reshape(-1, 2), axis=1)
+        ends = np.array(pairs if isinstance(pairs, np.ndarray) else list(pairs), int)
+        if ends.size and ends.shape[1:] != (2,):
+            raise BadInput("each edge must be a pair of nodes; give the weights apart")
+        ends = np.sort(ends.reshape(-1, 2), axis=1)
+        if len(strays := ends[(ends < 0) | (ends >= numNodes)]):
+            raise BadInput(f"an edge ends at node {strays[0]}, and the nodes are 0 to {numNodes - 1}")
+        weights = np.ones(len(ends)) if weights is None else np.asarray(weights, float)
+        if weights.shape != (len(ends),) or not np.isfinite(weights).all():
+            raise BadInput(f"{len(ends)} edges need {len(ends)} finite weights")
         first = np.unique(ends[:, 0] * numNodes + ends[:, 1], return_index=True)[1]
         isLoop = ends[first, 0] == ends[first, 1]
-        weights = np.ones(len(ends)) if weights is None else np.asarray(weights, float)
         return cls(numNodes, ends[first[~isLoop]], weights[first[~isLoop]], ends[first[isLoop], 0])
 
     @cached_property

@@ -146,6 +146,8 @@ def readGraph(
 
     Without `weighted`, as for a cover, every edge weighs 1 whatever the file says.
     """
+    if format not in (None, *FORMATS):
+        raise BadInput(f"the format {format!r} is none of {', '.join(FORMATS)}")
     with openText(path) as stream:
         lines = [Line(number, text.strip()) for number, text in enumerate(stream, 1)]
     isMatrix = bool(lines) and lines[0].text.lower().startswith("%%matrixmarket")

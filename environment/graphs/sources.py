@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, Protocol, TypeAlias, get_args
 
 import numpy as np
 
@@ -43,6 +43,15 @@ class Family:
     edgesPerNode: int = 4
     edgeProbability: float = 0.15
     triangleProbability: float = 0.05
+
+    def __post_init__(self) -> None:
+        for name, known in [(self.name, get_args(FamilyName)), (self.weights, get_args(WeightsName))]:
+            if name not in known:
+                raise BadInput(f"{name!r} is none of {', '.join(known)}")
+        if not 1 <= self.minNodes <= self.maxNodes:
+            raise BadInput(f"graphs cannot have {self.minNodes} to {self.maxNodes} nodes")
+        if self.name != "erdosRenyi" and not 1 <= self.edgesPerNode < self.minNodes:
+            raise BadInput(f"edgesPerNode={self.edgesPerNode} must be 1 or more, and below minNodes={self.minNodes}")
 
     @property
     def maxEdges(self) -> int:

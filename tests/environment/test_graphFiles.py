@@ -176,3 +176,9 @@ def test_a_folder_is_read_in_order_without_hidden_files_and_again_once_it_has_ch
     (tmp_path / "a.txt").write_text("broken")
     with pytest.raises(rl.BadInput, match="a.txt, line 1"):
         readFolder(tmp_path, False, print)
+
+
+def test_an_unknown_format_is_not_taken_for_gset(tmp_path):
+    (tmp_path / "path.txt").write_text("3 1\n1 2")
+    with pytest.raises(rl.BadInput, match="dimacs, gset, edges"):
+        readGraph(tmp_path / "path.txt", format="edgelist")

@@ -220,3 +220,32 @@ def test_several_nodes_a_pass_need_few_passes_even_where_all_values_tie(problem)
     assert len(passes) < 45
     assert max(passes) < 15 * 3000
     assert 1400 < problem.check(graph, nodes) < 2400
+
+
+@pytest.mark.parametrize(
+    ("pairs", "weights", "cause"),
+    [
+        ([(1, 2), (2, 3)], None, "node 3.*0 to 2"),
+        ([(-1, 2)], None, "node -1"),
+        ([(0, 1, 2), (1, 2, 1)], None, "pair of nodes"),
+        ([(0, 1), (1, 2)], [1, 2, 3], "2 finite"),
+        ([(0, 1), (1, 2)], [1, np.nan], "2 finite"),
+    ],
+)
+def test_edges_that_make_no_graph_are_refused(pairs, weights, cause):
+    with pytest.raises(rl.BadInput, match=cause):
+        Graph.of(3, pairs, weights)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"name": "erdos"}, "erdosRenyi"),
+        ({"weights": "sign"}, "signs"),
+        ({"minNodes": 30}, "30 to 20"),
+        ({"minNodes": 4}, "edgesPerNode"),
+    ],
+)
+def test_a_family_that_cannot_be_drawn_as_asked_is_refused(options, cause):
+    with pytest.raises(rl.BadInput, match=cause):
+        Family(**options)
