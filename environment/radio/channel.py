@@ -24,6 +24,11 @@ class Site:
     shadowingDb: float = 4.0
     shadowingMetres: float = 3.0
 
+    def __post_init__(self) -> None:
+        """Take lists too: `tunedA3` remembers a site by its hash."""
+        object.__setattr__(self, "stations", tuple(map(tuple, self.stations)))
+        object.__setattr__(self, "populations", tuple(self.populations))
+
     @property
     def numStations(self) -> int:
         return len(self.stations)

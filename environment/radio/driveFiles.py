@@ -134,6 +134,12 @@ def readDrive(
     testShare: float = 0.25,
 ) -> Drive:
     """Read a CSV of RSRP or SNR, once for as long as it stays the same. The keywords are `trainHandover`'s keys."""
+    if signal not in (None, *RANGES):
+        raise BadInput(f"signal={signal} must be {' or '.join(RANGES)}")
+    if not 0 < testShare <= 1:
+        raise BadInput(f"testShare={testShare:g} must be above 0 and at most 1")
+    if stepSeconds is not None and not stepSeconds > 0:
+        raise BadInput(f"stepSeconds={stepSeconds:g} must be above 0")
     try:
         status = Path(path).stat()
     except OSError as error:

@@ -13,6 +13,7 @@ from rlcompose.environment.radio.link import ObserveRates, RewardRate, TransitLi
 from rlcompose.environment.radio.measures import MeasureLink
 from rlcompose.environment.radio.motion import NUM_TRAITS
 from rlcompose.environment.radio.rules import EventA3, FollowRule, Ucb1, alwaysStrongest, neverSwitch, tuneA3
+from rlcompose.errors import BadInput
 
 TUNING_SEED = 2**63 + 2
 """Beyond every training seed and those of validation and evaluation, so all runs meet the same rival."""
@@ -40,6 +41,8 @@ def buildRadio(
     showsTraits: bool = False,
 ) -> World:
     """Build the world of one user. With `showsTraits` an observation ends in the user's mean position and speed."""
+    if showsTraits and isinstance(source, Drive):
+        raise BadInput("showsTraits needs a simulated site; a drive test is one user's")
     channel, numStations = source.channel(rng, maxTimeStep), source.numStations
     measure = MeasureLink(numStations, beta, outageDb)
     hindsight = {"expectedBound": ViterbiBound(measure, source.expectedRates)} if isinstance(source, Site) else {}

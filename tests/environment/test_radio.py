@@ -178,3 +178,14 @@ def test_ucb1_tries_each_station_and_then_follows_its_index():
     rule, serving = rules.Ucb1(beta=1), np.array([0])
     chosen = [(serving := rule(np.array([[1.0, 1.9]]), serving))[0] for _ in range(3)]
     assert chosen == [0, 1, 0]
+
+
+def test_a_site_given_as_lists_meets_its_tuned_rival():
+    site = Site(stations=[[0, 0], [4, 4]], populations=[Population(speed=2)])
+    assert play(simulated(site, maxTimeStep=2)(rl.Generators(0)), "tunedA3", 1).lengths == [2]
+
+
+def test_a_drive_has_no_traits_to_show():
+    drive = Drive(("a", "b"), np.arange(40.0), np.ones((40, 2)))
+    with pytest.raises(rl.BadInput, match="showsTraits"):
+        buildRadio(drive, np.random.default_rng(0), maxTimeStep=2, showsTraits=True)
