@@ -8,18 +8,20 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from rlcompose.contracts import ActionSpace, Array, Choices, NamedGenerators, Status, World
+from rlcompose.contracts import ActionSpace, Array, Choices, NamedGenerators, Picks, Status, World
 from rlcompose.errors import BadInput
 
 
 def generatorsOf(seed: int | None) -> NamedGenerators:
-    """Give one generator for each name, all fixed by the seed."""
+    """Give one generator for each name, as `rlcompose.Generators` does, which worlds may not import."""
     entropy = np.random.SeedSequence(seed).entropy
     return cache(lambda name: np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=tuple(name.encode()))))
 
 
 def exportSpace(space: ActionSpace) -> spaces.Space:
     """Give Gymnasium's space for ours."""
+    if isinstance(space, Picks):
+        raise BadInput("a world that acts by Picks cannot be exported: only its state says which picks are legal")
     if isinstance(space, Choices) and space.hard:
         return spaces.Discrete(space.sizes[0]) if len(space.sizes) == 1 else spaces.MultiDiscrete(list(space.sizes))
     return spaces.Box(np.array(space.low, np.float32), np.array(space.high, np.float32))

@@ -8,10 +8,12 @@ from gymnasium import spaces
 from numpy.testing import assert_allclose, assert_array_equal
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
+from rlcompose import Generators
 from rlcompose.contracts import Choices, World
 from rlcompose.environment import particle
 from rlcompose.environment.external import asParallelEnv, buildPettingZooWorld
 from rlcompose.environment.pendulum import buildPendulum
+from rlcompose.environment.radio import Site, buildRadio
 from rlcompose.errors import BadInput
 
 CAST = particle.Cast(3, 1, 2)
@@ -115,6 +117,17 @@ def test_a_seed_fixes_the_episodes_that_follow_it():
     starts = [env.reset(seed=seed)[0]["sheep_0"] for seed in (1, None, 2, 1, None)]
     assert_array_equal(starts[:2], starts[3:])
     assert len(np.unique(starts, axis=0)) == 3
+
+
+def test_a_seed_gives_the_streams_that_it_gives_a_run():
+    env = asParallelEnv(buildChase)
+    env.reset(seed=7)
+    assert_allclose(env.state(), buildChase(Generators(7)).reset().ravel(), atol=1e-6)
+
+
+def test_picks_are_refused_since_no_space_says_which_are_legal():
+    with pytest.raises(BadInput, match="Picks"):
+        asParallelEnv(lambda generators: buildRadio(Site(), generators("radio")))
 
 
 def test_a_missing_pettingzoo_is_named(monkeypatch):
