@@ -62,7 +62,7 @@ def drawBands(conditions: Mapping[str, Sequence[Metrics]], columns: Sequence[str
                     axes.fill_between(episodes, *band, color=colours[label], alpha=0.16, linewidth=width)
                 isAlone |= not band
             panel = planPanels([column])[0]
-            title = f"{shorten(column, 45)}\n{shorten(panel.title, 45)}" if "skill" in panel.title else column
+            title = f"{shorten(column, 45)}\n{shorten(panel.title, 45)}" if panel.isChaseScore else column
             axes.set(title=shorten(title, 92), ylabel=shorten(panel.unit, 36))
             axes.set_xlabel("episodes" + " (no band where there is one seed)" * isAlone)
             axes.set_xlim(left=0)

@@ -91,7 +91,7 @@ def _drawPanel(axes: Axes, panel: Panel, runs: Runs, teamColours: Mapping[str, s
     axes.set(xlabel="episodes", ylabel=panel.unit)
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    if "skill" in panel.title:
+    if panel.isChaseScore:
         axes.set_ylim(0, 1.08 * axes.dataLim.ymax or 1)
 
 

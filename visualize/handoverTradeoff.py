@@ -21,6 +21,7 @@ LINES = {
     "expectedBound": ("bound on expected rates", "#24a054", "^:"),
 }
 MAY_DIFFER = {"beta", "seed", "logEvery", "evaluateEvery", "saveEvery", "pictures", "threads", "checkpointSeconds"}
+MAY_DIFFER |= {"saveAllmodels", "keepReplay", "tensorboard"}
 
 
 def _readRuns(folders: Sequence[PathLike]) -> dict[str, dict[float, Array]]:

@@ -44,6 +44,8 @@ class Panel:
     section: Section
     title: str
     unit: str
+    isChaseScore: bool = False
+    """True where it shows one side's touches or kills, and its title says which way is better."""
     curves: list[Curve] = field(default_factory=list, compare=False)
 
 
@@ -57,13 +59,13 @@ def _placeSkill(column: str) -> tuple[Panel, Curve]:
     matchup, measure = column.split(".", 1)
     team, label = CHASE_MATCHUPS.get(matchup, ("", _inWords(matchup)))
     unit = _inWords(measure)
-    if team and measure in CHASE_SCORES:
+    if isChaseScore := bool(team) and measure in CHASE_SCORES:
         title = "Wolves' skill: higher is better" if team == "wolves" else "Sheep's skill: lower is better"
         unit += " made in an episode" if team == "wolves" else " suffered in an episode"
     else:
         title = f"Evaluation: {unit}"
         team, label = measure.removesuffix("Return") if matchup == "learned" else matchup, _inWords(matchup)
-    return Panel(Section.SKILL, title, unit), Curve(column, label, team)
+    return Panel(Section.SKILL, title, unit, isChaseScore), Curve(column, label, team)
 
 
 def _place(column: str) -> tuple[Panel, Curve]:
@@ -89,4 +91,4 @@ def planPanels(columns: Iterable[str]) -> list[Panel]:
         if column not in CLOCKS and not (isChase and "." in column and column.endswith("Return")):
             panel, curve = _place(column)
             panels.setdefault(panel, panel).curves.append(curve)
-    return sorted(panels, key=lambda panel: (panel.section, "skill" not in panel.title))
+    return sorted(panels, key=lambda panel: (panel.section, not panel.isChaseScore))

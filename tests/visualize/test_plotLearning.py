@@ -57,6 +57,11 @@ def test_unknown_measures_are_drawn_without_claiming_a_direction(makeRun):
     assert list(curvesOf(figure)) == ["Evaluation: chasing subtlety", "Entropy in training"]
 
 
+def test_a_measure_that_is_named_skill_keeps_its_negative_values_in_view(makeRun):
+    (axes,) = drawCurves({"run": readMetrics(makeRun("episode,learned.skill\n1,-5\n2,3\n"))}).axes
+    assert axes.get_ylim()[0] < -5
+
+
 def test_overlaid_runs_keep_their_names_as_text_and_may_differ_in_columns(makeRun, tmp_path):
     runs = [makeRun(CHASE, "_a $x^$/seed0"), makeRun(ONE_ROW, "b & c/seed0")]
     assert plotLearning.main([*map(str, runs), "--out", str(tmp_path / "a.svg")]) == 0
