@@ -1,12 +1,32 @@
 """A MADDPG round: a critic step and an actor step for each agent, then the targets."""
 
-from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any, TypeAlias
 
-from rlcompose.learning.models import ActorCritic
+from rlcompose.errors import BadInput
+from rlcompose.learning.models import Actor, ActorCritic, Critic
 from rlcompose.learning.rounds import RunRounds
 from rlcompose.maddpg.trainers import TrainCriticBySASR
 from rlcompose.replay import MiniBatch, asMiniBatch
+
+Trainer: TypeAlias = Callable[..., Any]
+
+
+def _forEachAgent(trainers: Trainer | Sequence[Trainer], numAgents: int) -> Sequence[Trainer]:
+    if callable(trainers):
+        return [trainers] * numAgents
+    if len(trainers) != numAgents:
+        raise BadInput(f"there are {len(trainers)} trainers for {numAgents} agents; give one for all, or one for each")
+    return trainers
+
+
+def _eachOnce(models: Iterable[ActorCritic]) -> Iterator[ActorCritic | Actor | Critic]:
+    """Give each model, or of one that shares with an earlier model only the part that is its own."""
+    seen: set[int] = set()
+    for model in models:
+        own = [part for part in (model.actor, model.critic) if id(part) not in seen]
+        seen.update(map(id, own))
+        yield from [model] if len(own) == 2 else own
 
 
 class TrainMADDPGModelsWithBuffer:
@@ -19,9 +39,9 @@ class TrainMADDPGModelsWithBuffer:
 
     def __init__(
         self,
-        updateParameters: Callable[[ActorCritic], Any],
-        trainActor: Callable[..., Any] | Sequence[Callable[..., Any]],
-        trainCritic: Callable[..., Any] | Sequence[Callable[..., Any]],
+        updateParameters: Callable[[Any], Any],
+        trainActor: Trainer | Sequence[Trainer],
+        trainCritic: Trainer | Sequence[Trainer],
         sampleFromBuffer: Callable[[Any], Any],
         startLearn: Callable[[int], bool],
         allModels: Sequence[ActorCritic],
@@ -30,10 +50,12 @@ class TrainMADDPGModelsWithBuffer:
         frozen: Collection[int] = (),
         compile: bool = True,
     ) -> None:
+        if (agentsID := [model.agentID for model in allModels]) != list(range(len(allModels))):
+            raise BadInput(f"allModels needs each agent's own model, in order; these were built for agents {agentsID}")
         self.updateParameters, self.sampleFromBuffer, self.startLearn = updateParameters, sampleFromBuffer, startLearn
         self.allModels, self.sharedMinibatch = allModels, sharedMinibatch
-        self._trainActors = [trainActor] * len(allModels) if callable(trainActor) else trainActor
-        self._trainCritics = [trainCritic] * len(allModels) if callable(trainCritic) else trainCritic
+        self._trainActors = _forEachAgent(trainActor, len(allModels))
+        self._trainCritics = _forEachAgent(trainCritic, len(allModels))
         self._learners = {agent: model for agent, model in enumerate(allModels) if agent not in frozen}
         critics = {(agent, "critic"): model.critic.networks[0] for agent, model in self._learners.items()}
         actors = {(agent, "actor"): model.actor.network for agent, model in self._learners.items()}
@@ -57,8 +79,8 @@ class TrainMADDPGModelsWithBuffer:
             else:
                 trainCritic(agent, self.allModels, batch)
             self._trainActors[agent](agent, model, batch)
-        for model in {model.actor: model for model in self._learners.values()}.values():
-            self.updateParameters(model)
+        for holder in _eachOnce(self._learners.values()):
+            self.updateParameters(holder)
 
     def getTrainedModels(self) -> Sequence[ActorCritic]:
         return self.allModels
@@ -69,9 +91,9 @@ class TrainMADDPGModelsWithIterSheep(TrainMADDPGModelsWithBuffer):
 
     def __init__(
         self,
-        updateParameters: Callable[[ActorCritic], Any],
-        trainActorList: Sequence[Callable[..., Any]],
-        trainCriticList: Sequence[Callable[..., Any]],
+        updateParameters: Callable[[Any], Any],
+        trainActorList: Sequence[Trainer],
+        trainCriticList: Sequence[Trainer],
         sampleFromBuffer: Callable[[Any], Any],
         startLearn: Callable[[int], bool],
         allModels: Sequence[ActorCritic],

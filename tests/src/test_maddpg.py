@@ -1,5 +1,6 @@
 import gc
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -121,6 +122,29 @@ def test_shared_weights_take_a_step_for_each_member_and_one_target_update():
     assert models[2].actor is models[0].actor is not models[3].actor
     assert (models[2].view.agentsID, network.numSteps) == ([2, 1, 0, 3], 3)
     np.testing.assert_allclose(network.target.numpy(), 0.9 * before + 0.1 * network.weights.numpy(), atol=1e-6)
+
+
+@pytest.mark.parametrize("part", ["actor", "critic"])
+def test_every_target_moves_once_where_agents_share_only_an_actor_or_only_a_critic(part):
+    models, buffer = chase(numWolves=2)
+    models[1] = replace(models[1], **{part: getattr(models[0], part)})
+    networks = [network for model in models for network in model.networks]
+    before = [network.target.numpy() for network in networks]
+    learnerOf(models, compile=False)(buffer, 0)
+    for network, old in zip(networks, before, strict=True):
+        np.testing.assert_allclose(network.target.numpy(), 0.9 * old + 0.1 * network.weights.numpy(), atol=1e-6)
+
+
+@pytest.mark.parametrize("order", [[1, 0], [0, 0]])
+def test_models_that_are_not_listed_in_the_agents_order_are_refused(order):
+    models = linearPair()
+    with pytest.raises(rl.BadInput, match=r"built for agents \[., 0\]"):
+        learnerOf([models[agent] for agent in order])
+
+
+def test_a_list_of_trainers_needs_one_for_each_agent():
+    with pytest.raises(rl.BadInput, match="3 trainers for 2 agents"):
+        maddpg.TrainMADDPGModelsWithIterSheep(print, [print] * 3, [print] * 2, print, print, linearPair())
 
 
 def test_unequal_agents_cannot_share_weights():
