@@ -129,7 +129,7 @@ class Critic:
         """Step each network down its squared error, and give the first's. `step` goes to `Network.descend`."""
 
         def squaredError(parameters: Tensors) -> Tensor:
-            return meanOver(tf.square(self.evaluate(parameters, observations, actions) - targets), present)
+            return meanOver(tf.square(self.evaluate(parameters, observations, actions) - asColumn(targets)), present)
 
         losses = [network.descend(squaredError, **step) for network in self.networks]
         return losses[0]

@@ -6,6 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from rlcompose.errors import BadInput
+
 
 @dataclass(frozen=True)
 class UpdateParameters:
@@ -13,6 +15,12 @@ class UpdateParameters:
 
     paramUpdateInterval: int
     tau: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.paramUpdateInterval < 1 or self.paramUpdateInterval % 1:
+            raise BadInput(f"paramUpdateInterval must be a whole number of at least 1, not {self.paramUpdateInterval}")
+        if self.tau is not None and not 0 <= self.tau <= 1:
+            raise BadInput(f"tau must be from 0 to 1, not {self.tau}")
 
     def __call__(self, model: Any) -> Any:
         for network in model.networks:

@@ -47,6 +47,17 @@ def test_each_model_has_its_own_count_and_no_tau_is_a_hard_copy():
     assert resetTargets([second])[0].networks[0].target.numpy().tolist() == [8, 4]
 
 
+@pytest.mark.parametrize("arguments", [(0.01,), (0.01, 1), (0, 0.01), (2.5,), (1, 100), (1, -0.1)])
+def test_a_rate_in_place_of_the_interval_or_the_reverse_is_refused(arguments):
+    with pytest.raises(rl.BadInput, match="paramUpdateInterval|tau"):
+        UpdateParameters(*arguments)
+
+
+def test_each_row_is_fitted_to_its_own_target_also_where_targets_are_no_column():
+    seen, targets = [[[1.0], [3.0]]], tf.constant([1.0, 3.0])
+    assert Critic([linear([1])]).fit(seen, [], targets, learningRate=0.1).numpy() == 0
+
+
 def test_twins_bootstrap_from_the_lower_and_both_learn():
     critic, seen, done = Critic([linear([1, 0]), linear([-1, 0])]), [[[2.0], [-3.0]]], [[[0.0], [0.0]]]
     assert critic.targetValue(seen, done).numpy().tolist() == [[-2], [-3]]
