@@ -163,6 +163,13 @@ def test_imitation_learns_a_teachers_choices(learner, rng):
     assert (skill(learner.policy, rng), learner.numSteps) == (0, 0)  # this teacher is always wrong
 
 
+def test_imitation_takes_pieces_for_one_world_and_a_terminal_for_each_agent(learner, rng):
+    world, pupil = recall(rng), learner.withLoss(a3c.ImitationLoss(), rl.LinearSchedule(0.05))
+    world = replace(world, isTerminal=rl.ForEachWorld(lambda state: [state[1] == 2], stateRank=1))
+    a3c.imitate(pupil, world, playEpisodes(world, [], {0: lambda state, rng: state[:, :1]}, 4, rng), 2)
+    assert pupil.numSteps == 4 * 2
+
+
 def test_online_repetitions_each_start_from_the_same_weights_and_learn(learner, rng):
     world, weightsSeen = recall(rng, 4), []
     offline = playEpisodes(world, [learner.policy], {}, 3, rng)
