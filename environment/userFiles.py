@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, TextIO
 
 import numpy as np
 
-from rlcompose.errors import BadInput
+from rlcompose.errors import BadInput, reading
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,14 +30,13 @@ Row = tuple[int, list[str]]
 def openText(path: str | Path) -> TextIO:
     """Open a file in UTF-8, UTF-16 or UTF-32. It is checked to its end first, so reading the stream cannot fail."""
     try:
-        with Path(path).open("rb") as raw:
-            encoding = json.detect_encoding(raw.read(4))
-        with Path(path).open(encoding=encoding) as stream:
-            if any("\0" in block for block in iter(lambda: stream.read(1 << 20), "")):
-                raise BadInput(f"{path} is not a text file; export it as text or CSV")
-        return Path(path).open(encoding=encoding)
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from error
+        with reading(path):
+            with Path(path).open("rb") as raw:
+                encoding = json.detect_encoding(raw.read(4))
+            with Path(path).open(encoding=encoding) as stream:
+                if any("\0" in block for block in iter(lambda: stream.read(1 << 20), "")):
+                    raise BadInput(f"{path} is not a text file; export it as text or CSV")
+            return Path(path).open(encoding=encoding)
     except UnicodeError as error:
         raise BadInput(f"{path} is not text in UTF-8 or UTF-16; save it as UTF-8 (in Excel, CSV UTF-8)") from error
 

@@ -1,6 +1,10 @@
-"""The errors that scripts report in one plain message."""
+"""The errors that scripts report in one plain message, and the guards that raise them."""
 
 import importlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -40,3 +44,21 @@ def importExtra(module: str, extra: str) -> ModuleType:
         raise BadInput(
             f'{error.name} is not installed; in a clone of rlcompose, run: pip install ".[{extra}]"'
         ) from error
+
+
+@contextmanager
+def reading(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Turn a failure to read a user's file into `BadInput` that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from error
+
+
+def readAtMost(path: str | os.PathLike[str], maxBytes: int, what: str) -> bytes:
+    """Read a whole file, or refuse one that is too large to be `what`."""
+    with reading(path), Path(path).open("rb") as file:
+        data = file.read(maxBytes + 1)
+    if len(data) > maxBytes:
+        raise BadInput(f"{path} is larger than {maxBytes:,} bytes, the limit for {what}")
+    return data

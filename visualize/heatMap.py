@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from rlcompose.study.crossplay import SCRIPTED, CrossTable
+from rlcompose.study.crossTable import SCRIPTED, CrossTable
 from rlcompose.visualize.curves import STYLE, shorten
 
 MAX_LABELS = 24

@@ -9,19 +9,18 @@ from pathlib import Path
 import numpy as np
 
 from rlcompose.contracts import Array
-from rlcompose.errors import BadInput, DamagedFile
+from rlcompose.errors import DamagedFile, reading
 from rlcompose.files import PathLike
 
 CLOCKS = ("episode", "steps", "seconds")
 
 
 def _readRows(path: Path) -> list[tuple[int, list[str]]]:
-    try:
+    with reading(path):
         data = path.read_bytes()
+    try:
         table = csv.reader(io.StringIO(data.decode(json.detect_encoding(data)), newline=""), skipinitialspace=True)
         return [(table.line_num, [cell.strip() for cell in row]) for row in table if "".join(row).strip()]
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from error
     except (UnicodeDecodeError, csv.Error) as error:
         raise DamagedFile(f"{path} is not a table in UTF-8: {error}") from error
 

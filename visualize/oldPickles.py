@@ -8,7 +8,6 @@ import io
 import math
 import pickle
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from pydantic import Field
 from rlcompose.conditions import Condition
 from rlcompose.contracts import Array, Recording
 from rlcompose.environment.particle import Cast, describeScene
-from rlcompose.errors import BadInput, DamagedFile
+from rlcompose.errors import BadInput, DamagedFile, readAtMost
 from rlcompose.files import PathLike
 from rlcompose.trajectories import Trajectories
 
@@ -96,13 +95,7 @@ class _PlainUnpickler(pickle.Unpickler):
 
 
 def _unpickle(path: PathLike) -> Any:
-    try:
-        with Path(path).open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from error
-    if len(data) > MAX_BYTES:
-        raise BadInput(f"{path} is over the limit of {MAX_BYTES // 2**20} MB for a pickle; save fewer episodes")
+    data = readAtMost(path, MAX_BYTES, "a pickle; save fewer episodes")
     if not data.startswith(pickle.PROTO):
         raise DamagedFile(f"{path} is not a run folder, a trajectories.npz or a pickle of protocol 2 to 5")
     try:

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 
 from rlcompose.errors import BadInput
 from rlcompose.files import replacing
-from rlcompose.study.crossplay import readTable
+from rlcompose.study.crossTable import readTable
 from rlcompose.study.statistics import cautionFor
 from rlcompose.trajectories import loadTrajectories
 from rlcompose.visualize.animation import Look, saveAnimation

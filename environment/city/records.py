@@ -11,7 +11,7 @@ import numpy as np
 
 from rlcompose.contracts import Array
 from rlcompose.environment.userFiles import asNumbers, readTable
-from rlcompose.errors import BadInput, importExtra
+from rlcompose.errors import BadInput, importExtra, reading
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,20 +44,14 @@ def _roleOf(name: str) -> str:
 
 
 def _readColumns(path: Path) -> pd.DataFrame:
-    try:
-        with path.open("rb") as file:
-            isParquet = file.read(4) == b"PAR1"
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from error
+    with reading(path), path.open("rb") as file:
+        isParquet = file.read(4) == b"PAR1"
 
     def isNeeded(name: str) -> bool:
         return _roleOf(name) in COLUMNS
 
     if not isParquet:
-        try:
-            return readTable(path, lambda names: sum(map(isNeeded, names)) > 1, isNeeded)
-        except BadInput as error:
-            raise BadInput(f"{error} ({', '.join(COLUMNS.values())})" if "no header" in str(error) else error) from None
+        return readTable(path, lambda names: sum(map(isNeeded, names)) > 1, isNeeded, ", ".join(COLUMNS.values()))
     parquet, arrow = importExtra("pyarrow.parquet", "parquet"), importExtra("pyarrow", "parquet")
     try:
         with parquet.ParquetFile(path) as file:

@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from rlcompose.contracts import Array
-from rlcompose.errors import BadInput
+from rlcompose.errors import BadInput, readAtMost
 
 MAX_XML_BYTES = 1_000_000
 FLOOR_BODY = 1
@@ -34,13 +34,7 @@ def load_model_from_xml(xmlText: str) -> mujoco.MjModel:
 
 def loadModelFromFile(path: str | os.PathLike[str]) -> mujoco.MjModel:
     """Compile an MJCF file in UTF-8 or UTF-16; the files that it names are looked for beside it."""
-    try:
-        with Path(path).open("rb") as file:
-            content = file.read(MAX_XML_BYTES + 1)
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from error
-    if len(content) > MAX_XML_BYTES:
-        raise BadInput(f"{path} is larger than {MAX_XML_BYTES:,} bytes, the limit for a world's XML")
+    content = readAtMost(path, MAX_XML_BYTES, "a world's XML")
     text = content.decode(json.detect_encoding(content), errors="replace")
     if not text.strip():
         raise BadInput(f"{path} is empty")

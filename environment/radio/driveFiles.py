@@ -15,7 +15,7 @@ from rlcompose.environment.radio.driveColumns import cellNames, isHeader, positi
 from rlcompose.environment.radio.driveLayouts import Slot, findLayout
 from rlcompose.environment.radio.link import GAP, rateOf
 from rlcompose.environment.userFiles import GAPS, asNumbers, readTable
-from rlcompose.errors import BadInput
+from rlcompose.errors import BadInput, reading
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -140,9 +140,7 @@ def readDrive(
         raise BadInput(f"testShare={testShare:g} must be above 0 and at most 1")
     if stepSeconds is not None and not stepSeconds > 0:
         raise BadInput(f"stepSeconds={stepSeconds:g} must be above 0")
-    try:
+    with reading(path):
         status = Path(path).stat()
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from error
     version = (status.st_ino, status.st_mtime_ns, status.st_size)
     return _read(str(path), version, tuple(cells), signal, noiseDbm, stepSeconds, testShare)

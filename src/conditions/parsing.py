@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from rlcompose.errors import BadInput
+from rlcompose.errors import BadInput, readAtMost
 
 MAX_BYTES = 1_000_000
 MAX_NESTING = 16
@@ -75,14 +75,9 @@ def readText(text: str, source: str, *, isToml: bool = False) -> Any:
 
 def readFile(path: Path) -> Any:
     """Read a `.json` or `.toml` file in UTF-8 or UTF-16, with or without a byte-order mark."""
+    data = readAtMost(path, MAX_BYTES, "a file of settings")
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise BadInput(f"{path} is larger than {MAX_BYTES:,} bytes, the limit for a file of settings")
         text = data.decode(json.detect_encoding(data))
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         raise BadInput(f"{path} is neither UTF-8 nor UTF-16 (byte {error.start}); save it as UTF-8") from None
     if not text.strip():
