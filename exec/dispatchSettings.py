@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from rlcompose.conditions import INPUT_FILE, RunCondition
 from rlcompose.conditions.base import CountOrZero, NonNegative, Positive, Share
-from rlcompose.conditions.training import Episodes, EpisodesOrNever, EvaluationEpisodes, Layers, Switch, Worlds
+from rlcompose.conditions.training import Layers, Switch, Worlds
 from rlcompose.contracts import World
 from rlcompose.errors import BadInput
 from rlcompose.replay import checkFitsInMemory
@@ -100,17 +100,15 @@ class CityCondition(RunCondition):
 class DispatchCondition(CityCondition):
     """The keys of hierarchical PPO."""
 
-    maxEpisode: Episodes = 80
+    maxEpisode: int = 80
     """Days to play. A larger number extends a finished run."""
-    numWorlds: Worlds = 5
+    numWorlds: int = 5
     """Days played side by side."""
-    logEvery: Episodes = 5
-    evaluateEvery: EpisodesOrNever = 20
+    logEvery: int = 5
+    evaluateEvery: int = 20
     """Days between validations, of which the best gives the run's policy; 0 keeps the last policy."""
-    saveEvery: Episodes = 20
-    evaluationEpisodes: EvaluationEpisodes = 20
-    keepReplay: Switch = True
-    """There is no replay, so this costs nothing. False ends on a checkpoint from which extending is not exact."""
+    saveEvery: int = 20
+    evaluationEpisodes: int = 20
     grouping: Literal["learned", "one", "random", "demand"] = "learned"
     """Which cells share networks: as the upper policy learns, all, fixed at random, or by their level of demand."""
     numGroups: Annotated[int, Field(ge=2, le=64)] = 4
@@ -166,6 +164,7 @@ class DispatchCondition(CityCondition):
 
     @model_validator(mode="after")
     def _checkLearner(self) -> Self:
+        self.refuseUnused(["keepReplay"], "for PPO, which has no replay; extending its runs loses nothing")
         if self.grouping != "learned":
             unused = ["learningRateGroups", "groupInterval", *["numGroups"] * (self.grouping == "one")]
             self.refuseUnused(unused, f"with grouping={self.grouping}")

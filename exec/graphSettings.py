@@ -3,19 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from rlcompose.conditions import INPUT_FILE, RunCondition
 from rlcompose.conditions.base import Count, CountOrZero, Positive, Share
-from rlcompose.conditions.training import (
-    Episodes,
-    EpisodesOrNever,
-    EvaluationEpisodes,
-    Rows,
-    Switch,
-    Threads,
-    Worlds,
-)
+from rlcompose.conditions.training import PoliciesFile, Rows, Switch
 from rlcompose.console import say
 from rlcompose.contracts import Array, World
 from rlcompose.dqn.policy import MAX_ROUNDS, GraphDesign, ModelName
@@ -27,7 +19,6 @@ from rlcompose.environment.graphs.sources import FamilyName, GraphSource, Weight
 from rlcompose.errors import BadInput
 from rlcompose.policyFiles import loadPolicies
 from rlcompose.replay import checkFitsInMemory
-from rlcompose.snapshots import findInRun
 
 __all__ = ["GraphCondition"]
 
@@ -68,7 +59,7 @@ class GraphCondition(RunCondition):
     """The numbers that the network keeps for each node."""
     numRounds: Annotated[int, Field(ge=1, le=MAX_ROUNDS)] = 5
     """Rounds in which nodes hear from their neighbours."""
-    startFrom: Annotated[str | None, INPUT_FILE] = None
+    startFrom: PoliciesFile = None
     """A run folder, or a file of policies, whose network is the first one. Lower epsilonStart with it."""
 
     nStep: Annotated[int, Field(ge=1, le=1000)] | None = None
@@ -96,18 +87,13 @@ class GraphCondition(RunCondition):
     compile: Switch = True
     """Trace the update into one graph. False runs it eagerly, for a debugger."""
 
-    maxEpisode: Episodes = 640
-    numWorlds: Worlds = 16
-    logEvery: Episodes = 40
-    evaluateEvery: EpisodesOrNever = 80
-    evaluationEpisodes: EvaluationEpisodes = 250
-    saveEvery: Episodes = 80
-    threads: Threads = 1
-
-    @field_validator("startFrom")
-    @classmethod
-    def _nameTheFile(cls, source: str | None) -> str | None:
-        return source and str(findInRun(source, "policies", None))
+    maxEpisode: int = 640
+    numWorlds: int = 16
+    logEvery: int = 40
+    evaluateEvery: int = 80
+    evaluationEpisodes: int = 250
+    saveEvery: int = 80
+    threads: int = 1
 
     @model_validator(mode="after")
     def _checkKeys(self) -> Self:

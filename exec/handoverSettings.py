@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 from rlcompose.conditions import BOOKKEEPING, INPUT_FILE, Condition, RunCondition
 from rlcompose.conditions.base import CountOrZero, Share
 from rlcompose.conditions.parsing import readText
-from rlcompose.conditions.training import Episodes, EpisodesOrNever, EvaluationEpisodes, Steps, Switch, Worlds
+from rlcompose.conditions.training import Steps
 from rlcompose.console import say
 from rlcompose.contracts import World
 from rlcompose.environment.radio import Population, Site, readDrive
@@ -121,15 +121,13 @@ class RadioCondition(RunCondition):
 class HandoverCondition(RadioCondition):
     """The world and its learner."""
 
-    maxEpisode: Episodes = 3840
-    numWorlds: Worlds = 128
+    maxEpisode: int = 3840
+    numWorlds: int = 128
     """Users played side by side, shared among the workers. A round's gradient is summed over a worker's users."""
-    logEvery: Episodes = 256
-    evaluateEvery: EpisodesOrNever = 1280
-    evaluationEpisodes: EvaluationEpisodes = 200
-    saveEvery: Episodes = 1280
-    keepReplay: Switch = True
-    """There is no replay, so this costs nothing. False ends on a checkpoint from which extending is not exact."""
+    logEvery: int = 256
+    evaluateEvery: int = 1280
+    evaluationEpisodes: int = 200
+    saveEvery: int = 1280
     numWorkers: Annotated[int, Field(ge=1, le=256)] = 1
     """1 is the synchronous runner. More are asynchronous threads (A3C), whose runs cannot be repeated exactly."""
     denseWidth: Width = 32
@@ -169,6 +167,7 @@ class HandoverCondition(RadioCondition):
 
     @model_validator(mode="after")
     def _checkLearner(self) -> Self:
+        self.refuseUnused(["keepReplay"], "for A3C, which has no replay; extending its runs loses nothing")
         if self.numWorkers > self.numWorlds:
             raise ValueError(f"numWorkers={self.numWorkers} need as many users, and numWorlds is {self.numWorlds}")
         if self.measurements:

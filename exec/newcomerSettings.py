@@ -12,6 +12,7 @@ from rlcompose.conditions.training import Steps
 from rlcompose.contracts import World
 from rlcompose.errors import BadInput
 from rlcompose.files import PathLike, readArchive, readJson
+from rlcompose.run.checkpoint import statePath
 
 __all__ = ["NewcomerCondition", "readFounders"]
 
@@ -19,9 +20,10 @@ DISTILLATION_KEYS = ["distilEpisodes", "distilUpdates", "distilNoise"]
 JOINING_KEYS = ["start", "founders", "founderEpisodes", *DISTILLATION_KEYS]
 
 
-def readFounders(checkpoint: PathLike) -> list[dict[str, Any]]:
-    """Give the state of each model in a run's checkpoint."""
-    saved, summary = readArchive(checkpoint, "checkpoint"), Path(checkpoint).parent.parent / "summary.json"
+def readFounders(source: PathLike) -> list[dict[str, Any]]:
+    """Give the state of each model of a run, from its folder or from its checkpoint's file."""
+    checkpoint = statePath(source) if Path(source).is_dir() else Path(source)
+    saved, summary = readArchive(checkpoint, "checkpoint"), checkpoint.parent.parent / "summary.json"
     if "navigators" not in saved["script"]:
         raise BadInput(f"{checkpoint} is not from a run of trainNewcomer")
     if summary.exists() and saved["loop"]["episode"] != readJson(summary, "summary")["episodes"]:
@@ -74,12 +76,12 @@ class NewcomerCondition(NoiseCondition, ActorCriticCondition):
 
     @field_validator("founders")
     @classmethod
-    def _nameTheFile(cls, source: str | None) -> str | None:
+    def _nameTheCheckpoint(cls, source: str | None) -> str | None:
         if not source or not Path(source).is_dir():
             return source
         if not Path(source, "summary.json").is_file():
             raise ValueError("that folder holds no finished run")
-        return str(Path(source, "checkpoint", "state.npz"))
+        return str(statePath(source))
 
     @model_validator(mode="after")
     def _checkPhases(self) -> Self:

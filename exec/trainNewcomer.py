@@ -34,7 +34,7 @@ def getFounders(condition: NewcomerCondition, run: Run) -> list[dict[str, Any]]:
     if condition.founders:
         return readFounders(condition.founders)
     experiment.run(condition.ofFounders().settings(), run.folder / "founders", acceptChanges=True)
-    return readFounders(run.folder / "founders" / "checkpoint" / "state.npz")
+    return readFounders(run.folder / "founders")
 
 
 def startWarm(condition: NewcomerCondition, models: list[Any], run: Run) -> None:

@@ -30,9 +30,9 @@ def saveTrajectories(trajectories: Trajectories, path: PathLike) -> None:
     writeArchive(path, "trajectories", content)
 
 
-def loadTrajectories(path: PathLike, snapshot: int | None = None) -> Trajectories:
-    """Read a `trajectories.npz`, given by itself or by its run folder, or that of one of the run's snapshots."""
-    stored = readArchive(findInRun(path, "trajectories", snapshot), "trajectories")
+def loadTrajectories(folder: PathLike, snapshot: int | None = None) -> Trajectories:
+    """Load recorded episodes from a run folder, one of its snapshots or a file."""
+    stored = readArchive(findInRun(folder, "trajectories", snapshot), "trajectories")
     scene, frames = stored.pop("scene"), stored.pop("frames")
     return Trajectories(Recording(**stored), scene, frames)
 

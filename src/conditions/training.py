@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from rlcompose.conditions.base import (
     BOOKKEEPING,
@@ -25,14 +25,15 @@ from rlcompose.replay import Layout, checkFitsInMemory
 from rlcompose.snapshots import findInRun
 
 Episodes: TypeAlias = Annotated[Count, BOOKKEEPING]
-EpisodesOrNever: TypeAlias = Annotated[CountOrZero, BOOKKEEPING]
-EvaluationEpisodes: TypeAlias = Annotated[int, Field(ge=1, le=100_000), BOOKKEEPING]
 Switch: TypeAlias = Annotated[bool, BOOKKEEPING]
-Threads: TypeAlias = Annotated[int, Field(ge=0, le=1024), BOOKKEEPING]
 Steps: TypeAlias = Annotated[int, Field(ge=1, le=100_000)]
 Worlds: TypeAlias = Annotated[int, Field(ge=1, le=10_000)]
 Rows: TypeAlias = Annotated[int, Field(ge=1, le=100_000)]
 Layers: TypeAlias = Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(min_length=1, max_length=16)]
+PoliciesFile: TypeAlias = Annotated[
+    str | None, INPUT_FILE, AfterValidator(lambda source: source and str(findInRun(source, "policies", None)))
+]
+"""Policies, given by their file or by their run folder. The key then names the file, so that only it is copied."""
 
 
 class RunCondition(Condition):
@@ -46,9 +47,9 @@ class RunCondition(Condition):
     """Episodes played side by side. The number of updates for each step stays the same."""
     logEvery: Episodes = 500
     """Episodes between rows of metrics.csv."""
-    evaluateEvery: EpisodesOrNever = 1000
+    evaluateEvery: Annotated[CountOrZero, BOOKKEEPING] = 1000
     """Episodes between measurements of skill during training; 0 for none."""
-    evaluationEpisodes: EvaluationEpisodes = 1000
+    evaluationEpisodes: Annotated[int, Field(ge=1, le=100_000), BOOKKEEPING] = 1000
     """Episodes for each matchup of the closing evaluation. Measurements during training play a fifth as many."""
     saveEvery: Episodes = 1000
     """Episodes between saves of policies.npz."""
@@ -62,7 +63,7 @@ class RunCondition(Condition):
     """End with learningCurve.png and demo.gif."""
     tensorboard: Switch = False
     """Also log the metrics for TensorBoard."""
-    threads: Threads = 0
+    threads: Annotated[int, Field(ge=0, le=1024), BOOKKEEPING] = 0
     """Threads that learn; 0 for one on each available core. Results do not depend on it."""
 
     def memoryNeeded(self, world: World) -> int:
@@ -146,13 +147,8 @@ class MADDPGCondition(ActorCriticCondition):
     """Teams whose members share one actor and one critic, such as [wolves]."""
     frozenTeam: str | None = None
     """A team that plays the policies of frozenPolicies and does not learn."""
-    frozenPolicies: Annotated[str | None, INPUT_FILE] = None
+    frozenPolicies: PoliciesFile = None
     """The run folder, or the file of policies, that frozenTeam comes from."""
-
-    @field_validator("frozenPolicies")
-    @classmethod
-    def _nameTheFile(cls, source: str | None) -> str | None:
-        return source and str(findInRun(source, "policies", None))
 
     @model_validator(mode="after")
     def _checkFrozen(self) -> Self:

@@ -13,6 +13,13 @@ from rlcompose.errors import BadInput, DamagedFile
 from rlcompose.files import PathLike, readArchive, writeArchive, writing
 from rlcompose.state import GrowingRows
 
+_STATE = "state.npz"
+
+
+def statePath(run: PathLike) -> Path:
+    """Name the file that holds a run folder's checkpoint, but for its replay."""
+    return Path(run, "checkpoint", _STATE)
+
 
 class Checkpoint:
     """The `checkpoint/` folder of a run."""
@@ -36,10 +43,10 @@ class Checkpoint:
                 return {key: stored(child, f"{name}.{key}".lstrip(".")) for key, child in node.items()}
             return [stored(child, f"{name}.{i}") for i, child in enumerate(node)] if isinstance(node, list) else node
 
-        writeArchive(self.folder / "state.npz", "checkpoint", stored(state, ""))
+        writeArchive(self.folder / _STATE, "checkpoint", stored(state, ""))
         self._segments = segments
         named = {self._segmentPath(name, *span) for name, spans in segments.items() for span in spans}
-        for path in {*self.folder.glob("*.npz")} - named - {self.folder / "state.npz"}:
+        for path in {*self.folder.glob("*.npz")} - named - {self.folder / _STATE}:
             with writing(path):
                 path.unlink()
 
@@ -65,7 +72,7 @@ class Checkpoint:
                 return {key: restored(child, f"{name}.{key}".lstrip(".")) for key, child in node.items()}
             return [restored(child, f"{name}.{i}") for i, child in enumerate(node)] if isinstance(node, list) else node
 
-        path = self.folder / "state.npz"
+        path = self.folder / _STATE
         return restored(readArchive(path, "checkpoint"), "") if path.exists() else None
 
     def _readSegment(self, name: str, start: int, stop: int) -> Array:
@@ -84,6 +91,6 @@ class Checkpoint:
 
 def loadState(folder: PathLike) -> dict[str, Any]:
     """Give what a run's script named as its `state`, as it stood at the last checkpoint."""
-    if not (path := Path(folder, "checkpoint", "state.npz")).exists():
+    if not (path := statePath(folder)).exists():
         raise BadInput(f"{folder} has no checkpoint")
     return readArchive(path, "checkpoint")["script"]

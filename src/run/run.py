@@ -15,6 +15,7 @@ from rlcompose.files import writeJson, writing
 from rlcompose.logs import LossLog
 from rlcompose.loop import RunAlgorithm
 from rlcompose.policyFiles import StoredPolicy
+from rlcompose.rollouts import Rollout
 from rlcompose.run.best import BestPolicies
 from rlcompose.run.checkpoint import Checkpoint
 from rlcompose.run.clock import Stopwatch
@@ -102,7 +103,8 @@ class Run:
 
         with closing(progress), closing(reporter.writer):
             self._saveBetween(reportedBatches(), runAlgorithm, holders)
-            self._final = self._stateOf({name: holder for name, holder in holders.items() if name != "replay"})
+            if not (self.condition.keepReplay or isinstance(replay, Rollout)):
+                self._final = self._stateOf({name: holder for name, holder in holders.items() if name != "replay"})
             reporter.report(totals(), getPolicies(), since=None)
         self._summary = {"episodes": runAlgorithm.episode, "steps": runAlgorithm.runTime, "seconds": stopwatch.seconds}
         self._summary["stepsPerSecond"] = stopwatch.stepsPerSecond
@@ -163,5 +165,5 @@ class Run:
         if self.condition.pictures:
             drawPictures()
         writeJson(self.folder / "summary.json", "summary", self._summary)
-        if not self.condition.keepReplay:
+        if self._final:
             self._checkpoint.save(self._final)

@@ -165,6 +165,7 @@ def test_measurements_are_evaluated_on_trained_on_and_drawn(finished, drive, tmp
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
+        ({"keepReplay": True}, "keepReplay would do nothing"),
         ({"cells": "a,b"}, "cells would do nothing"),
         ({"imitationEpisodes": 0, "imitationRate": 0.1}, "imitationRate would do nothing"),
         ({"numWorkers": 5, "numWorlds": 4}, "as many users"),
