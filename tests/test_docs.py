@@ -88,13 +88,19 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
-def test_the_table_of_pieces_names_only_public_ones():
+def test_the_table_of_pieces_names_all_that_its_modules_make_public_and_nothing_else():
     table = (ROOT / "docs" / "pieces.md").read_text(encoding="utf-8").split("## All pieces")[1].split("\n\n")[1]
+    listed = {}
     for line in table.splitlines()[2:]:
         first, _, names = line.split("|")[1:4]
-        if first.strip().startswith("`"):
-            module = importlib.import_module(first.strip(" `"))
-        assert set(re.findall(r"`(\w+)`", names)) <= set(module.__all__)
+        if first.strip():
+            own = listed[first.split("`")[1]] = set()
+        own.update(re.findall(r"`(\w+)`", names))
+    worlds = {f"rlcompose.environment.{path.parent.name}" for path in ROOT.glob("environment/*/__init__.py")}
+    assert worlds < set(listed)
+    for module, names in listed.items():
+        public = set(importlib.import_module(module).__all__)
+        assert (names - public, public - names - listed["rlcompose.learning"]) == (set(), set()), module
 
 
 @pytest.mark.parametrize(
