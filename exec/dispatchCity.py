@@ -10,7 +10,7 @@ import numpy as np
 from rlcompose.console import say
 from rlcompose.environment import city as cities
 from rlcompose.exec.dispatchSettings import CityCondition
-from rlcompose.replay import checkFitsInMemory
+from rlcompose.memory import checkFitsInMemory
 
 __all__ = ["buildCity", "buildReward"]
 

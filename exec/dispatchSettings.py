@@ -9,7 +9,7 @@ from rlcompose.conditions.base import CountOrZero, NonNegative, Positive, Share
 from rlcompose.conditions.training import Layers, Switch, Worlds
 from rlcompose.contracts import World
 from rlcompose.errors import BadInput
-from rlcompose.replay import checkFitsInMemory
+from rlcompose.memory import checkFitsInMemory
 
 __all__ = ["DispatchCondition"]
 

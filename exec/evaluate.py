@@ -28,8 +28,8 @@ from rlcompose.evaluation import (
 from rlcompose.exec.experiment import Experiment
 from rlcompose.exec.stored import addReplayFlags, keysUnread, openRun
 from rlcompose.files import writeText
+from rlcompose.memory import checkFitsInMemory
 from rlcompose.policyFiles import loadPolicies
-from rlcompose.replay import checkFitsInMemory
 from rlcompose.run import prepareProcess
 from rlcompose.state import Generators
 from rlcompose.text import asCsv

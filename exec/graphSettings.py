@@ -17,8 +17,8 @@ from rlcompose.environment.graphs.problems import PROBLEMS
 from rlcompose.environment.graphs.reading import readFolder
 from rlcompose.environment.graphs.sources import FamilyName, GraphSource, WeightsName
 from rlcompose.errors import BadInput
+from rlcompose.memory import checkFitsInMemory
 from rlcompose.policyFiles import loadPolicies
-from rlcompose.replay import checkFitsInMemory
 
 __all__ = ["GraphCondition"]
 

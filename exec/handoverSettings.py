@@ -14,7 +14,7 @@ from rlcompose.environment.radio import Population, Site, readDrive
 from rlcompose.environment.radio.channel import STATIONS
 from rlcompose.environment.radio.drive import Drive
 from rlcompose.errors import BadInput
-from rlcompose.replay import checkFitsInMemory
+from rlcompose.memory import checkFitsInMemory
 
 __all__ = ["HandoverCondition"]
 

@@ -7,10 +7,10 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import psutil
 
 from rlcompose.contracts import Array, Rng
 from rlcompose.errors import BadInput, NonFinite
+from rlcompose.memory import checkFitsInMemory
 from rlcompose.state import GrowingRows
 
 _BLOCK_BYTES = 32_000_000
@@ -142,13 +142,6 @@ def asMiniBatch(rows: MiniBatch | Iterable[Sequence[Any]]) -> MiniBatch:
         return rows
     packed = [_asRow(row) for row in rows]
     return MiniBatch(np.array([row.values for row in packed]), packed[0].layout)
-
-
-def checkFitsInMemory(numBytes: float, what: str, remedy: str) -> None:
-    """Refuse at once what the system would otherwise kill the run for, much later."""
-    free = psutil.virtual_memory().available
-    if numBytes > free:
-        raise BadInput(f"{what} needs {numBytes / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB of memory are free; {remedy}")
 
 
 class ReplayBuffer(Sequence[Row]):

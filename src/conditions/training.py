@@ -20,8 +20,9 @@ from rlcompose.console import say
 from rlcompose.contracts import World
 from rlcompose.errors import BadInput
 from rlcompose.evaluation import checkPoliciesFit
+from rlcompose.memory import checkFitsInMemory
 from rlcompose.policyFiles import loadPolicies
-from rlcompose.replay import Layout, checkFitsInMemory
+from rlcompose.replay import Layout
 from rlcompose.snapshots import findInRun
 
 Episodes: TypeAlias = Annotated[Count, BOOKKEEPING]

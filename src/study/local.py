@@ -4,9 +4,8 @@ import time
 from collections import deque
 from collections.abc import Sequence
 
-import psutil
-
 from rlcompose.console import say
+from rlcompose.memory import freeMemory
 from rlcompose.run.machine import availableCores
 from rlcompose.study.process import Job, RunProcess, stopAll
 from rlcompose.study.tally import Tally
@@ -17,7 +16,7 @@ TENSORFLOW_BYTES = 0.6e9
 def runLocally(jobs: Sequence[Job], tally: Tally, atOnce: int | None = None) -> None:
     """Run jobs in order, one on each core or `atOnce`, as far as memory lets them run side by side."""
     waiting, running = deque(jobs), list[RunProcess]()
-    atOnce, free = min(atOnce or availableCores(), len(jobs)), psutil.virtual_memory().available
+    atOnce, free = min(atOnce or availableCores(), len(jobs)), freeMemory()
 
     def fit(together: Sequence[Job]) -> bool:
         return len(together) == 1 or sum(job.memory + TENSORFLOW_BYTES for job in together) <= free
