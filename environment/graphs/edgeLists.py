@@ -79,16 +79,11 @@ def _findHeader(rows: list[list[str]]) -> int | None:
             ends = {row[source], row[target]}
             if not any(ends.intersection(other) for other in rows if other != row):  # or they are nodes' names
                 return place
-    for column, cell in enumerate(rows[0][:3]):
-        below = [bool(_NUMBER.fullmatch(row[column])) for row in rows[1:] if len(row) > column and row != rows[0]]
-        if (
-            len(rows[0]) > 1
-            and below
-            and all(below)
-            and not _NUMBER.fullmatch(cell)
-            and not any(map(_NUMBER.fullmatch, rows[0]))
-        ):
-            return 0
+    if len(rows[0]) > 1 and not any(map(_NUMBER.fullmatch, rows[0])):
+        for column in range(min(len(rows[0]), 3)):
+            below = [row[column] for row in rows[1:] if len(row) > column and row != rows[0]]
+            if below and all(map(_NUMBER.fullmatch, below)):
+                return 0
     return None
 
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rlcompose.contracts import Array, Recording
-from rlcompose.environment.graphs.graph import HELD_OUT, REPEATED, Graph, Packing
+from rlcompose.environment.graphs.graph import Graph
+from rlcompose.environment.graphs.packing import HELD_OUT, REPEATED, Packing
 from rlcompose.environment.graphs.problems import Problem
 
 MEASURES = ("ratio", "gapPercent", "value", "proven")

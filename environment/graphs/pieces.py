@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rlcompose.contracts import Array, PerAgent, Rng, State
-from rlcompose.environment.graphs.graph import HELD_OUT, REPEATED, TRAINING, Graph, Packing
+from rlcompose.environment.graphs.graph import Graph
+from rlcompose.environment.graphs.packing import HELD_OUT, REPEATED, TRAINING, Packing
 from rlcompose.environment.graphs.problems import Problem
 from rlcompose.errors import BadInput
 

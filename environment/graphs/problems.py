@@ -9,7 +9,8 @@ import numpy as np
 
 from rlcompose.contracts import Array
 from rlcompose.environment.graphs import exact, heuristics
-from rlcompose.environment.graphs.graph import Boards, Graph
+from rlcompose.environment.graphs.graph import Graph
+from rlcompose.environment.graphs.packing import Boards
 from rlcompose.errors import RunFailed
 
 WORST_RATIO = 10

@@ -6,7 +6,8 @@ import numpy as np
 
 from rlcompose.contracts import Array
 from rlcompose.environment.graphs.embeddings import EmbedNodes
-from rlcompose.environment.graphs.graph import Graph, Packing
+from rlcompose.environment.graphs.graph import Graph
+from rlcompose.environment.graphs.packing import Packing
 from rlcompose.environment.graphs.pieces import ObserveGraph
 from rlcompose.environment.graphs.problems import Problem
 

@@ -7,8 +7,8 @@ from functools import partial
 from rlcompose.contracts import NamedGenerators, Picks, World
 from rlcompose.environment.graphs import pieces
 from rlcompose.environment.graphs.embeddings import EmbedNodes
-from rlcompose.environment.graphs.graph import Packing
 from rlcompose.environment.graphs.judging import MEASURES, Judge, SharedMeasures
+from rlcompose.environment.graphs.packing import Packing
 from rlcompose.environment.graphs.problems import Problem
 from rlcompose.environment.graphs.sources import GraphSource
 

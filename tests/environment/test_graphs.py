@@ -22,7 +22,7 @@ from rlcompose.environment.graphs import (
     heuristics,
     solveWith,
 )
-from rlcompose.environment.graphs.graph import Packing
+from rlcompose.environment.graphs.packing import Packing
 from rlcompose.evaluation import Evaluate, playEpisodes, score
 
 COVER, CUT = VertexCover(), MaxCut()

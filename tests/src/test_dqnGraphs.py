@@ -10,7 +10,7 @@ from rlcompose.dqn.graphNetworks import GraphQ, meanOverNeighbours, unite
 from rlcompose.dqn.learner import traceScorer
 from rlcompose.dqn.policy import GraphDesign, GraphPolicy
 from rlcompose.environment.graphs import Family, Graph, MaxCut, VertexCover
-from rlcompose.environment.graphs.graph import Packing
+from rlcompose.environment.graphs.packing import Packing
 from rlcompose.environment.graphs.pieces import ObserveGraph
 from rlcompose.errors import DamagedFile
 from rlcompose.policyFiles import policyOf
