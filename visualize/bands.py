@@ -6,11 +6,10 @@ from typing import TypeAlias
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from rlcompose.contracts import Array
 from rlcompose.study.statistics import meanBand
-from rlcompose.visualize.curves import SERIES_COLOURS, STYLE, gridWithLegend, shorten
+from rlcompose.visualize.figures import SERIES_COLOURS, STYLE, gridWithLegend, shorten, tickEpisodes
 from rlcompose.visualize.panels import planPanels
 
 Metrics: TypeAlias = Mapping[str, Array]
@@ -45,7 +44,7 @@ def alignCurves(runs: Sequence[Metrics], column: str) -> tuple[Array, Array]:
 
 
 def drawBands(conditions: Mapping[str, Sequence[Metrics]], columns: Sequence[str]) -> Figure:
-    """Draw a panel for each column and a colour for each condition. Save the figure under `STYLE` too."""
+    """Draw a panel for each column and a colour for each condition."""
     colours = dict(zip(conditions, SERIES_COLOURS, strict=False))
     with rc_context(STYLE):
         figure, panels = gridWithLegend(len(columns), 2, colours)
@@ -66,6 +65,5 @@ def drawBands(conditions: Mapping[str, Sequence[Metrics]], columns: Sequence[str
             axes.set(title=shorten(title, 92), ylabel=shorten(panel.unit, 36))
             axes.set_xlabel("episodes" + " (no band where there is one seed)" * isAlone)
             axes.set_xlim(left=0)
-            axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+            tickEpisodes(axes)
     return figure

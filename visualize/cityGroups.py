@@ -4,20 +4,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps, rc_context
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgb
-from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from rlcompose.contracts import Array
 from rlcompose.environment.city.state import DURATION, ORIGIN
 from rlcompose.errors import BadInput
-from rlcompose.files import PathLike, readArchive, replacing
+from rlcompose.files import PathLike, readArchive
 from rlcompose.trajectories import loadTrajectories
 from rlcompose.visualize.cityPlan import Plan, partsOf, planCity
-from rlcompose.visualize.curves import SERIES_COLOURS, STYLE
+from rlcompose.visualize.figures import SERIES_COLOURS, drawing
 
 __all__ = ["plotGroups"]
 
@@ -45,7 +44,7 @@ def _sharesOf(folder: Path, numCells: int) -> Array:
 
 
 def plotGroups(folder: PathLike, path: PathLike) -> None:
-    """Write a PNG of each cell's likeliest group and its probability, under the policy that the run kept."""
+    """Draw each cell's likeliest group and its probability, under the policy that the run kept."""
     trajectories = loadTrajectories(folder)
     plan = planCity(trajectories.scene)
     shares, orders = _sharesOf(Path(folder), len(plan.names)), partsOf(trajectories, len(plan.names)).orders[:, :-1, 0]
@@ -53,8 +52,7 @@ def plotGroups(folder: PathLike, path: PathLike) -> None:
     groups, numGroups = shares.argmax(axis=1), shares.shape[1]
     inks = list(map(to_rgb, SERIES_COLOURS)) if numGroups <= 7 else colormaps["turbo"](np.linspace(0, 1, numGroups))
     colours = 0.45 + 0.55 * np.array(inks)[:numGroups, :3]
-    with rc_context(STYLE), replacing(path) as partial:
-        figure = Figure((11, 5.4), layout="constrained")
+    with drawing(path, 11, 5.4) as figure:
         left, right = figure.subplots(1, 2)
         title, figures = "Fixed groups", list(map(str, groups))
         if shares.max(axis=1).min() < 1:
@@ -66,4 +64,3 @@ def plotGroups(folder: PathLike, path: PathLike) -> None:
         sizes = enumerate(np.bincount(groups, minlength=numGroups))
         keys = [Patch(color=colours[group], label=f"group {group}: {size} of {len(groups)}") for group, size in sizes]
         figure.legend(handles=keys, loc="outside lower left", ncols=min(numGroups, 6))
-        figure.savefig(partial, format="png", dpi=110)

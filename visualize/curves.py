@@ -10,60 +10,17 @@ from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from rlcompose.contracts import Array
 from rlcompose.errors import BadInput
+from rlcompose.visualize.figures import SPARE_COLOURS, STYLE, addLegend, tickEpisodes
 from rlcompose.visualize.panels import Panel, Section, planPanels
 
 Runs: TypeAlias = Mapping[str, Mapping[str, Array]]
 
-STYLE: dict[Any, Any] = {
-    "text.parse_math": False,
-    "text.usetex": False,
-    "font.size": 11,
-    "figure.constrained_layout.w_pad": 0.1,
-    "figure.constrained_layout.h_pad": 0.08,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.titlelocation": "left",
-    "axes.grid": True,
-    "grid.color": "#ececec",
-    "legend.frameon": False,
-    "legend.fontsize": 10,
-    "pdf.fonttype": 42,
-    "svg.fonttype": "none",
-}
 TEAM_COLOURS = {"wolves": "#d83430", "wolf": "#d83430", "sheep": "#24a054", "master": "#286cd0", "": "#505660"}
-SPARE_COLOURS = ["#286cd0", "#e4781c", "#8054bc", "#109cac", "#d0549c", "#8c6844"]
-SERIES_COLOURS = [*SPARE_COLOURS, "#94a020", "#2c3038"]
 DASHES = ["-", "--", ":", "-."]
 MAX_PANELS = 60
-
-
-def shorten(text: str, most: int) -> str:
-    """Cut the middle out of a label that is too long."""
-    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-most // 2 :]}"
-
-
-def _addLegend(figure: Figure, labels: Sequence[str], colours: Sequence[Any], numColumns: int) -> None:
-    keys = [Line2D([], [], color=colour, linewidth=3) for colour in colours]
-    legend = figure.legend(keys, ["run"] * len(keys), loc="outside upper left", ncols=numColumns)
-    for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set_text(label)  # set afterwards, since some versions drop a label that starts with "_"
-
-
-def gridWithLegend(numPanels: int, mostInRow: int, colours: Mapping[str, str]) -> tuple[Figure, list[Axes]]:
-    """Make a figure of equal panels, under a legend of colours by label."""
-    numRows = math.ceil(numPanels / mostInRow)
-    numColumns = math.ceil(numPanels / numRows)
-    width, labels = 11.0 if numColumns > 1 else 7.0, [shorten(label, 80) for label in colours]
-    legendColumns = max(1, int(12 * width) // (max(map(len, labels), default=0) + 9))
-    legendRows = math.ceil(len(labels) / legendColumns)
-    figure = Figure((width, 0.4 + 3.2 * numRows + 0.25 * legendRows), layout="constrained")
-    if labels:
-        _addLegend(figure, labels, list(colours.values()), math.ceil(len(labels) / legendRows))
-    return figure, [figure.add_subplot(numRows, numColumns, at + 1) for at in range(numPanels)]
 
 
 def _runColours(numRuns: int) -> list[Any]:
@@ -89,8 +46,7 @@ def _drawPanel(axes: Axes, panel: Panel, runs: Runs, teamColours: Mapping[str, s
         axes.legend(keys, [curve.label for curve in panel.curves])
     axes.set_title(panel.title, fontsize=14 if isSkill else 11, fontweight="bold" if isSkill else "normal")
     axes.set(xlabel="episodes", ylabel=panel.unit)
-    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    tickEpisodes(axes)
     if panel.isChaseScore:
         axes.set_ylim(0, 1.08 * axes.dataLim.ymax or 1)
 
@@ -106,7 +62,7 @@ def _arrange(panels: Sequence[Panel]) -> list[Sequence[Panel]]:
 
 
 def drawCurves(runs: Runs) -> Figure:
-    """Draw the metrics of runs, given by their names. Save the figure under `STYLE` too."""
+    """Draw the metrics of runs, given by their names."""
     panels = planPanels(name for run in runs.values() for name, column in run.items() if np.isfinite(column).any())
     if not panels:
         raise BadInput("there is nothing to plot yet: no figure has been logged")
@@ -126,7 +82,7 @@ def drawCurves(runs: Runs) -> Figure:
                 _drawPanel(axes, panel, runs, teamColours)
                 axes.set_xlim(0, 1.03 * lastEpisode)
         if len(runs) > 1:
-            _addLegend(figure, list(runs), _runColours(len(runs)), legendColumns)
+            addLegend(figure, list(runs), _runColours(len(runs)), legendColumns)
         else:
             figure.suptitle(next(iter(runs)), x=0.01, ha="left", color=TEAM_COLOURS[""], fontsize=11)
     return figure

@@ -11,7 +11,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from rlcompose.visualize.comparison import Group, spread
-from rlcompose.visualize.curves import SERIES_COLOURS, STYLE, gridWithLegend, shorten
+from rlcompose.visualize.figures import SERIES_COLOURS, STYLE, gridWithLegend, shorten
 
 MAX_TICKS = 8
 
@@ -29,7 +29,7 @@ def _drawSeries(axes: Axes, groups: Mapping[float, Group], measure: str, colour:
 
 
 def drawFactors(groups: Sequence[Group], measures: Sequence[str]) -> Figure:
-    """Draw a panel for each measure. Series beyond the colours are grey lines. Save the figure under `STYLE` too."""
+    """Draw a panel for each measure. Series beyond the colours are grey lines."""
     factor, *others = groups[0].levels
     levels = list(dict.fromkeys(group.levels[factor] for group in groups))
     with suppress(ValueError):

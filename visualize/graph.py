@@ -10,10 +10,10 @@ import numpy as np
 from PIL.Image import Image
 
 from rlcompose.contracts import Array
-from rlcompose.environment.graphs.graph import Graph, Packing
+from rlcompose.environment.graphs.graph import Graph
+from rlcompose.environment.graphs.packing import Packing
 from rlcompose.environment.graphs.problems import PROBLEMS, Problem
 from rlcompose.errors import BadInput
-from rlcompose.files import replacing
 from rlcompose.trajectories import Trajectories
 from rlcompose.visualize.canvas import AMBER, BLUE, GREY, INK, PAPER, RED, Canvas, View, addCaptions, fade
 from rlcompose.visualize.look import Colour, Look
@@ -140,8 +140,9 @@ def _hex(colour: Colour) -> str:
 
 def checkPicture(graph: Graph, path: Path) -> None:
     """Refuse, before any work, a picture that cannot be drawn."""
-    if path.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise BadInput(f"cannot tell what to write as {path}; end its name in .png, .pdf or .svg")
+    from rlcompose.visualize.figures import formatOf  # late, to keep --help quick
+
+    formatOf(path)
     if graph.numNodes > MAX_DRAWN_NODES:
         raise BadInput(f"a picture holds up to {MAX_DRAWN_NODES:,} nodes, not {graph.numNodes:,}; leave out --picture")
 
@@ -151,6 +152,8 @@ def saveAnswer(problem: Problem, graph: Graph, nodes: Array, ids: Sequence[int |
     from matplotlib.collections import LineCollection
     from matplotlib.figure import Figure
     from matplotlib.lines import Line2D
+
+    from rlcompose.visualize.figures import saveFigure
 
     checkPicture(graph, path)
     places, isFlagged = placeNodes(graph), np.isin(np.arange(graph.numNodes), nodes)
@@ -177,6 +180,6 @@ def saveAnswer(problem: Problem, graph: Graph, nodes: Array, ids: Sequence[int |
     figure.legend(handles=handles, loc="outside lower center", ncols=len(handles), frameon=False)
     figure.suptitle(f"A {_worth(problem, graph, nodes)} among {graph.numNodes:,} nodes and {len(graph.edges):,} edges")
     axes.set_axis_off()
-    with warnings.catch_warnings(), replacing(path) as partial:
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # an id in a script that the font lacks shows as boxes
-        figure.savefig(partial, format=path.suffix[1:].lower(), dpi=110)
+        saveFigure(figure, path)

@@ -13,7 +13,7 @@ from rlcompose.errors import BadInput
 from rlcompose.files import PathLike, readJson
 from rlcompose.run.folder import readCondition
 
-__all__ = ["main", "plotTradeoff"]
+__all__ = ["main"]
 
 LINES = {
     "learned": ("learned", "#286cd0", "o-"),
@@ -49,7 +49,7 @@ def _readRuns(folders: Sequence[PathLike]) -> dict[str, dict[float, Array]]:
 def plotTradeoff(folders: Sequence[PathLike], path: PathLike) -> None:
     """Write the figure as .png, .pdf or .svg. Lines join the means over seeds, and pale dots are single runs."""
     points = _readRuns(folders)
-    from rlcompose.visualize.radioFigures import drawing
+    from rlcompose.visualize.figures import drawing
 
     with drawing(path, 7.5, 5) as figure:
         axes = figure.subplots()

@@ -8,7 +8,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from rlcompose.study.crossTable import SCRIPTED, CrossTable
-from rlcompose.visualize.curves import STYLE, shorten
+from rlcompose.visualize.figures import STYLE, shorten
 
 MAX_LABELS = 24
 """Beyond this many rows, cells carry no number and only some runs are named."""
@@ -19,7 +19,7 @@ def _ticks(names: Sequence[str]) -> range:
 
 
 def drawHeatMap(table: CrossTable, measure: str) -> Figure:
-    """Draw one measure, with the scripted sides set apart. Save the figure under `STYLE` too."""
+    """Draw one measure, with the scripted sides set apart."""
     values = table.measures[measure]
     numbers = {name: f"#{number}" for number, name in enumerate(table.wolves, 1) if not name.endswith(SCRIPTED)}
     rows = [f"{shorten(name, 70)}  {numbers.get(name, '')}".strip() for name in table.wolves]

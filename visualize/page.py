@@ -12,19 +12,17 @@ from string import Template
 from typing import Any
 from urllib.parse import quote
 
-from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from rlcompose.errors import BadInput
-from rlcompose.files import replacing
 from rlcompose.study.crossTable import readTable
 from rlcompose.study.statistics import cautionFor
 from rlcompose.trajectories import loadTrajectories
 from rlcompose.visualize.animation import Look, saveAnimation
 from rlcompose.visualize.bands import chooseColumns, drawBands
 from rlcompose.visualize.comparison import MAX_SHOWN, Group, spread
-from rlcompose.visualize.curves import STYLE
 from rlcompose.visualize.factors import drawFactors
+from rlcompose.visualize.figures import saveFigure
 from rlcompose.visualize.heatMap import drawHeatMap
 from rlcompose.visualize.metrics import readMetrics
 from rlcompose.visualize.tables import conditionTable, pairTable, unfinishedTable
@@ -80,8 +78,7 @@ class Page:
     def _figure(self, figure: Figure, name: str, caption: str) -> str:
         links = []
         for kind in ("pdf", "png"):
-            with rc_context(STYLE), replacing(self.figureFolder / f"{name}.{kind}") as partial:
-                figure.savefig(partial, format=kind, dpi=DPI)
+            saveFigure(figure, self.figureFolder / f"{name}.{kind}", DPI)
             address = quote(f"{self.figureFolder.name}/{name}.{kind}", errors="surrogateescape")
             links.append(f'<a href="./{address}">{kind.upper()}</a>')
         image = _image(self.figureFolder / f"{name}.png", caption, round(96 * figure.get_figwidth()))

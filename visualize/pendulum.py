@@ -6,12 +6,12 @@ import numpy as np
 from PIL.Image import Image
 
 from rlcompose.contracts import Array
+from rlcompose.environment.pendulum.pieces import MAX_TORQUE
 from rlcompose.errors import BadInput
 from rlcompose.trajectories import Trajectories
 from rlcompose.visualize.canvas import BLUE, GREY, INK, PAPER, RED, Canvas, View, addCaptions, fade
 from rlcompose.visualize.look import Colour, Look
 
-MAX_TORQUE = 2.0
 TRAIL_STEPS = 10
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rlcompose.console import Parser, reportErrors
 from rlcompose.errors import BadInput
-from rlcompose.files import PathLike, replacing
+from rlcompose.files import PathLike
 
 __all__ = ["main", "plotLearning"]
 
@@ -25,21 +25,16 @@ def _nameRuns(folders: Sequence[PathLike]) -> dict[str, Path]:
 
 def plotLearning(folders: Sequence[PathLike] | PathLike, path: PathLike) -> None:
     """Write the learning curves of one run or several as a .png, .pdf or .svg."""
-    folders = [folders] if isinstance(folders, str | os.PathLike) else folders
-    extension = Path(path).suffix.lower()
-    if extension not in (".png", ".pdf", ".svg"):
-        raise BadInput(f"cannot tell what to write as {path}; end its name in .png, .pdf or .svg")
-    if not 1 <= len(folders) <= MAX_RUNS:
-        raise BadInput(f"a plot takes 1 to {MAX_RUNS} runs, not {len(folders)}")
+    from rlcompose.visualize.curves import drawCurves  # late, to keep --help quick
+    from rlcompose.visualize.figures import formatOf, saveFigure
     from rlcompose.visualize.metrics import readMetrics
 
+    folders = [folders] if isinstance(folders, str | os.PathLike) else folders
+    formatOf(path)
+    if not 1 <= len(folders) <= MAX_RUNS:
+        raise BadInput(f"a plot takes 1 to {MAX_RUNS} runs, not {len(folders)}")
     runs = {name: readMetrics(folder) for name, folder in _nameRuns(folders).items()}
-    from matplotlib import rc_context
-
-    from rlcompose.visualize.curves import STYLE, drawCurves
-
-    with rc_context(STYLE), replacing(path) as partial:
-        drawCurves(runs).savefig(partial, format=extension[1:], dpi=130)
+    saveFigure(drawCurves(runs), path, dpi=130)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,38 +1,21 @@
 """Figures of one radio episode: the user's path, and the signals over time."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from rlcompose.environment.radio.link import atStation, snrDbOf
 from rlcompose.errors import BadInput
-from rlcompose.files import PathLike, replacing
+from rlcompose.files import PathLike
 from rlcompose.trajectories import Trajectories
-from rlcompose.visualize.curves import STYLE
+from rlcompose.visualize.figures import drawing
 from rlcompose.visualize.radio import RadioEpisodes
 
 __all__ = ["plotPath", "plotSignals"]
 
 RING: dict[str, Any] = {"facecolor": "white", "edgecolor": "#2c3038", "s": 34, "zorder": 4}
-
-
-@contextmanager
-def drawing(path: PathLike, width: float, height: float) -> Iterator[Figure]:
-    """Give a figure of so many inches, and then write it as .png, .pdf or .svg."""
-    extension = Path(path).suffix.lower()
-    if extension not in (".png", ".pdf", ".svg"):
-        raise BadInput(f"cannot tell what to write as {path}; end its name in .png, .pdf or .svg")
-    with rc_context(STYLE):
-        figure = Figure((width, height), layout="constrained")
-        yield figure
-        with replacing(path) as partial:
-            figure.savefig(partial, format=extension[1:], dpi=110)
 
 
 def _addLegend(figure: Figure, axes: Any, episodes: RadioEpisodes, shown: Any, marks: dict[str, Any]) -> None:

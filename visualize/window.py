@@ -1,17 +1,16 @@
 """Play a film in a window, where there is a display."""
 
-import os
-import sys
 import time
 
 import numpy as np
 
+from rlcompose.environment.display import hasDisplay
 from rlcompose.visualize.writers import Film, asImages
 
 
 def canOpenWindow() -> bool:
     """Tell whether there is a display, and a toolkit with which matplotlib can use it."""
-    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+    if not hasDisplay():
         return False
     from matplotlib import pyplot
     from matplotlib.backends import backend_registry

@@ -22,8 +22,6 @@ from rlcompose.files import PathLike, replacing
 from rlcompose.visualize.canvas import PAPER, fade
 from rlcompose.visualize.look import Colour, Frame
 
-__all__ = ["Film", "writeGif", "writeHtml", "writeMp4", "writeSheet"]
-
 SHORTEST_GIF_FRAME = 2  # in hundredths of a second; browsers play anything shorter at a tenth of a second
 
 

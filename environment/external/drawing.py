@@ -18,6 +18,7 @@ import numpy as np
 from gymnasium.vector.utils import CloudpickleWrapper
 
 from rlcompose.contracts import Array, PerAgent, Recording
+from rlcompose.environment.display import hasDisplay
 from rlcompose.environment.external.layout import SEED
 from rlcompose.environment.external.pool import Pool
 from rlcompose.environment.external.sources import Source, blaming, findGymnasium, findPettingZoo
@@ -98,7 +99,7 @@ def _drawInChild(env: str, draw: Callable[[], Any]) -> Iterator[Array]:
 
 def _offscreenVariables() -> dict[str, str]:
     """Choose an OpenGL that needs no display where there is none."""
-    if sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):
+    if hasDisplay():
         return {}
     found = (name.lower() for name in ("EGL", "OSMesa") if ctypes.util.find_library(name))
     return {"SDL_VIDEODRIVER": "dummy", "MUJOCO_GL": next(found, "glfw")}

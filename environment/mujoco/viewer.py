@@ -3,7 +3,6 @@
 import atexit
 import copy
 import importlib
-import os
 import sys
 import threading
 import time
@@ -14,6 +13,7 @@ import mujoco
 import numpy as np
 
 from rlcompose.contracts import Array
+from rlcompose.environment.display import hasDisplay
 from rlcompose.environment.mujoco.simulation import findBlocks, findWallFaces
 from rlcompose.errors import BadInput
 
@@ -24,7 +24,7 @@ class LiveViewer:
     """Play one world's frames at true speed, in a window that opens on the first call, until the user closes it."""
 
     def __init__(self, model: mujoco.MjModel) -> None:
-        if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        if not hasDisplay():
             raise BadInput(f"MuJoCo's live viewer needs a display, and there is none; {_REMEDY}")
         self.model = copy.copy(model)
         self.data = mujoco.MjData(self.model)

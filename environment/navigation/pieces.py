@@ -9,7 +9,7 @@ from rlcompose.contracts import Array, PerAgent, Rng, State, Transit
 from rlcompose.environment.particle import PunishForOutOfBound, getPosFromAgentState
 from rlcompose.environment.particle.cast import RADII
 from rlcompose.environment.particle.neighbours import distancesAmong
-from rlcompose.environment.particle.physics import lengthOf
+from rlcompose.environment.particle.physics import lengthOf, scatterAtRest
 
 START_REACH, TARGET_REACH = 0.9, 0.8
 
@@ -62,10 +62,8 @@ class ResetNavigation:
     rng: Rng = field(default_factory=np.random.default_rng, kw_only=True)
 
     def __call__(self, numWorlds: int | None = None) -> State:
-        reach = np.array([START_REACH] * self.course.targetsID.start + [TARGET_REACH] * self.course.numTargets)
-        worlds = () if numWorlds is None else (numWorlds,)
-        positions = reach[:, None] * self.rng.uniform(-1, 1, (*worlds, len(reach), 2))
-        return np.concatenate([positions, np.zeros_like(positions)], axis=-1)
+        reaches = [START_REACH] * self.course.targetsID.start + [TARGET_REACH] * self.course.numTargets
+        return scatterAtRest(reaches, numWorlds, self.rng)
 
 
 @dataclass(frozen=True)

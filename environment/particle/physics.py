@@ -33,6 +33,13 @@ def lengthOf(vectors: Array) -> Array:
     return np.sqrt(squares[0] + squares[1]).T
 
 
+def scatterAtRest(reaches: Sequence[float], numWorlds: int | None, rng: Rng) -> State:
+    """Place each entity uniformly within ± its reach on both axes."""
+    worlds = () if numWorlds is None else (numWorlds,)
+    positions = np.array(reaches)[:, None] * rng.uniform(-1, 1, (*worlds, len(reaches), 2))
+    return np.concatenate([positions, np.zeros_like(positions)], axis=-1)
+
+
 @dataclass(frozen=True)
 class ResetMultiAgentChasing:
     """Scatter agents over ±1 and blocks over ±0.9, all at rest."""
@@ -42,10 +49,7 @@ class ResetMultiAgentChasing:
     rng: Rng = field(default_factory=np.random.default_rng, kw_only=True)
 
     def __call__(self, numWorlds: int | None = None) -> State:
-        reach = np.array([1.0] * self.numTotalAgents + [0.9] * self.numBlocks)[:, None]
-        worlds = () if numWorlds is None else (numWorlds,)
-        positions = reach * self.rng.uniform(-1, 1, (*worlds, len(reach), 2))
-        return np.concatenate([positions, np.zeros_like(positions)], axis=-1)
+        return scatterAtRest([1.0] * self.numTotalAgents + [0.9] * self.numBlocks, numWorlds, self.rng)
 
 
 @dataclass(frozen=True)
