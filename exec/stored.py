@@ -30,7 +30,7 @@ def openRun(folder: Path, script: str | None = None, env: str | None = None) -> 
         )
     experiment, settings = loadExperiment(script or stored["experiment"]), stored["settings"]
     if settings.get("env"):
-        from rlcompose.environment.external import requireTrusted
+        from rlcompose.environment.external.trust import requireTrusted
 
         requireTrusted(settings["env"], env)
     keys = experiment.Condition.inputFileKeys()

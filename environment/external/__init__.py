@@ -2,7 +2,6 @@
 
 from rlcompose.environment.external.drawing import renderEpisode
 from rlcompose.environment.external.export import asParallelEnv
-from rlcompose.environment.external.trust import requireTrusted
 from rlcompose.environment.external.worlds import buildGymnasiumWorld, buildPettingZooWorld
 
-__all__ = ["asParallelEnv", "buildGymnasiumWorld", "buildPettingZooWorld", "renderEpisode", "requireTrusted"]
+__all__ = ["asParallelEnv", "buildGymnasiumWorld", "buildPettingZooWorld", "renderEpisode"]

@@ -1,6 +1,6 @@
 """The MuJoCo worlds: a chase inside walls, and a wolf on a leash."""
 
-from rlcompose.environment.mujoco.builders import LEASH_ROLES, LEASH_ROPE, buildLeashXml, buildWallsXml, framesPerStep
+from rlcompose.environment.mujoco.builders import LEASH_ROLES, LEASH_ROPE, buildLeashXml, buildWallsXml
 from rlcompose.environment.mujoco.checks import checkLeashModel, checkWallsModel
 from rlcompose.environment.mujoco.leash import (
     LEASH_SIZES,
@@ -17,7 +17,7 @@ from rlcompose.environment.mujoco.resets import (
     ResetUniformWithoutXPosForLeashed,
     SampleBlockState,
 )
-from rlcompose.environment.mujoco.simulation import MjSim, load_model_from_xml, loadModelFromFile
+from rlcompose.environment.mujoco.simulation import MjSim, load_model_from_xml
 from rlcompose.environment.mujoco.transitions import TransitionFunction, TransitionFunctionWithoutXPos
 from rlcompose.environment.mujoco.walls import buildWallsReset, buildWallsSimulation, buildWallsTransit
 
@@ -46,8 +46,6 @@ __all__ = [
     "changeJointProperty",
     "checkLeashModel",
     "checkWallsModel",
-    "framesPerStep",
-    "loadModelFromFile",
     "load_model_from_xml",
     "transferNumberListToStr",
 ]

@@ -12,7 +12,8 @@ from mpe2 import simple_speaker_listener_v4
 from numpy.testing import assert_allclose, assert_array_equal
 
 from rlcompose.contracts import Bounded, Choices, Recording, Status
-from rlcompose.environment.external import buildGymnasiumWorld, buildPettingZooWorld, renderEpisode, requireTrusted
+from rlcompose.environment.external import buildGymnasiumWorld, buildPettingZooWorld, renderEpisode
+from rlcompose.environment.external.trust import requireTrusted
 from rlcompose.errors import BadInput
 
 PLAYING, TERMINATED, TRUNCATED = Status
