@@ -14,11 +14,13 @@ from tqdm import tqdm
 from rlcompose.console import Parser, reportErrors, say
 from rlcompose.errors import BadInput
 from rlcompose.exec.stored import addReplayFlags, worldOfRun
-from rlcompose.files import PathLike, replacing, writeJson
+from rlcompose.files import replacing
 from rlcompose.policyFiles import loadPolicies
 from rlcompose.run.folder import inputCopy, readCondition
 from rlcompose.state import Generators
-from rlcompose.study.crossplay import CrossTable, Entrant, crossPlay, formatTable, writeTable
+from rlcompose.study.crossplay import crossPlay
+from rlcompose.study.crossTable import CrossTable, formatTable, writeTable
+from rlcompose.study.entrants import Entrant
 from rlcompose.study.results import isStudy, readRows
 
 __all__ = ["main"]
@@ -45,11 +47,9 @@ def _wasMadeBy(folder: Path, script: str) -> bool:
     return copy.is_file() and Path(script).is_file() and copy.read_bytes() == Path(script).read_bytes()
 
 
-def _enter(folders: Iterable[PathLike], script: str | None, env: str | None) -> list[Entrant]:
+def _enter(folders: Iterable[Path], script: str | None, env: str | None) -> list[Entrant]:
     """Load each run once, under its path from the folder that holds them all."""
-    paths = {Path(os.path.abspath(folder)): Path(folder) for folder in folders}  # noqa: PTH100 (links keep their names)
-    if not paths:
-        raise BadInput("there are no runs to play")
+    paths = {Path(os.path.abspath(folder)): folder for folder in folders}  # noqa: PTH100 (links keep their names)
     conditions = {path: readCondition(folder) for path, folder in paths.items()}
     areOwn = {path for path, stored in conditions.items() if stored["ownScript"]}
     parent, entrants = os.path.commonpath([path.parent for path in paths]), []
@@ -81,15 +81,9 @@ def _playAndSave(entrants: Sequence[Entrant], numEpisodes: int, out: Path, measu
     return table
 
 
-def judgeAgainstPool(
-    runFolders: Sequence[PathLike], outFolder: PathLike, script: str | None = None, numEpisodes: int = EPISODES
-) -> None:
-    """Cross-play runs, and also write `pool.json`: each run's measures as the mean over all runs' sheep."""
-    entrants = _enter(runFolders, script, None)
-    if len({Path(entrant.name).name for entrant in entrants}) < len(entrants):
-        raise BadInput("the runs of a pool go by their folders' names, and two of these have the same")
-    pool = _playAndSave(entrants, numEpisodes, Path(outFolder)).againstPool()
-    writeJson(Path(outFolder, "pool.json"), "pool", {"runs": {Path(name).name: own for name, own in pool.items()}})
+def judgeAgainstPool(runs: Sequence[Path], out: Path, script: str | None = None) -> dict[str, dict[str, float | None]]:
+    """Cross-play a study's runs, and give each one's measures, by its folder's name, against all their sheep."""
+    return _playAndSave(_enter(runs, script, None), EPISODES, out).againstPool()
 
 
 def _crossPlay(arguments: argparse.Namespace) -> None:

@@ -1,60 +1,29 @@
 """Run a study: every condition of a grid with every seed. The same command again resumes it."""
 
 import argparse
-import io
-import json
 import re
 import sys
 import traceback
-from collections.abc import Mapping, Sequence
-from contextlib import closing, redirect_stderr
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
-from typing import Any
 
-from rlcompose.conditions import parseCondition
-from rlcompose.conditions.parsing import findFile
 from rlcompose.console import Parser, reportErrors, say
 from rlcompose.errors import BadInput, RunFailed, importExtra
-from rlcompose.exec.experiment import BUILT_IN, SCRIPTS, Experiment, loadExperiment
-from rlcompose.files import readJson, writeJson, writing
-from rlcompose.run.folder import RunFolder
+from rlcompose.exec.experiment import BUILT_IN, loadExperiment
+from rlcompose.exec.sweepPlan import Plan, PlannedRun, planStudy
+from rlcompose.files import writeJson, writing
 from rlcompose.run.signals import stoppingAtOnce
-from rlcompose.state import Generators
-from rlcompose.study.crossplay import Entrant, checkFit
 from rlcompose.study.local import runLocally
-from rlcompose.study.plan import Study, nameRun
+from rlcompose.study.plan import Study
 from rlcompose.study.process import Job, tethered
-from rlcompose.study.results import (
-    isStudy,
-    lockedStudy,
-    logPath,
-    readPool,
-    readRows,
-    readStudy,
-    stepsByRun,
-    writeResults,
-)
+from rlcompose.study.results import lockedStudy, logPath, readPool, readRows, writePool, writeResults
 from rlcompose.study.tally import Tally
 
 __all__ = ["main"]
 
-SHIPPED = SCRIPTS / "conditions"
 ENTRY = "import sys; from rlcompose.exec.sweep import trainOne; sys.exit(trainOne(*sys.argv[1:]))"
 FAILURES_NAMED = 10
-
-
-@dataclass(frozen=True)
-class _Run:
-    factors: Mapping[str, Any]
-    settings: Mapping[str, Any]
-    folder: RunFolder
-    memory: float
-
-    @property
-    def name(self) -> str:
-        return f"runs/{self.folder.path.name}"
 
 
 def trainOne(script: str, folder: str, settings: str, *flags: str) -> int:
@@ -71,77 +40,40 @@ def trainOne(script: str, folder: str, settings: str, *flags: str) -> int:
             return 1
 
 
-def _listRuns(
-    study: Study, experiment: Experiment[Any], shared: Mapping[str, Any], beside: Path, out: Path
-) -> list[_Run]:
-    """Check each condition once, and give its runs."""
-    runs: dict[str, _Run] = {}
-    ownScript, inputKeys = experiment.ownScript, experiment.Condition.inputFileKeys()
-    for point in study.points():
-        settings = {**shared, **point, "seed": study.seeds[0]}
-        for key in inputKeys:
-            if isinstance(settings.get(key), str) and settings[key] and (beside / settings[key]).exists():
-                settings[key] = str((beside / settings[key]).resolve())
-        where = ", ".join(f"{key}={json.dumps(value)[:80]}" for key, value in point.items())
-        try:
-            condition = experiment.check(settings)
-        except BadInput as error:
-            raise BadInput(f"with {where}: {error}" if where else str(error)) from None
-        memory, checked = condition.memoryNeeded(experiment.buildWorld(condition, Generators(0))), condition.settings()
-        factors = {key: point[key] if key in inputKeys else checked[key] for key in point}
-        for seed in study.seeds:
-            name, seeded = nameRun(factors, seed), settings | {"seed": seed}
-            if name.lower() in runs:  # some disks ignore case
-                raise BadInput(f"the grid gives the condition {where} twice")
-            folder = RunFolder(out / "runs" / name, experiment.name, condition.fromSettings(seeded), ownScript)
-            runs[name.lower()] = _Run(factors, seeded, folder, memory)
-    return list(runs.values())
+def _unfinished(runs: Sequence[PlannedRun], acceptChanges: bool) -> list[PlannedRun]:
+    """Refuse folders that hold other runs, warn of runs longer than the study asks, and give those still owed."""
+    owed, longer = [], []
+    for run in runs:
+        run.folder.checkIsOurs(acceptChanges)
+        if not (summary := run.folder.finishedSummary()):
+            owed.append(run)
+        elif summary["episodes"] > run.folder.condition.maxEpisode:
+            longer.append(summary["episodes"])
+    if longer:
+        played = f"{len(longer):,} of {len(runs):,} runs have played more than maxEpisode, up to {max(longer):,}"
+        say(f"warning: {played}, and the table shows them as they stand; raise maxEpisode to compare like with like")
+    return owed
 
 
-def _plan(arguments: argparse.Namespace) -> tuple[Study, str, Path, list[_Run]]:
-    """Give the study, its script, its folder and its runs, or refuse it."""
-    try:
-        path = findFile(arguments.study, SHIPPED)
-    except BadInput:
-        raise BadInput(f"{arguments.study[:200]!r} is neither a study file nor the name of a shipped one") from None
-    study, out = Study.read(path), arguments.out or Path("trainedModels", path.stem)
-    script = study.script if study.script in BUILT_IN else str((path.parent / study.script).resolve())
-    experiment = loadExperiment(script)
-    if out.is_file() or (any(not entry.name.startswith(".") for entry in out.glob("*")) and not isStudy(out)):
-        raise BadInput(f"{out} exists and holds no study; choose another --out")
-    if isStudy(out) and not arguments.fresh and Path(earlier := readStudy(out)["script"]).stem != experiment.name:
-        raise BadInput(f"{out} holds a study of {earlier}, not of {study.script}; choose another --out")
-    shared = study.sharedSettings(path.parent, SHIPPED, parseCondition(arguments.overrides, SHIPPED))
-    with redirect_stderr(io.StringIO()) as warnings:
-        runs = _listRuns(study, experiment, shared, path.parent, out)
-    if study.crossPlay:
-        conditions = {run.folder.path.name: run.folder.condition for run in runs[:: len(study.seeds)]}
-        checkFit(
-            [Entrant(name, partial(experiment.buildWorld, own), (), own.settings()) for name, own in conditions.items()]
-        )
-    for warning in dict.fromkeys(warnings.getvalue().splitlines()):  # conditions often share theirs
-        say(warning)
-    return study, script, out, runs
-
-
-def _record(study: Study, out: Path, runs: Sequence[_Run], willTrain: bool) -> None:
+def _record(plan: Plan, willTrain: bool) -> None:
+    """Write `study.json` and the table, and drop a cross-play that no longer holds."""
+    study, out = plan.study, plan.out
     listed = [
         {"name": run.name, "seed": run.settings["seed"], "factors": run.factors}
         | {"maxEpisode": run.folder.condition.maxEpisode}
-        for run in runs
+        for run in plan.runs
     ]
     with lockedStudy(out):
         content = {"script": study.script, "factors": list(study.grid), "seeds": study.seeds, "runs": listed}
         writeJson(out / "study.json", "study", content)
-        wasJudged = (out / "pool.json").exists() and "steps" in readJson(out / "pool.json", "pool")
-        if wasJudged and (willTrain or not readPool(out, readRows(out))):
+        if (out / "pool.json").exists() and (willTrain or not readPool(out, readRows(out))):
             with writing(out):
                 for stale in ("crossPlay.csv", "crossPlay.png", "pool.json"):
                     (out / stale).unlink(missing_ok=True)
         writeResults(out)
 
 
-def _train(runs: Sequence[_Run], script: str, out: Path, arguments: argparse.Namespace) -> dict[str, str]:
+def _train(runs: Sequence[PlannedRun], script: str, out: Path, arguments: argparse.Namespace) -> dict[str, str]:
     """Train runs a seed at a time, so that a study cut short covers its grid. Give the failures."""
     flags, jobs = ["--continue"] * arguments.goOn, []
     for run in sorted(runs, key=lambda run: run.settings["seed"]):
@@ -172,23 +104,20 @@ def _judge(out: Path, script: str) -> None:
         from rlcompose.exec.crossPlay import judgeAgainstPool
 
         try:
-            judgeAgainstPool([out / row["run"] for row in rows], out, script=None if script in BUILT_IN else script)
+            pool = judgeAgainstPool([out / row["run"] for row in rows], out, None if script in BUILT_IN else script)
         except BadInput as error:
             raise RunFailed(f"the runs are done and in {out / 'results.csv'}, but cross-play failed: {error}") from None
-        writeJson(out / "pool.json", "pool", readJson(out / "pool.json", "pool") | {"steps": stepsByRun(rows)})
+        writePool(out, rows, pool)
         writeResults(out)
 
 
 def _sweep(arguments: argparse.Namespace) -> None:
     if arguments.scheduler:
         importExtra("distributed", "dask")
-    study, script, out, allRuns = _plan(arguments)
+    plan = planStudy(arguments.study, arguments.overrides, arguments.out, arguments.fresh)
     shard, numShards = arguments.shard
-    runs = allRuns[shard - 1 :: numShards]
-    if not arguments.fresh:
-        for run in runs:
-            run.folder.checkIsOurs(arguments.goOn)
-    owed = {run.name: run for run in runs if arguments.fresh or not run.folder.finishedSummary()}
+    out, runs = plan.out, plan.runs[shard - 1 :: numShards]
+    owed = {run.name: run for run in (runs if arguments.fresh else _unfinished(runs, arguments.goOn))}
     share = f", shard {shard}/{numShards}" * (numShards > 1)
     say(f"{out}{share}: {len(runs) - len(owed):,} done, {len(owed):,} to train")
     if arguments.dry_run:
@@ -198,13 +127,13 @@ def _sweep(arguments: argparse.Namespace) -> None:
     if arguments.fresh:
         for run in runs:
             run.folder.setAside()
-    _record(study, out, allRuns, willTrain=bool(owed))
-    if owed and (failures := _train(list(owed.values()), script, out, arguments)):
+    _record(plan, willTrain=bool(owed))
+    if owed and (failures := _train(list(owed.values()), plan.script, out, arguments)):
         lines = [f"  {name}: {error}" for name, error in failures.items()][:FAILURES_NAMED]
         heading = f"{len(failures):,} of {len(runs):,} runs failed; see {out / 'results.csv'} and {out / 'logs'}"
         raise RunFailed("\n".join([heading, *lines]))
-    if study.crossPlay:
-        _judge(out, script)
+    if plan.study.crossPlay:
+        _judge(out, plan.script)
     print(out / "results.csv")
 
 
@@ -220,7 +149,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(__doc__, f"a study file's {Study.describe()}")
     parser.add_argument("study", help="a .json or .toml file, or a shipped study's name")
     parser.add_argument("overrides", nargs="*", default=[], metavar="key=value", help="overrides of the study's base")
-    parser.add_argument("--dry-run", "--dryRun", action="store_true", help="check and list the runs, and write nothing")
+    parser.add_argument("--dry-run", action="store_true", help="check and list the runs, and write nothing")
     parser.add_argument("--out", type=Path, metavar="DIR", help="the study's folder (default: trainedModels/STUDY)")
     parser.add_argument("--jobs", type=int, metavar="N", help="the most runs at once (default: one on each core)")
     parser.add_argument("--shard", type=_readShard, default=(1, 1), metavar="K/N", help="every Nth run, from the Kth")

@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
 from rlcompose.errors import BadInput, DamagedFile
-from rlcompose.files import PathLike, readJson, writeText, writing
+from rlcompose.files import PathLike, readJson, writeJson, writeText, writing
 from rlcompose.text import asCsv
 
 if TYPE_CHECKING:
@@ -94,18 +94,22 @@ def _outcome(studyFolder: Path, run: Mapping[str, Any]) -> dict[str, Any]:
         return {"status": "pending", "error": "", **blank}
 
 
-def stepsByRun(rows: Sequence[Mapping[str, Any]]) -> dict[str, int]:
-    """Give what `pool.json` is stamped with, so that it goes stale when a run trains on."""
+def _stepsByRun(rows: Sequence[Mapping[str, Any]]) -> dict[str, int]:
     return {Path(row["run"]).name: row["steps"] for row in rows}
+
+
+def writePool(studyFolder: Path, rows: Sequence[Mapping[str, Any]], measures: Mapping[str, Any]) -> None:
+    """Store each run's measures against the pool, and its steps, so that they go stale when a run trains on."""
+    writeJson(studyFolder / "pool.json", "pool", {"runs": measures, "steps": _stepsByRun(rows)})
 
 
 def readPool(studyFolder: Path, rows: Sequence[Mapping[str, Any]]) -> dict[str, Any] | None:
     """Give each run's measures against the pool, if that was made of exactly these runs as they now stand."""
-    path, steps = studyFolder / "pool.json", stepsByRun(rows)
+    path = studyFolder / "pool.json"
     if not path.exists() or any(row["status"] != "done" for row in rows):
         return None
     pool = readJson(path, "pool")
-    return pool["runs"] if pool["runs"].keys() == steps.keys() and pool.get("steps", steps) == steps else None
+    return pool["runs"] if pool.get("steps") == _stepsByRun(rows) else None
 
 
 def readRows(studyFolder: Path) -> list[dict[str, Any]]:

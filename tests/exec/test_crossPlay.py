@@ -13,12 +13,14 @@ from rlcompose.errors import BadInput, DamagedFile
 from rlcompose.evaluation import Evaluate
 from rlcompose.exec import crossPlay as script
 from rlcompose.exec.experiment import loadExperiment
-from rlcompose.files import readJson, writeJson
+from rlcompose.files import writeJson
 from rlcompose.policy import ActorPolicy
 from rlcompose.policyFiles import savePolicies
 from rlcompose.run.folder import RunFolder
 from rlcompose.state import Generators
-from rlcompose.study.crossplay import CrossTable, Entrant, checkFit, crossPlay, readTable, writeTable
+from rlcompose.study.crossplay import crossPlay
+from rlcompose.study.crossTable import CrossTable, readTable, writeTable
+from rlcompose.study.entrants import Entrant, checkFit
 from rlcompose.visualize.heatMap import drawHeatMap
 
 SHORT = {"maxTimeStep": 12}
@@ -156,12 +158,9 @@ def test_a_study_stands_for_its_finished_runs(capsys, noPicture):
 
 
 def test_the_pool_is_all_runs_sheep_and_no_scripted_one(noPicture):
-    script.judgeAgainstPool([store(Path("runs/a")), store(Path("runs/b"), seed=1)], "out")
+    pool = script.judgeAgainstPool([Path(store(Path("runs/a"))), Path(store(Path("runs/b"), seed=1))], Path("out"))
     touches = readTable("out/crossPlay.csv").measures["touches"]
-    expected = {"a": {"touches": touches[0, :2].mean()}, "b": {"touches": touches[1, :2].mean()}}
-    assert readJson("out/pool.json", "pool")["runs"] == expected
-    with pytest.raises(BadInput, match="have the same"):
-        script.judgeAgainstPool(["runs/a", store(Path("more/a"))], "out")
+    assert pool == {"a": {"touches": touches[0, :2].mean()}, "b": {"touches": touches[1, :2].mean()}}
 
 
 def test_a_script_of_ones_own_must_be_named_and_serves_only_its_runs(capsys, noPicture):

@@ -16,8 +16,8 @@ import pandas
 import psutil
 import pytest
 
-from rlcompose.exec import sweep
-from rlcompose.files import readArchive, readJson, writeJson
+from rlcompose.exec import sweep, sweepPlan
+from rlcompose.files import readArchive, readJson
 from rlcompose.study import local
 from rlcompose.study.results import loadResults, readStudy
 
@@ -251,6 +251,10 @@ def test_aStudyRunsIsSkippedWhenDoneAndCanBeExtended(monkeypatch, capsys):
     assert loadResults(OUT)[["seed", "episodes"]].to_numpy().tolist() == [[0, 320], [1, 320]]
     assert "resuming at episode 300" in (OUT / "logs/pay=2_seed=0.log").read_text()
 
+    assert "warning" not in capsys.readouterr().err
+    assert sweep.main([writeStudy(grid={"pay": [2]}, seeds=[0, 1, 2]), "--dry-run"]) == 0
+    assert "2 of 3 runs have played more than maxEpisode, up to 320" in capsys.readouterr().err
+
 
 def test_aChangedScriptIsRefusedUntilTheUserChooses(capsys):
     study = writeStudy()
@@ -297,12 +301,12 @@ def test_crossPlayIsRedoneOnlyWhenTheRunsHaveChanged(monkeypatch):
 
     def judgeAgainstPool(runFolders, outFolder, script=None):
         calls.append(script)
-        writeJson(outFolder / "pool.json", "pool", {"runs": {run.name: {"skill": len(calls)} for run in runFolders}})
+        return {run.name: {"skill": len(calls)} for run in runFolders}
 
     monkeypatch.setitem(
         sys.modules, "rlcompose.exec.crossPlay", types.SimpleNamespace(judgeAgainstPool=judgeAgainstPool)
     )
-    monkeypatch.setattr(sweep, "checkFit", lambda entrants: None)  # the tiny script has no sheep
+    monkeypatch.setattr(sweepPlan, "checkFit", lambda entrants: None)  # the tiny script has no sheep
     study = writeStudy(crossPlay=True)
     assert [sweep.main([study]), sweep.main([study])] == [0, 0]
     assert calls == [str(Path("mine/tiny.py").resolve())]

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import zipfile
 
 import pytest
@@ -89,15 +88,15 @@ def test_aRunShorterThanTheStudyAsksIsPending(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("names", "stamp", "isCurrent"),
-    [("01", {}, True), ("0", {}, False), ("012", {}, False), ("01", {"steps": {"0": 250, "1": 100}}, False)],
+    ("steps", "isCurrent"),
+    [([250, 250], True), ([250], False), ([250, 250, 250], False), ([250, 100], False), (None, False)],
 )
-def test_poolColumnsAppearOnlyForThePoolOfTheCurrentRuns(names, stamp, isCurrent, tmp_path):
+def test_poolColumnsAppearOnlyForThePoolOfTheCurrentRuns(steps, isCurrent, tmp_path):
     storeStudy(tmp_path, [1, 2])
     storeSummary(tmp_path, 0)
     storeSummary(tmp_path, 1)
-    pool = {"format": "pool", "formatVersion": 1, "runs": {name: {"skill": 7} for name in names}}
-    writeText(tmp_path / "pool.json", json.dumps(pool | stamp))
+    stamp = {"steps": dict(enumerate(steps))} if steps else {}
+    writeJson(tmp_path / "pool.json", "pool", {"runs": {name: {"skill": 7} for name in "01"}, **stamp})
     assert ("pool.skill" in loadResults(tmp_path)) == isCurrent
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from rlcompose.contracts import Recording
 from rlcompose.files import writeJson, writeText
-from rlcompose.study.crossplay import CrossTable, writeTable
+from rlcompose.study.crossTable import CrossTable, writeTable
 from rlcompose.study.results import errorPath, logPath
 from rlcompose.trajectories import Trajectories, saveTrajectories
 from rlcompose.visualize import report

@@ -1,0 +1,113 @@
+"""The runs that enter cross-play, and the check that their worlds behave alike."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from rlcompose.contracts import Array, Choices, NamedGenerators, Policy, Recording, Rng, ScriptedPolicy, World
+from rlcompose.errors import BadInput
+from rlcompose.evaluation import EVALUATION_SEED, checkPoliciesFit, playEpisodes
+from rlcompose.state import Generators
+
+BuildWorld: TypeAlias = Callable[[NamedGenerators], World]
+Scripts: TypeAlias = Mapping[int, ScriptedPolicy]
+
+PROBE_EPISODES = 32
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A run. Policies beyond its world's agents are spares, and `settings` serve only to explain a refusal."""
+
+    name: str
+    buildWorld: BuildWorld
+    policies: Sequence[Policy]
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+
+def scriptedMatchups(world: World) -> dict[str, Scripts]:
+    """Give a world's matchups, without those in which a run's spare policies stand in."""
+    scripted = {
+        name: {agent: script for agent, script in players.items() if callable(script)}
+        for name, players in world.matchups.items()
+    }
+    return {name: scripts for name, scripts in scripted.items() if len(scripts) == len(world.matchups[name])}
+
+
+def _holdOneAction(space: Any, rng: Rng) -> Policy:
+    """Push one way all episode, which finds the top speeds and the walls that random actions never reach."""
+    if isinstance(space, Choices):
+        actions = np.hstack([np.eye(size)[rng.integers(size, size=PROBE_EPISODES)] for size in space.sizes])
+    else:
+        actions = rng.uniform(space.low, space.high, (PROBE_EPISODES, len(space.low)))
+    return lambda observations, rng=None: actions
+
+
+def _probe(buildWorld: BuildWorld, matchups: Iterable[Scripts]) -> Iterator[tuple[Recording, Array]]:
+    """Play scripted episodes, and give them with all that the agents saw."""
+    for scripts in ({}, *matchups):
+        generators = Generators(EVALUATION_SEED)
+        world, rng = buildWorld(generators), generators("actions")
+        policies = [_holdOneAction(space, rng) for space in world.actionSpaces]
+        recording = playEpisodes(world, policies, scripts, PROBE_EPISODES, rng)
+        yield recording, np.hstack(world.observe(recording.states.reshape(-1, *recording.states.shape[2:])))
+
+
+def _outline(world: World) -> dict[str, Any]:
+    return {
+        "teams": {team: list(members) for team, members in world.teams.items()},
+        "actions": list(world.actionSpaces),
+        "episode lengths": world.maxTimeStep,
+        "observation sizes": world.observationSizes,
+        "states' shapes": np.shape(world.reset()),
+    }
+
+
+def _compareProbes(ours: Recording, oursSeen: Array, theirs: Recording, theirsSeen: Array) -> str | None:
+    def same(first: Array, second: Array) -> bool:
+        return first.shape == second.shape and np.allclose(first, second, rtol=1e-9, atol=1e-9)
+
+    bothPlay = np.nonzero(np.arange(ours.states.shape[1]) < np.minimum(ours.lengths, theirs.lengths)[:, None])
+    checks = {
+        "starts": same(ours.states[:, 0], theirs.states[:, 0]),
+        "physics": same(ours.states[bothPlay], theirs.states[bothPlay]),
+        "terminals": same(ours.lengths, theirs.lengths),
+        "last steps": same(ours.states, theirs.states),
+        "observations": same(oursSeen, theirsSeen),
+    }
+    return next((name for name, agrees in checks.items() if not agrees), None)
+
+
+def _refusal(first: Entrant, other: Entrant, reason: str) -> BadInput:
+    def spell(entrant: Entrant, key: str) -> str:
+        return json.dumps(entrant.settings[key], ensure_ascii=False) if key in entrant.settings else "absent"
+
+    keys = [key for key in {**first.settings, **other.settings} if spell(first, key) != spell(other, key)]
+    listed = "; ".join(f"{key}: {spell(first, key)} and {spell(other, key)}" for key in keys)
+    hint = f"The keys that differ are {listed}" if keys else "No key differs, so look at their scripts and files"
+    return BadInput(f"{first.name} and {other.name} cannot play each other: their {reason}. {hint}")
+
+
+def checkFit(entrants: Sequence[Entrant]) -> None:
+    """Refuse runs whose worlds behave differently in anything but rewards, with the reason and the keys."""
+    first, *others = entrants
+    world = first.buildWorld(Generators(0))
+    if "sheep" not in world.teams or len(world.teams) < 2:
+        raise BadInput(f"cross-play needs a team named sheep and one more; {first.name} has {', '.join(world.teams)}")
+    if not world.measures:
+        raise BadInput(f"the world of {first.name} has no measures, and returns cannot be compared between runs")
+    matchups = scriptedMatchups(world).values()
+    outline, probes = _outline(world), list(_probe(first.buildWorld, matchups))
+    for other in others:
+        for part, theirs in _outline(other.buildWorld(Generators(0))).items():
+            if theirs != outline[part]:
+                raise _refusal(first, other, f"{part} differ")
+        for ours, theirs in zip(probes, _probe(other.buildWorld, matchups), strict=True):
+            if difference := _compareProbes(*ours, *theirs):
+                raise _refusal(first, other, f"{difference} differ in the same scripted episodes")
+    for entrant in entrants:
+        if entrant.policies:
+            checkPoliciesFit(entrant.policies, world, entrant.name)
