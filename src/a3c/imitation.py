@@ -15,7 +15,7 @@ def _asRound(world: World, shown: Recording) -> Round:
     played, numUsers = shown.played.T, len(shown.states)
     states = np.concatenate(shown.states.swapaxes(0, 1))
     observations = world.observe(states)[0].reshape(len(played) + 1, numUsers, -1)
-    ends = byAgentAndWorld(world.isTerminal(states[numUsers:]), played.size).any(axis=0).reshape(played.shape)
+    ends = byAgentAndWorld(world.isTerminal(states[numUsers:]), played.size).reshape(played.shape) != 0
     return Round(observations, shown.actions[0][..., 0].T, shown.rewards[..., 0].T, ~ends, played)
 
 

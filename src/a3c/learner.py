@@ -1,6 +1,5 @@
 """What all workers share: a network for each cluster, the way a round moves it, the clock and the log."""
 
-import math
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,14 +10,15 @@ import tensorflow as tf
 
 from rlcompose.a3c.clusters import ONE_CLUSTER, Clusters
 from rlcompose.a3c.losses import Loss
-from rlcompose.a3c.network import RecurrentActorCritic, traceForward
+from rlcompose.a3c.network import RecurrentActorCritic, signatureOf, traceForward
 from rlcompose.a3c.policy import RecurrentPolicy
 from rlcompose.contracts import Array
-from rlcompose.learning.network import Network, Optimizer, Tensor, asTensor
+from rlcompose.learning.network import Network, Optimizer, Tensor, asTensor, unflatten
 from rlcompose.learning.tracing import traceForQuickCalls
 from rlcompose.logs import LossLog
 from rlcompose.replay import Experience
 from rlcompose.rollouts import estimateAdvantages
+from rlcompose.state import getState, setState
 
 
 class Round(NamedTuple):
@@ -60,9 +60,7 @@ class DiscountReturns:
 
 def buildNetworks(policy: RecurrentPolicy, optimizer: Optimizer) -> list[Network]:
     """Give a network for each cluster that starts from a policy's weights."""
-    shapes = policy.model.shapes
-    edges = np.cumsum([math.prod(shape) for shape in shapes[:-1]])
-    return [Network(list(map(np.reshape, np.split(flat, edges), shapes)), optimizer) for flat in policy.weights]
+    return [Network(unflatten(flat, policy.model.shapes), optimizer) for flat in policy.weights]
 
 
 class Learner:
@@ -99,7 +97,7 @@ class Learner:
             network.descend(lossOf, rate, self.clipNorm, at=weights)
             return tf.stack(terms) / tf.maximum(tf.reduce_sum(present), 1), network.weights.read_value()
 
-        signature = [*self.model.signature, tf.TensorSpec([3, None, None]), tf.TensorSpec([])]
+        signature = [*signatureOf(self.model), tf.TensorSpec([3, None, None]), tf.TensorSpec([])]
         return traceForQuickCalls(descend, signature, inline=True)
 
     def withLoss(self, loss: Loss, rateAt: Callable[[int], float]) -> "Learner":
@@ -130,9 +128,8 @@ class Learner:
         return RecurrentPolicy(self.model, np.stack(self.copyWeights()), self.clusters)
 
     def getState(self) -> dict[str, Any]:
-        return {"networks": [network.getState() for network in self.networks], "numSteps": self.numSteps}
+        return {"networks": getState(self.networks), "numSteps": self.numSteps}
 
     def setState(self, state: dict[str, Any]) -> None:
-        for network, own in zip(self.networks, state["networks"], strict=True):
-            network.setState(own)
+        setState(self.networks, state["networks"])
         self.numSteps = state["numSteps"]

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from rlcompose.contracts import Array
-from rlcompose.learning.network import Tensor
+from rlcompose.learning.network import Tensor, unflatten
 from rlcompose.learning.tracing import traceForQuickCalls
 
 FORBIDDEN = -1e9
@@ -30,14 +30,11 @@ class RecurrentActorCritic:
     lstmWidth: int = 32
 
     @property
-    def kernels(self) -> list[tuple[int, int]]:
-        dense, lstm = self.denseWidth, self.lstmWidth
-        return [(len(self.centre), dense), (dense + lstm, 4 * lstm), (lstm, self.numActions), (lstm, 1)]
-
-    @property
     def shapes(self) -> list[tuple[int, ...]]:
         """Each layer's kernel, then its bias."""
-        return [shape for kernel in self.kernels for shape in (kernel, kernel[1:])]
+        dense, lstm = self.denseWidth, self.lstmWidth
+        kernels = [(len(self.centre), dense), (dense + lstm, 4 * lstm), (lstm, self.numActions), (lstm, 1)]
+        return [shape for kernel in kernels for shape in (kernel, kernel[1:])]
 
     @property
     def size(self) -> int:
@@ -70,10 +67,10 @@ class RecurrentActorCritic:
         logits = tf.where(observations[..., : self.numActions] < 0, FORBIDDEN, logits)
         return logits, values, tf.stack([lstm.cs, lstm.h], axis=1)
 
-    @property
-    def signature(self) -> list[tf.TensorSpec]:
-        """Flat weights, observations and a memory, for any number of steps and users, so that one trace serves."""
-        return [tf.TensorSpec(shape) for shape in ([self.size], [None] * 3, [2, None, self.lstmWidth])]
+
+def signatureOf(model: RecurrentActorCritic) -> list[tf.TensorSpec]:
+    """Describe flat weights, observations and a memory, for any number of steps and users, so that one trace serves."""
+    return [tf.TensorSpec(shape) for shape in ([model.size], [None] * 3, [2, None, model.lstmWidth])]
 
 
 @cache
@@ -81,11 +78,10 @@ def traceForward(model: RecurrentActorCritic) -> Callable[..., Sequence[Tensor]]
     """Give the graph from (flat weights, observations, memory) to the logits, the values and the last memory."""
 
     def forward(weights: Tensor, observations: Tensor, memory: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        parts = tf.split(weights, [math.prod(shape) for shape in model.shapes])
-        logits, values, memories = model(list(map(tf.reshape, parts, model.shapes)), observations, memory)
+        logits, values, memories = model(unflatten(weights, model.shapes), observations, memory)
         return logits, values, memories[-1]
 
-    return traceForQuickCalls(forward, model.signature, inline=True)
+    return traceForQuickCalls(forward, signatureOf(model), inline=True)
 
 
 def scalingOf(observations: Array, numActions: int) -> tuple[tuple[float, ...], tuple[float, ...]]:

@@ -76,7 +76,7 @@ class RecurrentPolicy:
 
 def randomPolicy(model: RecurrentActorCritic, rng: Rng, clusters: Clusters = ONE_CLUSTER) -> RecurrentPolicy:
     """Draw Glorot-uniform weights for each cluster."""
-    weights = [np.concatenate(glorotParameters(model.kernels, rng), axis=None) for _ in range(len(clusters))]
+    weights = [np.concatenate(glorotParameters(model.shapes[::2], rng), axis=None) for _ in range(len(clusters))]
     return RecurrentPolicy(model, np.array(weights, np.float32), clusters)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from rlcompose.contracts import Bounded
-from rlcompose.learning.models import Actor, ActorCritic, Critic
+from rlcompose.learning.models import Actor, ActorCritic, Critic, actorOf
 from rlcompose.learning.network import TENSORFLOW, Tensor
 from rlcompose.learning.rounds import RunRounds
 from rlcompose.logs import Writer
@@ -29,7 +29,7 @@ def reportTo(writer: Writer | None, name: str) -> Callable[[float], None] | None
 
 def actByPolicyTrain(model: Actor | ActorCritic, states: Any) -> Any:
     """Give the trained actor's actions: an array for arrays, and a differentiable tensor for a tensor."""
-    actor = model.actor if isinstance(model, ActorCritic) else model
+    actor = actorOf(model)
     if isinstance(states, np.ndarray) or not tf.is_tensor(states):
         return actor.policy(states)
     return squash(actor.space, actor.outputs(actor.network.parameters(), states), TENSORFLOW)
@@ -37,7 +37,7 @@ def actByPolicyTrain(model: Actor | ActorCritic, states: Any) -> Any:
 
 def actByPolicyTarget(model: Actor | ActorCritic, states: Any) -> Tensor:
     """Give the target actor's actions."""
-    return (model.actor if isinstance(model, ActorCritic) else model).targetAction(states)
+    return actorOf(model).targetAction(states)
 
 
 class TrainOnMiniBatches:

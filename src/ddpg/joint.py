@@ -9,7 +9,7 @@ import numpy as np
 from rlcompose.contracts import Array, Rng
 from rlcompose.ddpg.common import TrainOnMiniBatches, actByPolicyTarget, actByPolicyTrain, boundsOf, reportTo
 from rlcompose.keywords import offeringKeywords
-from rlcompose.learning import DelayActor, SmoothTargetAction, UpdateParameters, resetTargetParamToTrainParam
+from rlcompose.learning import UpdateParameters, resetTargetParamToTrainParam
 from rlcompose.learning.models import Actor, ActorCritic, Critic, bellmanTarget, layerShapes
 from rlcompose.learning.network import Network, Tensor, glorotParameters
 from rlcompose.learning.views import SeeAgents
@@ -18,8 +18,6 @@ from rlcompose.replay import MiniBatch, asMiniBatch
 
 __all__ = [
     "BuildDDPGModels",
-    "DelayActor",
-    "SmoothTargetAction",
     "TrainActor",
     "TrainActorFromState",
     "TrainCritic",

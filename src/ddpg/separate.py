@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from rlcompose.contracts import Rng
 from rlcompose.ddpg.common import TrainOnMiniBatches, actByPolicyTarget, actByPolicyTrain, boundsOf, reportTo
-from rlcompose.learning import DelayActor, SmoothTargetAction, UpdateParameters, resetTargetParamToTrainParam
+from rlcompose.learning import UpdateParameters, resetTargetParamToTrainParam
 from rlcompose.learning.models import Actor, Critic, Tensors, asColumn, bellmanTarget, layerShapes
 from rlcompose.learning.network import Network, Tensor, asTensor, glorotParameters
 from rlcompose.logs import Writer
@@ -18,8 +18,6 @@ from rlcompose.replay import MiniBatch, asMiniBatch
 __all__ = [
     "BuildActorModel",
     "BuildCriticModel",
-    "DelayActor",
-    "SmoothTargetAction",
     "TrainActor",
     "TrainActorFromGradients",
     "TrainActorOneStep",

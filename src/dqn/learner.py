@@ -97,9 +97,9 @@ class TrainDQN:
             trainQ(model, batches[0])
             updateParameters(model)
 
-        self.rounds = RunRounds(learn, {(0, "q"): model.network}, compile, allowXla=False)
-        self.log = self.rounds.log
+        self.runRounds = RunRounds(learn, {(0, "q"): model.network}, compile, allowXla=False)
+        self.log = self.runRounds.log
 
     def __call__(self, miniBatch: MiniBatch) -> None:
         if len(miniBatch):  # an n-step replay stays empty for its first steps
-            self.rounds([[asMiniBatch(miniBatch)]])
+            self.runRounds([[asMiniBatch(miniBatch)]])

@@ -97,27 +97,6 @@ class Critic:
         """Give the first trained network's Q: the one that the actor climbs."""
         return self.evaluate(self.networks[0].parameters(), observations, actions)
 
-    def valueAlong(self, observations: Tensors, actions: Tensors, own: Tensor) -> Tensor:
-        """Give `value`, working out its gradient for the one action `own` only, not for the whole joint input."""
-        parts = [*observations, *actions]
-        places = [index for index, part in enumerate(parts) if part is own]
-        if self.joinAt or len(places) != 1 or len(self.networks[0].shapes) == 2:
-            return self.value(observations, actions)
-        kernel, bias, *later = self.networks[0].parameters()
-        start = sum(part.shape[1] for part in parts[: places[0]])
-
-        @tf.custom_gradient
-        def firstLayer(own: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
-            hidden = tf.nn.relu(TENSORFLOW.dense(TENSORFLOW.join([asTensor(part) for part in parts]), kernel, bias))
-
-            def gradient(upstream: Tensor) -> Tensor:
-                rows = kernel[start : start + own.shape[1]]
-                return tf.matmul(tf.raw_ops.ReluGrad(gradients=upstream, features=hidden), rows, transpose_b=True)
-
-            return hidden, gradient
-
-        return forward(later, firstLayer(own), TENSORFLOW)
-
     def targetValue(self, observations: Tensors, actions: Tensors) -> Tensor:
         """Give the lowest Q of the target networks."""
         values = [self.evaluate(network.targetParameters(), observations, actions) for network in self.networks]
@@ -139,6 +118,28 @@ class Critic:
 
     def setState(self, state: list[Any]) -> None:
         setState(self.networks, state)
+
+
+def valueAlong(critic: Critic, observations: Tensors, actions: Tensors, own: Tensor) -> Tensor:
+    """Give `critic.value`, working out its gradient for the one action `own` only, not for the whole joint input."""
+    parts = [*observations, *actions]
+    places = [index for index, part in enumerate(parts) if part is own]
+    if critic.joinAt or len(places) != 1 or len(critic.networks[0].shapes) == 2:
+        return critic.value(observations, actions)
+    kernel, bias, *later = critic.networks[0].parameters()
+    start = sum(part.shape[1] for part in parts[: places[0]])
+
+    @tf.custom_gradient
+    def firstLayer(own: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        hidden = tf.nn.relu(TENSORFLOW.dense(TENSORFLOW.join([asTensor(part) for part in parts]), kernel, bias))
+
+        def gradient(upstream: Tensor) -> Tensor:
+            rows = kernel[start : start + own.shape[1]]
+            return tf.matmul(tf.raw_ops.ReluGrad(gradients=upstream, features=hidden), rows, transpose_b=True)
+
+        return hidden, gradient
+
+    return forward(later, firstLayer(own), TENSORFLOW)
 
 
 @dataclass(frozen=True)
@@ -176,7 +177,7 @@ class ActorCritic:
             outputs = self.actor.outputs(parameters, observations[self.agentID])
             own = self.actor.sample(outputs)
             withOwn = [*actions[: self.agentID], own, *actions[self.agentID + 1 :]]
-            losses = -self.critic.valueAlong(*self.view(observations, withOwn), own)
+            losses = -valueAlong(self.critic, *self.view(observations, withOwn), own)
             if outputPenalty:
                 losses += outputPenalty * tf.reduce_mean(tf.square(outputs), axis=1, keepdims=True)
             return meanOver(losses, present)
@@ -188,3 +189,8 @@ class ActorCritic:
 
     def setState(self, state: dict[str, Any]) -> None:
         setState({"actor": self.actor, "critic": self.critic}, state)
+
+
+def actorOf(model: Actor | ActorCritic) -> Actor:
+    """Give a model's actor, which in DDPG's separate wiring is the model itself."""
+    return model.actor if isinstance(model, ActorCritic) else model

@@ -58,7 +58,21 @@ def asTensor(values: Any) -> Tensor:
     return tf.cast(values, tf.float32) if tf.is_tensor(values) else tf.constant(np.asarray(values, np.float32))
 
 
-def glorotParameters(shapes: Sequence[tuple[int, int]], rng: Rng) -> list[Array]:
+def flatten(parts: Sequence[Tensor]) -> Tensor:
+    """Join tensors of any shapes into one vector."""
+    return tf.concat([tf.reshape(part, [-1]) for part in parts], 0)
+
+
+def unflatten(flat: Tensor, shapes: Sequence[tuple[int, ...]]) -> list[Tensor]:
+    """Cut a vector into parts of these shapes: views of an array, or tensors of a tensor."""
+    sizes = [math.prod(shape) for shape in shapes]
+    if isinstance(flat, np.ndarray):
+        edges = itertools.pairwise(itertools.accumulate(sizes, initial=0))
+        return [flat[start:stop].reshape(shape) for shape, (start, stop) in zip(shapes, edges, strict=True)]
+    return list(map(tf.reshape, tf.split(flat, sizes), shapes))
+
+
+def glorotParameters(shapes: Sequence[tuple[int, ...]], rng: Rng) -> list[Array]:
     """Draw Glorot-uniform kernels, each followed by a zero bias."""
     return [
         part for shape in shapes for part in (rng.uniform(-1, 1, shape) * (6 / sum(shape)) ** 0.5, np.zeros(shape[1]))
@@ -119,10 +133,8 @@ class Network:
     def __init__(self, parameters: Sequence[Array], optimizer: Optimizer | None = None) -> None:
         self.optimizer = optimizer or Adam()
         self.shapes = [np.shape(parameter) for parameter in parameters]
-        self._sizes = [math.prod(shape) for shape in self.shapes]
-        edges = itertools.pairwise(itertools.accumulate(self._sizes, initial=0))
-        self.size, self._places = sum(self._sizes), list(zip(self.shapes, edges, strict=True))
         flat = np.concatenate([np.ravel(parameter) for parameter in parameters], dtype=np.float32)
+        self.size = len(flat)
         self.weights, self.target = tf.Variable(flat), tf.Variable(flat)
         self.firstMoment = tf.Variable(0 * flat)
         self.secondMoment = tf.Variable(np.full_like(flat, self.optimizer.initialSecondMoment))
@@ -131,14 +143,11 @@ class Network:
         self._arrays: list[Array] | None = None
         self._report: Callable[[float], None] | None = None
 
-    def _unflatten(self, flat: Tensor) -> list[Tensor]:
-        return [tf.reshape(part, shape) for part, shape in zip(tf.split(flat, self._sizes), self.shapes, strict=True)]
-
     def parameters(self) -> list[Tensor]:
-        return self._unflatten(self.weights)
+        return unflatten(self.weights, self.shapes)
 
     def targetParameters(self) -> list[Tensor]:
-        return self._unflatten(self.target)
+        return unflatten(self.target, self.shapes)
 
     def arrays(self) -> list[Array]:
         """Give a NumPy copy of the trained parameters, kept until they next change."""
@@ -147,7 +156,7 @@ class Network:
     def keepCopy(self, weights: Array) -> list[Array]:
         """Take the present weights as the NumPy copy. A graph that returns them spares a slow read of the variable."""
         requireFinite(weights, "an actor's weights are")
-        self._arrays = [weights[start:stop].reshape(shape) for shape, (start, stop) in self._places]
+        self._arrays = unflatten(weights, self.shapes)
         return self._arrays
 
     def descend(
@@ -164,14 +173,14 @@ class Network:
 
         The gradient is taken `at` a worker's copy of the flat weights, if there is one.
         """
-        parameters = self.parameters() if at is None else self._unflatten(at)
+        parameters = self.parameters() if at is None else unflatten(asTensor(at), self.shapes)
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(parameters)
             loss = lossOf(parameters)
         gradients = tape.gradient(loss, parameters, unconnected_gradients="zero")
         gradients = clip(gradients, clipNorm) if clipNorm else gradients
         self.numSteps.assign_add(1)
-        self.optimizer(self, tf.concat([tf.reshape(gradient, [-1]) for gradient in gradients], 0), learningRate)
+        self.optimizer(self, flatten(gradients), learningRate)
         self.loss.assign(loss)
         self._report = report
         if tf.executing_eagerly():

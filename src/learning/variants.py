@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from rlcompose.learning.models import Actor, ActorCritic, Critic
+from rlcompose.learning.models import Actor, ActorCritic, Critic, actorOf
 from rlcompose.learning.network import Tensor
 from rlcompose.policy import centreAndHalfRange
 
@@ -20,7 +20,7 @@ class SmoothTargetAction:
     clip: float = 0.5
 
     def __call__(self, model: Actor | ActorCritic, observations: Any) -> Tensor:
-        actor = model.actor if isinstance(model, ActorCritic) else model
+        actor = actorOf(model)
         action = self.actByPolicyTarget(model, observations)
         if not self.deviation:
             return action

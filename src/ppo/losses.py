@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from rlcompose.contracts import Array
-from rlcompose.learning.network import Tensor
+from rlcompose.learning.network import Tensor, flatten
 
 
 class Decisions(NamedTuple):
@@ -85,7 +85,7 @@ class Penalise:
     def __call__(self, parameters: Sequence[Tensor], batch: Any) -> Tensor:
         if not (self.l1 or self.l2):
             return self.loss(parameters, batch)
-        weights = tf.concat([tf.reshape(parameter, [-1]) for parameter in parameters], 0)
+        weights = flatten(parameters)
         return self.loss(parameters, batch) + tf.reduce_sum(self.l1 * tf.abs(weights) + self.l2 * weights**2)
 
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from rlcompose.contracts import Array, Rng
 from rlcompose.errors import BadInput, DamagedFile
-from rlcompose.learning.network import Tensor
+from rlcompose.learning.network import Tensor, unflatten
 from rlcompose.learning.tracing import Traced
 from rlcompose.ppo.networks import Architecture
 from rlcompose.ppo.offers import Cells, Options, asActions, readOffers, sizesOf
@@ -21,7 +21,6 @@ from rlcompose.ppo.picks import pickInTurn
 @cache
 def scorerOf(architecture: Architecture, numGroups: int) -> Traced:
     """Give the graph that scores each candidate by its cell's group. It takes the weights, so all policies share it."""
-    shapes = architecture.actorShapes
 
     def score(weights: Tensor, groups: Tensor, cells: Cells, options: Options) -> Tensor:
         ofOptions = tf.gather(groups, options.row)
@@ -32,7 +31,7 @@ def scorerOf(architecture: Architecture, numGroups: int) -> Traced:
         *candidates, places = (tf.dynamic_partition(field, ofOptions, numGroups) for field in fields)
         logits = []
         for group, flat in enumerate(tf.unstack(weights, numGroups)):
-            parameters = list(map(tf.reshape, tf.split(flat, [math.prod(shape) for shape in shapes]), shapes))
+            parameters = unflatten(flat, architecture.actorShapes)
             own = Cells(*(part[group] for part in parts)), Options(*(part[group] for part in candidates))
             logits.append(architecture.score(parameters, *own))
         return tf.dynamic_stitch(places, logits)

@@ -155,7 +155,7 @@ def test_dqn_opens_a_combination_lock_only_if_that_is_paid(isPaid):
     act = rl.ActEach([ActEpsilonGreedy(model.score, rl.LinearSchedule(1, 0.3, 1000), rng=generators("exploration"))])
     list(rl.buildLoop(world, act, learn, 1200, 50).batches(NStepReplay(1000, 2, 0.9)))
     values, legal = model.score(np.eye(4))
-    assert train.rounds.numTraces == 1
+    assert train.runRounds.numTraces == 1
     if isPaid:
         assert pickBest(values, legal)[:, 0].tolist() == CODE.tolist()
         assert values[3, 2] == pytest.approx(1, abs=0.1)

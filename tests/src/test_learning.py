@@ -8,6 +8,7 @@ import rlcompose as rl
 from rlcompose.errors import NonFinite
 from rlcompose.learning import Actor, Critic, Network, SmoothTargetAction, UpdateParameters, rounds, tracing
 from rlcompose.learning import resetTargetParamToTrainParam as resetTargets
+from rlcompose.learning.models import valueAlong
 from rlcompose.learning.network import TENSORFLOW, clipEachByNorm, glorotParameters
 from rlcompose.replay import asMiniBatch
 
@@ -98,7 +99,7 @@ def test_the_short_cut_to_one_actions_gradient_equals_the_plain_gradient():
     seen, before, own, after = (tf.constant(rng.normal(size=(5, size)), tf.float32) for size in (3, 1, 2, 3))
     with tf.GradientTape(persistent=True) as tape:
         tape.watch(own)
-        plain, short = critic.value([seen], [before, own, after]), critic.valueAlong([seen], [before, own, after], own)
+        plain, short = critic.value([seen], [before, own, after]), valueAlong(critic, [seen], [before, own, after], own)
     np.testing.assert_allclose(tape.gradient(short, own), tape.gradient(plain, own), atol=1e-6)
 
 
