@@ -14,7 +14,6 @@ from tqdm import tqdm
 from rlcompose.console import Parser, reportErrors, say
 from rlcompose.errors import BadInput
 from rlcompose.exec.stored import addReplayFlags, worldOfRun
-from rlcompose.files import replacing
 from rlcompose.policyFiles import loadPolicies
 from rlcompose.run.folder import inputCopy, readCondition
 from rlcompose.state import Generators
@@ -71,13 +70,10 @@ def _playAndSave(entrants: Sequence[Entrant], numEpisodes: int, out: Path, measu
     with threadpool_limits(1):  # at these sizes more threads only spin
         table = crossPlay(entrants, numEpisodes, _showProgress)
     writeTable(table, out / "crossPlay.csv")
-    from matplotlib import rc_context  # late, to keep start-up short
-
-    from rlcompose.visualize.curves import STYLE
+    from rlcompose.visualize.figures import saveFigure  # late, to keep start-up short
     from rlcompose.visualize.heatMap import drawHeatMap
 
-    with rc_context(STYLE), replacing(out / "crossPlay.png") as partial:
-        drawHeatMap(table, measure or next(iter(table.measures))).savefig(partial, format="png", dpi=130)
+    saveFigure(drawHeatMap(table, measure or next(iter(table.measures))), out / "crossPlay.png", dpi=130)
     return table
 
 

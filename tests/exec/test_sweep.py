@@ -277,7 +277,7 @@ def test_aFailedRunIsNamedAndTheRestFinish(capsys):
 
 
 def test_runsThatDoNotFitInMemoryTogetherTakeTurns(monkeypatch):
-    monkeypatch.setattr(local, "TENSORFLOW_BYTES", 0.7 * psutil.virtual_memory().available)
+    monkeypatch.setattr(local, "freeMemory", lambda: 1.5 * local.TENSORFLOW_BYTES)
     started, RunProcess = [], local.RunProcess
 
     def startAlone(job):
