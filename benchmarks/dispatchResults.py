@@ -14,7 +14,8 @@ LEARNERS = {
     "learned": ([], SEEDS),
     "one": (["grouping=one"], SEEDS),
     "demand": (["grouping=demand"], SEEDS),
-    "paper": (["dispatchPaper"], SEEDS[:1]),
+    "random": (["grouping=random"], SEEDS),
+    "paper": (["dispatchPaper"], SEEDS),
 }
 
 

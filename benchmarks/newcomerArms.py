@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from matplotlib import rc_context
 
 from rlcompose.study.results import loadResults
-from rlcompose.visualize.bands import STYLE, drawBands
+from rlcompose.visualize.bands import drawBands
+from rlcompose.visualize.figures import saveFigure
 
 MARGINS = (0, 3, 5)
 """How far below the founders' return per agent still counts. 3 is what five lose by splitting the arrivals of four."""
@@ -26,8 +26,7 @@ def drawArms(study: Path, runs: pd.DataFrame, foundersReturn: float) -> None:
     figure = drawBands(arms, ["learned.teamReturn", "learned.arrivals"])
     figure.axes[0].axhline(foundersReturn, color="grey", linestyle="--")
     figure.axes[0].set_ylim(-20, 2)
-    with rc_context(STYLE):
-        figure.savefig(study / "arms.png", dpi=100)
+    saveFigure(figure, study / "arms.png", dpi=100)
 
 
 def main(study: Path) -> None:

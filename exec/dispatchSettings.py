@@ -139,8 +139,8 @@ class DispatchCondition(CityCondition):
     """The discount for each step."""
     gaeLambda: Share = 0.5
     """GAE's lambda; 1 gives Monte Carlo returns."""
-    rewardDivisor: Positive = 5
-    """The learner divides all rewards by this. It matters only without normaliseAdvantages or normaliseValues."""
+    rewardScale: Positive = 0.2
+    """The learner's factor on rewards. It matters only without normaliseAdvantages or normaliseValues."""
     clipRatio: Positive = 0.2
     """How far from 1 a ratio of probabilities is rewarded for moving."""
     entropyWeight: NonNegative = 0.01
@@ -175,7 +175,7 @@ class DispatchCondition(CityCondition):
                 ["rewardSharing", "rewardRings", "balanceWeight"], "with credit=drivers; add credit=cells"
             )
         if self.normaliseAdvantages and self.normaliseValues:
-            self.refuseUnused(["rewardDivisor"], "while both advantages and values are normalised")
+            self.refuseUnused(["rewardScale"], "while both advantages and values are normalised")
         if self.days % self.numWorlds:
             raise ValueError(
                 f"episodesPerUpdate={self.episodesPerUpdate} must be a multiple of numWorlds={self.numWorlds}"

@@ -44,7 +44,8 @@ def buildGrouping(condition: DispatchCondition, city: cities.City, generators: N
 
     numGroups, rng = 1 if condition.grouping == "one" else condition.numGroups, generators("grouping")
     if condition.grouping == "learned":
-        return ppo.UpperPolicy(city.numCells, numGroups, rng, condition.learningRateGroups, condition.groupInterval)
+        rate, interval = condition.learningRateGroups, condition.groupInterval
+        return ppo.UpperPolicy(city.numCells, numGroups, rng, rate, interval, compile=condition.compile)
     levels = rng.random(city.numCells) if condition.grouping == "random" else city.demand.rates.sum(axis=0)
     return ppo.FixedGroups(ppo.groupsByLevel(levels, numGroups), numGroups)
 
@@ -82,7 +83,7 @@ def buildLearner(condition: DispatchCondition, world: Any, generators: NamedGene
     city, _ = buildCity(condition)
     architecture = ppo.Architecture.toFit(world.observe(world.reset(1))[0], world.maxTimeStep, condition.layerWidth)
     grouping = buildGrouping(condition, city, generators)
-    constants = condition.gamma, condition.gaeLambda, condition.rewardDivisor
+    constants = condition.gamma, condition.gaeLambda, condition.rewardScale
     credit: Any = ppo.CreditCells(world.reward.ofCells, *constants)
     if condition.credit == "drivers":
         credit = ppo.CreditDrivers(city.candidates, *constants, condition.marginalWeight)

@@ -16,7 +16,7 @@ from typing import IO, Any, TypeAlias
 
 import numpy as np
 
-from rlcompose.errors import BadInput, DamagedFile, RunFailed
+from rlcompose.errors import BadInput, DamagedFile, RunFailed, reading
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -92,10 +92,8 @@ def _checkStamp(path: PathLike, kind: str, header: Any) -> None:
 
 @contextmanager
 def _reading(path: PathLike) -> Iterator[IO[bytes]]:
-    try:
+    with reading(path):
         file = Path(path).open("rb")  # noqa: SIM115
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from error
     with file:
         try:
             yield file

@@ -5,7 +5,7 @@ import ast
 import pytest
 from support import ROOT
 
-CONTRACTS = ("rlcompose.contracts", "rlcompose.errors")
+CONTRACTS = ("rlcompose.contracts", "rlcompose.errors", "rlcompose.state")
 
 
 def importsIn(folder):

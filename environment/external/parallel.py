@@ -1,7 +1,6 @@
 """One of our worlds behind PettingZoo's parallel interface."""
 
 from collections.abc import Callable, Mapping
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,7 @@ from pettingzoo import ParallelEnv
 
 from rlcompose.contracts import ActionSpace, Array, Choices, NamedGenerators, Picks, Status, World
 from rlcompose.errors import BadInput
-
-
-def generatorsOf(seed: int | None) -> NamedGenerators:
-    """Give one generator for each name, as `rlcompose.Generators` does, which worlds may not import."""
-    entropy = np.random.SeedSequence(seed).entropy
-    return cache(lambda name: np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=tuple(name.encode()))))
+from rlcompose.state import Generators
 
 
 def exportSpace(space: ActionSpace) -> spaces.Space:
@@ -49,7 +43,7 @@ class WorldAsParallelEnv(ParallelEnv):
     def __init__(self, buildWorld: Callable[[NamedGenerators], World]) -> None:
         self.metadata = {"name": "rlcompose", "render_modes": []}
         self.render_mode = None
-        self.buildWorld, self.world = buildWorld, buildWorld(generatorsOf(None))
+        self.buildWorld, self.world = buildWorld, buildWorld(Generators(None))
         self.worldState, self.timeStep = self.world.reset(), 0
         names = {agent: f"{team}_{rank}" for team, ids in self.world.teams.items() for rank, agent in enumerate(ids)}
         self.possible_agents = [names.get(agent, f"other_{agent}") for agent in range(len(self.world.actionSpaces))]
@@ -73,7 +67,7 @@ class WorldAsParallelEnv(ParallelEnv):
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[dict[str, Array], dict[str, dict]]:
         if seed is not None:
-            self.world = self.buildWorld(generatorsOf(seed))
+            self.world = self.buildWorld(Generators(seed))
         self.worldState, self.timeStep, self.agents = self.world.reset(), 0, list(self.possible_agents)
         return self._observe(), {agent: {} for agent in self.agents}
 

@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from rlcompose.contracts import Array, PerAgent, Rng, State
+from rlcompose.errors import BadInput
 
 PickFromRow: TypeAlias = Callable[[Array], Array]
 
@@ -60,6 +61,8 @@ class ReshapeAction:
 
     def __call__(self, action: Array) -> Array:
         action = np.asarray(action, float)
+        if action.shape[-1:] != (5,):
+            raise BadInput(f"an action needs 5 weights (nothing, right, left, up, down), not the shape {action.shape}")
         return self.sensitivity * (action[..., 1::2] - action[..., 2::2])
 
 

@@ -42,7 +42,7 @@ class CreditCells:
     rewardCells: RewardCells
     gamma: float = 0.97
     lambda_: float = 0.99
-    rewardDivisor: float = 1
+    rewardScale: float = 1
 
     def isValued(self, offers: Offers) -> Array:
         return np.ones(len(offers.choosers), bool)
@@ -50,7 +50,7 @@ class CreditCells:
     def __call__(self, played: Played, values: Array) -> tuple[Array, Array]:
         rewards = self.rewardCells(played.states, [played.actions], played.nextStates).reshape(values.shape)
         withEnd, goesOn = np.concatenate([values, 0 * values[:1]]), np.ones_like(values)
-        advantages = estimateAdvantages(rewards / self.rewardDivisor, withEnd, goesOn, self.gamma, self.lambda_)
+        advantages = estimateAdvantages(self.rewardScale * rewards, withEnd, goesOn, self.gamma, self.lambda_)
         return advantages.ravel()[played.offers.options.row[played.picks]], advantages + values
 
 
@@ -67,7 +67,7 @@ class CreditDrivers:
     """From states and actions: the `duration` and `fare` of each pick."""
     gamma: float = 0.97
     lambda_: float = 0.5
-    rewardDivisor: float = 1
+    rewardScale: float = 1
     marginalWeight: float = 0
 
     def isValued(self, offers: Offers) -> Array:
@@ -78,7 +78,7 @@ class CreditDrivers:
         trips, options = self.tripsOf(played.states, played.actions), played.offers.options
         rows, drivers = options.row[played.picks], played.offers.choosers.reshape(numSteps, width)
         ends = rows - rows % numCells + options.destination[played.picks] + width * trips.duration
-        returns, discounts = trips.fare.astype(float) / self.rewardDivisor, self.gamma**trips.duration
+        returns, discounts = self.rewardScale * trips.fare.astype(float), self.gamma**trips.duration
         later, targets = np.zeros((numSteps + trips.duration.max(initial=1), width)), np.zeros((numSteps, width))
         edges = np.searchsorted(rows, width * np.arange(numSteps + 1))
         for time in reversed(range(numSteps)):

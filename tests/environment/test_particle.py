@@ -62,6 +62,8 @@ class TestPhysics:
     def test_an_action_is_right_less_left_and_up_less_down(self):
         assert_allclose(ReshapeAction()([0.1, 0.4, 0.1, 0.1, 0.3]), [1.5, -1])
         assert_allclose(ReshapeAction(2)([STAY, LEFT, UP]), [[0, 0], [-2, 0], [0, 2]])
+        with pytest.raises(ValueError, match="needs 5 weights"):
+            ReshapeAction()([0, 1, 0, 0])
 
     @pytest.mark.parametrize(
         ("distance", "push"),

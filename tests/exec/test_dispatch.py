@@ -233,7 +233,7 @@ def test_a_malformed_scene_is_refused(finished, tmp_path, damage):
         ("credit=cells marginalWeight=0", "marginalWeight would do nothing"),
         ("credit=cells rewardSharing=balance", "pays nothing"),
         ("credit=cells rewardRings=1", "rewardRings would do nothing"),
-        ("rewardDivisor=1", "rewardDivisor would do nothing"),
+        ("rewardScale=1", "rewardScale would do nothing"),
         ("keepReplay=true", "keepReplay would do nothing"),
         ("grouping=one numGroups=2", "numGroups would do nothing"),
         ("grouping=demand groupInterval=5", "groupInterval would do nothing"),

@@ -155,7 +155,7 @@ def playedOver(rows, destinations, choosers):
 
 
 def test_a_cells_picks_share_its_advantage_and_nothing_follows_the_last_step():
-    credit = ppo.CreditCells(lambda *step: np.array([[5.0, 10], [15, 20]]), gamma=0.5, lambda_=0.5, rewardDivisor=5)
+    credit = ppo.CreditCells(lambda *step: np.array([[5.0, 10], [15, 20]]), gamma=0.5, lambda_=0.5, rewardScale=0.2)
     advantages, targets = credit(playedOver([0, 0, 3], [0, 1, 1], [2, 0, 0, 1]), np.array([[[1.0, 1]], [[2, 8]]]))
     assert advantages.tolist() == [1 + 1 - 1 + 0.25 * (3 - 2)] * 2 + [4 - 8]
     assert targets.ravel().tolist() == [2.25, 2 + 4 + 0.25 * (4 - 8), 3, 4]
@@ -164,7 +164,7 @@ def test_a_cells_picks_share_its_advantage_and_nothing_follows_the_last_step():
 def test_a_drivers_credit_follows_it_to_where_and_when_its_trip_ends():
     """Of three drivers in cell 0, one goes to cell 1 in a step, one beyond the day's end, and one has no pick."""
     trips = SimpleNamespace(duration=np.array([1, 3, 1]), fare=np.array([2.0, 6, 8]))
-    credit = ppo.CreditDrivers(lambda *step: trips, gamma=0.5, lambda_=0.25, rewardDivisor=2)
+    credit = ppo.CreditDrivers(lambda *step: trips, gamma=0.5, lambda_=0.25, rewardScale=0.5)
     played = playedOver([0, 0, 3], [1, 1, 0], [3, 0, 1, 1])
     advantages, targets = credit(played, values := np.array([[[1.0, 99]], [[4, 8]]]))
     first, idler = 1 + 0.5 * (0.75 * 8 + 0.25 * 4), 0.5 * 0.75 * 4
