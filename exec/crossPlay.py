@@ -1,4 +1,4 @@
-"""Play every run's wolves against every run's sheep, and the scripted ones, on common starts."""
+"""Play every run's first team against every run's second, and the scripted ones, on common starts."""
 
 import argparse
 import json
@@ -78,7 +78,7 @@ def _playAndSave(entrants: Sequence[Entrant], numEpisodes: int, out: Path, measu
 
 
 def judgeAgainstPool(runs: Sequence[Path], out: Path, script: str | None = None) -> dict[str, dict[str, float | None]]:
-    """Cross-play a study's runs, and give each one's measures, by its folder's name, against all their sheep."""
+    """Cross-play runs, and give each one's measures, by its folder's name, against all their second teams."""
     return _playAndSave(_enter(runs, script, None), EPISODES, out).againstPool()
 
 

@@ -1,4 +1,4 @@
-"""Draw a cross-play table: wolves down, sheep across."""
+"""Draw a cross-play table: the first team down, the second across."""
 
 import math
 from collections.abc import Sequence
@@ -21,9 +21,9 @@ def _ticks(names: Sequence[str]) -> range:
 def drawHeatMap(table: CrossTable, measure: str) -> Figure:
     """Draw one measure, with the scripted sides set apart."""
     values = table.measures[measure]
-    numbers = {name: f"#{number}" for number, name in enumerate(table.wolves, 1) if not name.endswith(SCRIPTED)}
-    rows = [f"{shorten(name, 70)}  {numbers.get(name, '')}".strip() for name in table.wolves]
-    columns = [numbers.get(name) or shorten(name.removesuffix(SCRIPTED), 24) for name in table.sheep]
+    numbers = {name: f"#{number}" for number, name in enumerate(table.rowSides, 1) if not name.endswith(SCRIPTED)}
+    rows = [f"{shorten(name, 70)}  {numbers.get(name, '')}".strip() for name in table.rowSides]
+    columns = [numbers.get(name) or shorten(name.removesuffix(SCRIPTED), 24) for name in table.columnSides]
     numRows, numColumns = (min(count, MAX_LABELS) for count in values.shape)
     size = (max(6.5, 2 + 0.075 * max(map(len, rows)) + 0.55 * numColumns), max(3.6, 1.8 + 0.38 * numRows))
     with rc_context(STYLE):
@@ -36,7 +36,8 @@ def drawHeatMap(table: CrossTable, measure: str) -> Figure:
         for label in axes.get_xticklabels():
             if len(label.get_text()) > 3:
                 label.set(rotation=35, ha="right", rotation_mode="anchor")
-        axes.set(xlabel="sheep", ylabel="wolves", title=f"Cross-play: mean {shorten(measure, 40)}")
+        down, across = (shorten(team, 30) for team in table.teams)
+        axes.set(xlabel=across, ylabel=down, title=f"Cross-play: mean {shorten(measure, 40)}")
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
         axes.grid(False)

@@ -5,6 +5,7 @@ import math
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from html import escape
 from importlib.resources import files
 from pathlib import Path
@@ -15,7 +16,7 @@ from urllib.parse import quote
 from matplotlib.figure import Figure
 
 from rlcompose.errors import BadInput
-from rlcompose.study.crossTable import readTable
+from rlcompose.study.crossTable import CrossTable, readTable
 from rlcompose.study.statistics import cautionFor
 from rlcompose.trajectories import loadTrajectories
 from rlcompose.visualize.animation import Look, saveAnimation
@@ -68,6 +69,14 @@ class Page:
     def _shown(self) -> list[Group]:
         return spread(self.groups, [group.means[self.measures[0]].value for group in self.groups])
 
+    @cached_property
+    def _crossTable(self) -> CrossTable | str:
+        """The study's cross-play, or else why it cannot be read, which is empty if it has none."""
+        try:
+            return readTable(self.folder / "crossPlay.csv") if (self.folder / "crossPlay.csv").exists() else ""
+        except BadInput as reason:
+            return str(reason)
+
     def _whichAreShown(self) -> str:
         text = (
             f"Of {len(self.groups):,} conditions, {len(self._shown)} are shown: the lowest and the highest in "
@@ -111,7 +120,8 @@ class Page:
             "which equals the mean below four seeds."
         )
         if any(measure.startswith("pool.") for measure in self.measures):
-            yield _paragraph("A pool measure scores a run's wolves against the sheep of all runs.")
+            own, other = ("first team", "second team") if isinstance(self._crossTable, str) else self._crossTable.teams
+            yield _paragraph(f"A pool measure scores a run's {own} against the {other} of all runs.")
         yield from (conditionTable(self.groups, measure) for measure in self.measures)
 
     def _pairs(self) -> Iterator[str]:
@@ -138,16 +148,13 @@ class Page:
             yield self._figure(drawBands(conditions, columns), "learning", caption)
 
     def _crossPlay(self) -> Iterator[str]:
-        if not (self.folder / "crossPlay.csv").exists():
-            return
-        try:
-            table = readTable(self.folder / "crossPlay.csv")
-        except BadInput as reason:
-            yield _paragraph(str(reason), "caution")
+        if isinstance(table := self._crossTable, str):
+            yield _paragraph(table, "caution")
             return
         wanted = [measure.partition(".")[2] for measure in self.measures]
         measure = next(name for name in [*wanted, *table.measures] if name in table.measures)
-        caption = "Each row's wolves against each column's sheep, on common starts. A run keeps its number in both."
+        down, across = table.teams
+        caption = f"Each row's {down} against each column's {across}, on common starts. A run keeps its number in both."
         yield self._figure(drawHeatMap(table, measure), "crossPlay", caption)
 
     def _films(self) -> Iterator[str]:

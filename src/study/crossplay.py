@@ -1,4 +1,4 @@
-"""Every run's wolves against every run's sheep, and the scripted ones, on common starts."""
+"""Every run's first team against every run's second, and the scripted ones, on common starts."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +10,7 @@ from rlcompose.contracts import Array, NamedGenerators, Policy, World
 from rlcompose.evaluation import Evaluate, meanOf
 from rlcompose.state import Generators
 from rlcompose.study.crossTable import SCRIPTED, CrossTable
-from rlcompose.study.entrants import Entrant, Scripts, checkFit, scriptedMatchups
+from rlcompose.study.entrants import Entrant, Scripts, checkFit, opposedTeams, scriptedMatchups
 
 
 @dataclass(frozen=True)
@@ -21,23 +21,23 @@ class _Side:
 
 
 def _scriptedSides(world: World) -> tuple[list[_Side], list[_Side]]:
-    """Find the matchups that script all the wolves and no sheep, and those that script just the sheep."""
-    sheep = set(world.teams["sheep"])
-    wolves = set(world.teams.get("wolves") or world.teams.get("wolf") or range(len(world.actionSpaces))) - sheep
+    """Find the matchups that script the whole first team and none of the second, and those of just the second."""
+    first, second = (set(world.teams[team]) for team in opposedTeams(world))
     sides = [_Side(name + SCRIPTED, scripts=scripts) for name, scripts in scriptedMatchups(world).items()]
     return (
-        [side for side in sides if wolves <= side.scripts.keys() and sheep.isdisjoint(side.scripts)],
-        [side for side in sides if side.scripts.keys() == sheep],
+        [side for side in sides if first <= side.scripts.keys() and second.isdisjoint(side.scripts)],
+        [side for side in sides if side.scripts.keys() == second],
     )
 
 
-def _play(evaluate: Evaluate, world: World, wolves: _Side, sheep: _Side) -> Mapping[str, Array]:
-    """Score one pairing. An agent that scripted wolves leave out, such as a master, comes from the sheep's run."""
-    scripts, agents = {**wolves.scripts, **sheep.scripts}, range(len(world.actionSpaces))
-    if not (wolves.policies or sheep.policies) and len(scripts) < len(agents):
+def _play(evaluate: Evaluate, world: World, row: _Side, column: _Side) -> Mapping[str, Array]:
+    """Score one pairing. An agent of neither team comes from the row's run, or the column's if the row has none."""
+    scripts, agents = {**row.scripts, **column.scripts}, range(len(world.actionSpaces))
+    if not (row.policies or column.policies) and len(scripts) < len(agents):
         return {}
-    either: Sequence[Any] = wolves.policies or sheep.policies or [None] * len(agents)
-    policies = [((sheep if agent in world.teams["sheep"] else wolves).policies or either)[agent] for agent in agents]
+    either: Sequence[Any] = row.policies or column.policies or [None] * len(agents)
+    second = world.teams[opposedTeams(world)[1]]
+    policies = [((column if agent in second else row).policies or either)[agent] for agent in agents]
 
     def buildWorld(generators: NamedGenerators) -> World:
         return replace(evaluate.buildWorld(generators), matchups={"cross": scripts})
@@ -52,10 +52,10 @@ def crossPlay(
     checkFit(entrants)
     world, evaluate = entrants[0].buildWorld(Generators(0)), Evaluate(entrants[0].buildWorld, numEpisodes)
     learned = [_Side(entrant.name, entrant.policies) for entrant in entrants]
-    wolves, sheep = (learned + scripted for scripted in _scriptedSides(world))
-    measures = {name: np.full((len(wolves), len(sheep)), np.nan) for name in world.measures}
-    for row, column in track(list(np.ndindex(len(wolves), len(sheep)))):
-        scores = _play(evaluate, world, wolves[row], sheep[column])
+    rows, columns = (learned + scripted for scripted in _scriptedSides(world))
+    measures = {name: np.full((len(rows), len(columns)), np.nan) for name in world.measures}
+    for row, column in track(list(np.ndindex(len(rows), len(columns)))):
+        scores = _play(evaluate, world, rows[row], columns[column])
         for name in measures.keys() & scores.keys():
             measures[name][row, column] = meanOf(scores[name])
-    return CrossTable([side.name for side in wolves], [side.name for side in sheep], measures)
+    return CrossTable(opposedTeams(world), [side.name for side in rows], [side.name for side in columns], measures)

@@ -28,6 +28,12 @@ class Entrant:
     settings: Mapping[str, Any] = field(default_factory=dict)
 
 
+def opposedTeams(world: World) -> tuple[str, str]:
+    """Name the rows' team and the columns': the first two that a world lists."""
+    first, second, *_ = world.teams
+    return first, second
+
+
 def scriptedMatchups(world: World) -> dict[str, Scripts]:
     """Give a world's matchups, without those in which a run's spare policies stand in."""
     scripted = {
@@ -91,14 +97,24 @@ def _refusal(first: Entrant, other: Entrant, reason: str) -> BadInput:
     return BadInput(f"{first.name} and {other.name} cannot play each other: their {reason}. {hint}")
 
 
+def _checkMakesTable(world: World, name: str) -> None:
+    if len(world.teams) < 2:
+        raise BadInput(f"cross-play needs two teams; {name} has only {', '.join(world.teams)}")
+    teams = opposedTeams(world)
+    first, second = (set(world.teams[team]) for team in teams)
+    if not (first and second and first.isdisjoint(second)):
+        raise BadInput(f"the first two teams of {name}, {' and '.join(teams)}, must each have agents of their own")
+    if not world.measures:
+        raise BadInput(f"the world of {name} has no measures, and returns cannot be compared between runs")
+    if clash := next((team for team in teams if team in world.measures), None):
+        raise BadInput(f"{name} has a team and a measure named {clash}, and crossPlay.csv needs a column for each")
+
+
 def checkFit(entrants: Sequence[Entrant]) -> None:
     """Refuse runs whose worlds behave differently in anything but rewards, with the reason and the keys."""
     first, *others = entrants
     world = first.buildWorld(Generators(0))
-    if "sheep" not in world.teams or len(world.teams) < 2:
-        raise BadInput(f"cross-play needs a team named sheep and one more; {first.name} has {', '.join(world.teams)}")
-    if not world.measures:
-        raise BadInput(f"the world of {first.name} has no measures, and returns cannot be compared between runs")
+    _checkMakesTable(world, first.name)
     matchups = scriptedMatchups(world).values()
     outline, probes = _outline(world), list(_probe(first.buildWorld, matchups))
     for other in others:

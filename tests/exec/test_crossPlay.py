@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from rlcompose.contracts import Bounded, World
 from rlcompose.errors import BadInput, DamagedFile
 from rlcompose.evaluation import Evaluate
 from rlcompose.exec import crossPlay as script
@@ -19,7 +20,7 @@ from rlcompose.policyFiles import savePolicies
 from rlcompose.run.folder import RunFolder
 from rlcompose.state import Generators
 from rlcompose.study.crossplay import crossPlay
-from rlcompose.study.crossTable import CrossTable, readTable, writeTable
+from rlcompose.study.crossTable import CrossTable, formatTable, readTable, writeTable
 from rlcompose.study.entrants import Entrant, checkFit
 from rlcompose.visualize.heatMap import drawHeatMap
 
@@ -46,6 +47,27 @@ def withPieces(run, **makers):
     return replace(run, buildWorld=buildWorld)
 
 
+def digitPlayer(name, digit, teams):
+    """A run whose three agents all play `digit`, in a world whose measure spells out what each agent played."""
+
+    def playing(digit):
+        return lambda seen, rng=None: np.full((*seen.shape[:-1], 1), float(digit))
+
+    world = World(
+        reset=lambda numWorlds=None: np.zeros(3 if numWorlds is None else (numWorlds, 3)),
+        transit=lambda state, actions: np.concatenate(actions, -1),
+        reward=lambda state, actions, nextState: [state[..., 0]] * 3,
+        observe=lambda state: [state] * 3,
+        maxTimeStep=1,
+        actionSpaces=[Bounded((0,), (9,))] * 3,
+        teams=teams,
+        measures={"digits": lambda recording: recording.states[:, -1] @ [100, 10, 1]},
+        matchups={"seven": {0: playing(7)}, "eight": {1: playing(8)}, "nines": {0: playing(9), 2: playing(9)}},
+    )
+    policy = ActorPolicy([np.zeros((3, 1), "f"), np.arctanh([digit / 4.5 - 1], dtype="f")], world.actionSpaces[0])
+    return Entrant(name, lambda generators: world, [policy] * 3)
+
+
 def store(folder, ownScript=None, **settings):
     run = entrant(**settings)
     condition = loadExperiment("trainMADDPG").Condition.fromSettings(run.settings)
@@ -67,8 +89,8 @@ def noPicture(monkeypatch):
 def test_each_cell_is_the_rows_wolves_on_the_columns_sheep_from_the_common_starts():
     a, b = entrant("a", selfishIndex=0), entrant("b", seed=1, selfishIndex=10000, costActionRatio=0.02, gamma=0.9)
     table = crossPlay([a, replace(b, policies=b.policies + a.policies)], 60)  # with a spare pack
-    assert table.wolves == ["a", "b", "pursuingWolves (scripted)", "randomWolves (scripted)"]
-    assert table.sheep == ["a", "b", "randomSheep (scripted)", "fleeingSheep (scripted)"]
+    assert table.rowSides == ["a", "b", "pursuingWolves (scripted)", "randomWolves (scripted)"]
+    assert table.columnSides == ["a", "b", "randomSheep (scripted)", "fleeingSheep (scripted)"]
     assert list(table.measures) == ["kills", "length", "touches"]
     cells = {
         (0, 0): (a.policies, "learned"),
@@ -84,9 +106,42 @@ def test_each_cell_is_the_rows_wolves_on_the_columns_sheep_from_the_common_start
     assert table.measures["length"][0, 1] != table.measures["length"][1, 0]
 
 
+@pytest.mark.parametrize(
+    ("teams", "scripted", "digits"),
+    [
+        (
+            {"striker": [0, 2], "keeper": [1]},
+            ("nines", "eight"),
+            [[111, 121, 181], [212, 222, 282], [919, 929, 989]],
+        ),
+        (
+            {"sheep": [1], "wolves": [0, 2]},
+            ("eight", "nines"),
+            [[111, 212, 919], [121, 222, 929], [181, 282, 989]],
+        ),
+        (
+            {"keeper": [1], "striker": [0], "referee": [2]},
+            ("eight", "seven"),
+            [[111, 211, 711], [122, 222, 722], [181, 282, np.nan]],
+        ),
+    ],
+)
+def test_the_first_team_is_the_rows_the_second_the_columns_and_others_come_with_the_first(teams, scripted, digits):
+    table = crossPlay([digitPlayer("a", 1, teams), digitPlayer("b", 2, teams)], 2)
+    down, across, *_ = teams
+    np.testing.assert_allclose(table.measures["digits"], digits, atol=0.01)
+    assert table.againstPool()["b"]["digits"] == pytest.approx(np.mean(digits[1][:2]), abs=0.01)
+    writeTable(table, "table.csv")
+    header, *_, last = csv.reader(Path("table.csv").read_text().splitlines())
+    assert (header, last[:2]) == ([down, across, "digits"], [f"{name} (scripted)" for name in scripted])
+    assert formatTable(table, "digits").startswith(f"digits: {down} down, {across} across")
+    axes = drawHeatMap(readTable("table.csv"), "digits").axes[0]
+    assert (axes.get_ylabel(), axes.get_xlabel()) == (down, across)
+
+
 def test_a_matchup_of_spare_policies_is_no_scripted_side():
     table = crossPlay([entrant("a", "trainIterSheep"), entrant("b")], 2)
-    assert table.wolves == ["a", "b", "pursuingWolves (scripted)", "randomWolves (scripted)"]
+    assert table.rowSides == ["a", "b", "pursuingWolves (scripted)", "randomWolves (scripted)"]
 
 
 def test_a_master_comes_with_the_wolves():
@@ -127,9 +182,21 @@ def test_a_swapped_piece_is_found_although_no_key_differs(pieces, reason):
         checkFit([entrant(), withPieces(entrant(), **pieces)])
 
 
-def test_what_cannot_be_cross_played_is_refused():
-    with pytest.raises(BadInput, match="a team named sheep"):
-        checkFit([withPieces(entrant(), teams=lambda world: {"agents": range(4)})])
+@pytest.mark.parametrize(
+    ("teams", "message"),
+    [
+        ({"all": [0, 1, 2]}, "needs two teams; a has only all"),
+        ({"all": [0, 1, 2], "keeper": [1]}, "all and keeper, must each have agents of their own"),
+        ({"striker": [0], "nobody": [], "keeper": [1]}, "striker and nobody, must each have agents of their own"),
+        ({"striker": [0], "digits": [1]}, "a team and a measure named digits"),
+    ],
+)
+def test_teams_that_make_no_table_are_refused(teams, message):
+    with pytest.raises(BadInput, match=message):
+        checkFit([digitPlayer("a", 1, teams)])
+
+
+def test_policies_that_do_not_fit_are_refused():
     with pytest.raises(BadInput, match="do not fit"):
         checkFit([replace(entrant(), policies=entrant().policies[:3])])
 
@@ -140,7 +207,7 @@ def test_the_script_prints_a_table_and_writes_a_tidy_csv_and_a_picture(capsys):
     assert capsys.readouterr().out.split("\n")[0].split()[-5:] == ["#1", "#2", "randomSheep", "fleeingSheep", "pool"]
     header, *rows = csv.reader(Path("out/crossPlay.csv").read_text().splitlines())
     assert (header, len(rows), rows[1][:2]) == (["wolves", "sheep", "touches"], 16, ["'=1+1 $x^$", "007"])
-    assert readTable("out/crossPlay.csv").wolves[:2] == runs
+    assert readTable("out/crossPlay.csv").rowSides[:2] == runs
     assert Path("out/crossPlay.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -193,17 +260,20 @@ def test_bad_input_is_refused_before_any_work(flags, message, capsys):
 
 def test_a_table_comes_back_as_it_was_written():
     names = ["'quoted", "a,\nb", "NA", "-1"]
-    table = CrossTable(names, names[:2], {"@x": np.array([[1, np.nan], [-0.1, 2], [3, 4], [5, 6]])})
+    table = CrossTable(
+        ("=us", "them, all"), names, names[:2], {"@x": np.array([[1, np.nan], [-0.1, 2], [3, 4], [5, 6]])}
+    )
     writeTable(table, "table.csv")
     assert readTable("table.csv").rows() == table.rows()
-    Path("table.csv").write_text("wolves,sheep,touches\na,b\n")
-    with pytest.raises(DamagedFile):
-        readTable("table.csv")
+    for damaged in ("wolves,sheep,touches\na,b\n", "wolves,sheep\na,b\n", "us,us,touches\na,b,1\n"):
+        Path("table.csv").write_text(damaged)
+        with pytest.raises(DamagedFile):
+            readTable("table.csv")
 
 
 def test_a_large_heat_map_keeps_its_size():
     names = [f"run{number}" for number in range(300)]
-    figure = drawHeatMap(CrossTable(names, names, {"kills": np.eye(300)}), "kills")
+    figure = drawHeatMap(CrossTable(("us", "them"), names, names, {"kills": np.eye(300)}), "kills")
     assert max(figure.get_size_inches()) < 20
     assert not figure.axes[0].texts
 

@@ -306,7 +306,7 @@ def test_crossPlayIsRedoneOnlyWhenTheRunsHaveChanged(monkeypatch):
     monkeypatch.setitem(
         sys.modules, "rlcompose.exec.crossPlay", types.SimpleNamespace(judgeAgainstPool=judgeAgainstPool)
     )
-    monkeypatch.setattr(sweepPlan, "checkFit", lambda entrants: None)  # the tiny script has no sheep
+    monkeypatch.setattr(sweepPlan, "checkFit", lambda entrants: None)  # the tiny script has one team
     study = writeStudy(crossPlay=True)
     assert [sweep.main([study]), sweep.main([study])] == [0, 0]
     assert calls == [str(Path("mine/tiny.py").resolve())]

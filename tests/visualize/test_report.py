@@ -8,7 +8,7 @@ import pytest
 from rlcompose.contracts import Recording
 from rlcompose.files import writeJson, writeText
 from rlcompose.study.crossTable import CrossTable, writeTable
-from rlcompose.study.results import errorPath, logPath
+from rlcompose.study.results import errorPath, logPath, readRows, writePool
 from rlcompose.trajectories import Trajectories, saveTrajectories
 from rlcompose.visualize import report
 from rlcompose.visualize.bands import alignCurves, chooseColumns, drawBands
@@ -63,7 +63,7 @@ def noPictures(monkeypatch):
 
 def test_the_page_holds_every_part_and_needs_no_other_file(tmp_path):
     makeStudy(tmp_path, {"size": [1, 2], "kind": [NASTY]}, [0, 1, 2], failed=[5])
-    writeTable(CrossTable([NASTY], [NASTY], {"kills": np.ones((1, 1))}), tmp_path / "crossPlay.csv")
+    writeTable(CrossTable((NASTY, "sheep"), [NASTY], [NASTY], {"kills": np.ones((1, 1))}), tmp_path / "crossPlay.csv")
     page = pageOf(tmp_path)
     assert {
         f"runs/c1s2 failed it broke {NASTY}",
@@ -98,6 +98,15 @@ def test_a_study_without_factors_or_without_finished_runs_has_a_page(tmp_path, n
     assert re.search(r"4 1\.75 \[.*\] 1\.50 \[", rowsOf(page)[-1])  # of 0, 1, 2 and 4
     assert re.findall('<h2 id="(.*?)"', page) == ["failed", "conditions", "learning", "animations"]
     assert re.findall('<h2 id="(.*?)"', pageOf(makeStudy(tmp_path / "b", {"x": [1]}, [0], failed=[0]))) == ["failed"]
+
+
+def test_the_page_names_the_worlds_own_teams(tmp_path, noPictures):
+    writePool(makeStudy(tmp_path, {}, [0]), readRows(tmp_path), {"c0s0": {"goals": 1}})
+    assert "scores a run's first team against the second team of all runs" in unescape(pageOf(tmp_path))
+    (tmp_path / "crossPlay.csv").write_text("striker,keeper,goals\nc0s0,c0s0,1\n")
+    page = unescape(pageOf(tmp_path))
+    assert "scores a run's striker against the keeper of all runs" in page
+    assert "Each row's striker against each column's keeper" in page
 
 
 def test_a_large_study_lists_every_condition_and_draws_a_few(tmp_path, noPictures):
