@@ -16,6 +16,7 @@ from rlcompose.policy import NUMPY, squash
 from rlcompose.state import Generators
 
 _SEEDING = 'If it draws at random, give it a generator of the run: rng=generators("name")'
+_AGENTS_FIRST = ", where a list with (worlds, numbers) for each agent is due"
 
 
 @dataclass(frozen=True)
@@ -75,17 +76,47 @@ def _asTable(role: str, result: Any, numWorlds: int, isBatch: bool) -> Array:
         return byAgentAndWorld(result, numWorlds).T
     entries = [np.asarray(entry) for entry in (result if role == "observe" else [result])]
     if isBatch and any(entry.shape[:1] != (numWorlds,) for entry in entries):
-        raise ValueError(f"it gave shapes {[entry.shape for entry in entries]} for {numWorlds} worlds")
+        raise ValueError(
+            f"it gave the shape {entries[0].shape} for {numWorlds} worlds" + _AGENTS_FIRST * (role == "observe")
+        )
     return np.concatenate([entry.reshape(numWorlds, -1) for entry in entries], axis=1)
+
+
+def _describe(result: Any) -> str:
+    if isinstance(result, list | tuple):
+        return f"a list that begins with {_describe(result[0])}" if result else "an empty list"
+    return f"an array of shape {result.shape}" if isinstance(result, np.ndarray) else repr(result)[:60]
+
+
+def _wrongForOneWorld(role: str, result: Any, state: Array) -> str | None:
+    """Say what a piece should have given for one world, unless it did."""
+    isListed = isinstance(result, list | tuple) or (isinstance(result, np.ndarray) and result.ndim > 0)
+    entries = [np.asarray(entry) for entry in (result if isListed else [result])]
+    isNumbers = all(entry.dtype.kind in "biuf" for entry in entries)
+    if role == "transit":
+        return None if isNumbers and np.shape(result) == state.shape else f"the next state, of shape {state.shape}"
+    if role == "observe":
+        return (
+            None if isNumbers and all(entry.ndim == 1 for entry in entries) else "a list with a vector for each agent"
+        )
+    isDue = "a list with a number for each agent" if role == "reward" else "a truth value, or a list of them"
+    return None if isNumbers and all(entry.ndim == 0 for entry in entries) else isDue
 
 
 def _checkPiece(role: str, piece: Callable[..., Any], arguments: Sequence[Any], generators: Generators) -> Any:
     numWorlds, before, untouched = len(arguments[0]), generators.getState(), copy.deepcopy(arguments)
     complaint = f"the {role} piece ({_nameOf(piece)})"
-    alone = [piece(*(ofWorld(argument, world) for argument in arguments)) for world in range(numWorlds)]
-    if not all(map(partial(np.array_equal, equal_nan=True), _arraysIn(untouched), _arraysIn(arguments))):
-        raise BadInput(f"{complaint} changes the state or the actions that it is given; make it work on a copy")
-    expected = np.concatenate([_asTable(role, result, 1, False) for result in alone])
+
+    def oneByOne() -> Array:
+        generators.setState(before)
+        alone = [piece(*(ofWorld(argument, world) for argument in arguments)) for world in range(numWorlds)]
+        if not all(map(partial(np.array_equal, equal_nan=True), _arraysIn(untouched), _arraysIn(arguments))):
+            raise BadInput(f"{complaint} changes the state or the actions that it is given; make it work on a copy")
+        if isDue := _wrongForOneWorld(role, alone[0], arguments[0][0]):
+            raise BadInput(f"{complaint} must give {isDue}, and for one world it gives {_describe(alone[0])}")
+        return np.concatenate([_asTable(role, result, 1, False) for result in alone])
+
+    expected = oneByOne()
     remedy = "Wrap the part that was written for one state in rlcompose.ForEachWorld(...), or index with [..., row, :]"
     if isinstance(piece, ForEachWorld):
         remedy = "Let it give a list with an entry for each agent, not an array"
@@ -99,7 +130,12 @@ def _checkPiece(role: str, piece: Callable[..., Any], arguments: Sequence[Any], 
     except (ValueError, IndexError, TypeError) as error:
         raise BadInput(f"{complaint} works for one world and fails on a batch: {error}. {remedy}") from error
     if together.shape != expected.shape or not np.allclose(together, expected, equal_nan=True):
-        raise BadInput(f"{complaint} gives other results for a batch than for each world alone. {remedy}. {_SEEDING}")
+        if not np.allclose(oneByOne(), expected, equal_nan=True):
+            raise BadInput(
+                f"{complaint} gives other results when it is asked the same again. "
+                f"What it remembers, such as a count of steps, belongs in the state. {_SEEDING}"
+            )
+        raise BadInput(f"{complaint} gives other results for a batch than for each world alone. {remedy}")
     return result
 
 
@@ -132,7 +168,8 @@ def _trials(world: World, generators: Generators) -> Iterator[tuple[Array, list[
 def checkBatching(buildWorld: Callable[[NamedGenerators], World]) -> None:
     """Compare each piece of a world on a batch with the same worlds one by one, and name the one that disagrees.
 
-    It also refuses a piece that changes its inputs, and starts that the generators do not fix.
+    It also refuses a piece that changes its inputs or gives the wrong kind of result, and starts that the generators
+    do not fix.
     """
     generators = Generators(0)
     world = buildWorld(generators)

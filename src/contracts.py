@@ -13,6 +13,8 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from rlcompose.errors import BadInput
+
 __all__ = [
     "ActionSpace",
     "Bounded",
@@ -110,10 +112,13 @@ class Status(IntEnum):
 
 @dataclass(frozen=True)
 class Choices:
-    """Actions made of parts that each sum to 1: soft weights, or one-hot where `hard`."""
+    """Actions made of parts that each sum to 1: soft weights, or one-hot where `hard`. One size may come bare."""
 
     sizes: tuple[int, ...]
     hard: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "sizes", tuple(np.ravel(self.sizes).tolist()))
 
     @property
     def low(self) -> tuple[float, ...]:
@@ -126,10 +131,17 @@ class Choices:
 
 @dataclass(frozen=True)
 class Bounded:
-    """Real actions between two bounds, which need not be symmetric."""
+    """Real actions between two bounds, which need not be symmetric. The bounds of one number may come bare."""
 
     low: tuple[float, ...]
     high: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        low, high = (np.ravel(bound).astype(float) for bound in (self.low, self.high))
+        if low.shape != high.shape or (low > high).any():
+            raise BadInput(f"Bounded needs as many lows as highs, and no low above its high: {self.low}, {self.high}")
+        object.__setattr__(self, "low", tuple(low.tolist()))
+        object.__setattr__(self, "high", tuple(high.tolist()))
 
 
 @dataclass(frozen=True)
@@ -217,6 +229,11 @@ class World:
     """The states after each physics frame of one step, (..., frames, entities, 4), where a step has several."""
     isPure: bool = True
     """False where the transition goes on from a hidden state, not from the one passed in."""
+
+    def __post_init__(self) -> None:
+        taken = {"episode", "steps", "seconds", "matchup", *(f"{team}Return" for team in self.teams)}
+        if clashes := [*taken.intersection(self.measures), *{"learned"}.intersection(self.yardsticks)]:
+            raise BadInput(f"a run logs {min(clashes)!r} itself; give your measure or yardstick another name")
 
     @property
     def yardsticks(self) -> list[str]:

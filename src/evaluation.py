@@ -57,10 +57,11 @@ def playEpisodes(
 def score(world: World, recording: Recording) -> Scores:
     """Give each episode's measures, and each team's return as the mean over its members."""
     returns = recording.rewards.sum(axis=1)
-    return {
-        **{name: np.asarray(measure(recording), float) for name, measure in world.measures.items()},
-        **{f"{team}Return": returns[:, list(members)].mean(axis=1) for team, members in world.teams.items()},
-    }
+    scores = {name: np.asarray(measure(recording), float) for name, measure in world.measures.items()}
+    for name, values in scores.items():
+        if values.shape != recording.lengths.shape:
+            raise BadInput(f"the measure {name} must give a number for each episode, not the shape {values.shape}")
+    return scores | {f"{team}Return": returns[:, list(members)].mean(axis=1) for team, members in world.teams.items()}
 
 
 def _inHindsight(world: World, recording: Recording, name: str) -> Scores:

@@ -1,3 +1,4 @@
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -76,6 +77,47 @@ def test_a_transition_that_draws_chance_is_checked_too():
 
     with pytest.raises(rl.BadInput, match="holdRowThree"):
         rl.checkBatching(build)
+
+
+@pytest.mark.parametrize(
+    ("role", "piece", "cause"),
+    [
+        ("transit", lambda state, actions: None, r"the next state, of shape \(6, 4\), .* gives None"),
+        ("transit", lambda state, actions: state[..., :2], r"gives an array of shape \(6, 2\)"),
+        ("observe", lambda state: [state] * 4, r"a vector for each agent, .* shape \(6, 4\)"),
+        ("observe", lambda state: state[..., :4, :], r"a list with \(worlds, numbers\) for each agent"),
+        ("reward", lambda *step: {"wolves": 1}, "a number for each agent, .* gives {'wolves': 1}"),
+        ("reward", lambda *step, count=itertools.count(): [next(count)] * 4, "asked the same again"),  # noqa: B008
+        ("isTerminal", lambda state: None, "a truth value"),
+    ],
+)
+def test_a_piece_that_breaks_its_contract_is_told_how(role, piece, cause):
+    with pytest.raises(rl.BadInput, match=f"the {role} piece.*{cause}"):
+        rl.checkBatching(chaseWith(**{role: piece}))
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"measures": {"steps": lambda recording: recording.lengths}}, "logs 'steps' itself"),
+        ({"measures": {"sheepReturn": lambda recording: recording.lengths}}, "logs 'sheepReturn' itself"),
+        ({"matchups": {"learned": {}}}, "logs 'learned' itself"),
+        ({"measures": {"mean": lambda recording: recording.lengths.mean()}}, "a number for each episode"),
+    ],
+)
+def test_a_measure_that_would_spoil_the_metrics_is_refused(fields, cause):
+    scripts, rng = dict.fromkeys(range(4), particle.actRandomly), np.random.default_rng(0)
+    recording = rl.playEpisodes(chaseWith()(rl.Generators(0)), [], scripts, 2, rng)
+    with pytest.raises(rl.BadInput, match=cause):
+        rl.score(chaseWith(**fields)(rl.Generators(0)), recording)
+
+
+def test_action_spaces_take_bare_numbers_and_arrays():
+    assert (rl.Choices(2).sizes, rl.Bounded(-1, 1).low) == ((2,), (-1,))
+    assert {rl.Bounded(np.zeros(2), [1, 2])} == {rl.Bounded((0, 0), (1, 2))}
+    for low, high in (((0, 0), 1), (1, 0)):
+        with pytest.raises(rl.BadInput, match="as many lows as highs, and no low above"):
+            rl.Bounded(low, high)
 
 
 def test_a_reward_with_too_few_entries_is_refused():
