@@ -36,6 +36,13 @@ def setState(holder: Any, state: Any) -> None:
             setState(part, partState)
 
 
+def countValues(tree: Any) -> int:
+    """Count the values in nested dicts and lists of arrays and JSON values."""
+    if isinstance(tree, Mapping | list | tuple):
+        return sum(map(countValues, tree.values() if isinstance(tree, Mapping) else tree))
+    return tree.size if isinstance(tree, np.ndarray) else 1
+
+
 @dataclass(frozen=True)
 class GrowingRows:
     """State that is only ever appended to, so that a checkpoint need write each row just once.

@@ -15,6 +15,7 @@ from rlcompose.conditions import MADDPGCondition, RunCondition
 from rlcompose.console import say
 from rlcompose.errors import BadInput
 from rlcompose.files import filesOf, readJson, replacing, writeJson, writing
+from rlcompose.run.imports import ownModules
 from rlcompose.text import nameAfter
 
 LOCK = ".lock"
@@ -84,7 +85,9 @@ class RunFolder:
     def _inputs(self) -> Mapping[Path, Path]:
         """The user's files that the run rests on, by the paths of their copies."""
         named = {key: getattr(self.condition, key) for key in self.condition.inputFileKeys()} | {"script": self.script}
-        return {inputCopy(self.path, key, file): Path(file) for key, file in named.items() if file}
+        modules = ownModules(self.script) if self.script else {}
+        copies = {self.path / "inputs" / name: file for name, file in modules.items()}
+        return copies | {inputCopy(self.path, key, file): Path(file) for key, file in named.items() if file}
 
     def _changedInputs(self) -> dict[Path, Path]:
         return {copy: file for copy, file in self._inputs.items() if not _isCopyOf(copy, file)}

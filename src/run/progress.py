@@ -22,7 +22,7 @@ class Progress:
 
     def show(self, done: int, figures: Mapping[str, float | None]) -> None:
         self._figures |= {name: value for name, value in figures.items() if value is not None}
-        text = ", ".join(f"{name} {value:.1f}" for name, value in self._figures.items())
+        text = ", ".join(f"{name} {value:.{3 if abs(value) < 2 else 1}f}" for name, value in self._figures.items())
         now = time.monotonic()
         if not self._bar.disable:
             self._bar.set_postfix_str(text, refresh=False)

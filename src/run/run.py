@@ -22,7 +22,15 @@ from rlcompose.run.clock import Stopwatch
 from rlcompose.run.progress import Progress
 from rlcompose.run.reporter import Reporter
 from rlcompose.run.signals import StopRequest, handlingSignals
-from rlcompose.state import Generators, getState, setState
+from rlcompose.state import Generators, countValues, getState, setState
+
+
+def _checkHoldsWeights(state: Mapping[str, Any], policies: Sequence[StoredPolicy]) -> None:
+    """Refuse a state that is too small to hold even one policy, since the run would resume with untrained ones."""
+    if countValues(getState(state)) < min(countValues(policy.asTree()) for policy in policies):
+        raise BadInput(
+            "run.train's state lacks the policies' weights, so a resume would lose them; name the models in it"
+        )
 
 
 class Run:
@@ -74,6 +82,7 @@ class Run:
         learners take turns, `losses` has a log for each label of their episodes. `keepBest` rates the measures of a
         validation, higher being better; the run then keeps the policies that it rated highest, not the last.
         """
+        _checkHoldsWeights(state, getPolicies())
         logs, stopwatch = losses if isinstance(losses, Mapping) else {"": losses}, Stopwatch()
         best = BestPolicies(keepBest) if keepBest else None
         reporter = Reporter(self.folder, self.condition, self.world, self._evaluate, logs, best)
@@ -92,7 +101,7 @@ class Run:
             return {"episode": runAlgorithm.episode, "steps": runAlgorithm.runTime, "seconds": stopwatch.seconds}
 
         def reportedBatches() -> Iterator[tuple[int, float]]:
-            isLearning = any(log.numRounds for log in logs.values())
+            isLearning = False  # also after a resume, whose first round waits for its graph
             for episodes in runAlgorithm.batches(replay):
                 seconds = stopwatch.lap(int(episodes.lengths.sum()), isLearning)
                 isLearning = any(log.numRounds for log in logs.values())

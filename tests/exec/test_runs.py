@@ -146,6 +146,33 @@ def test_a_users_script_is_copied_never_run_unasked_and_its_changes_are_noticed(
     assert contentsOf(tmp_path / "run.old1") == earlier
 
 
+def test_the_modules_that_a_script_imports_are_copied_and_their_changes_noticed(tmp_path):
+    late = "def unused():\n    import pay, numpy\n    from kit.a import b\n"
+    files = {"pay.py": "PAY = 1", "kit/__init__.py": "", "kit/a.py": "from . import c", "kit/c.py": "import pay; ("}
+    strangers = {"other.py": "", "kit/d.py": "", "rlcompose/exec/settings.py": ""}
+    script = (ROOT / "exec" / "trainMADDPG.py").read_text() + late
+    for name, text in (files | strangers | {"mine.py": script}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    experiment, idle = loadExperiment(tmp_path / "mine.py"), PAIR | {"learningStart": 1000}
+    experiment.run(idle, tmp_path / "run")
+    copies = tmp_path / "run" / "inputs"
+    assert {path.relative_to(copies).as_posix() for path in copies.rglob("*.py")} == {*files, "script.py"}
+    (tmp_path / "other.py").write_text("# changed")
+    experiment.run(idle, tmp_path / "run")
+    (tmp_path / "kit" / "c.py").write_text("# changed")
+    with pytest.raises(rl.BadInput, match="c.py changed"):
+        experiment.run(idle, tmp_path / "run")
+
+
+def test_a_script_that_leaves_its_models_out_of_its_state_is_refused_before_it_trains(tmp_path):
+    script = tmp_path / "mine.py"
+    script.write_text((ROOT / "exec" / "trainMADDPG.py").read_text().replace('{"models": models}', "{}"))
+    with pytest.raises(rl.BadInput, match="name the models"):
+        loadExperiment(script).run(PAIR, tmp_path / "run")
+    assert not (tmp_path / "run" / "checkpoint").exists()
+
+
 def test_snapshots_can_be_evaluated_and_drawn(finished, tmp_path, capsys):
     assert cli.main(["evaluate", str(finished), "--snapshot", "17"]) == 2
     assert "it has 16, 32, 40" in capsys.readouterr().err
