@@ -73,7 +73,6 @@ def buildLearner(condition: MADDPGCondition, world: rl.World, run: Run) -> Any:
         rl.StartLearn(run.replayStart + condition.firstLearningStep(world.maxTimeStep), condition.learnInterval),
         maddpg.buildModels(condition, world, run.generators("models")),
         sharedMinibatch=condition.sharedMinibatch,
-        frozen=condition.frozenAgents(world),
         compile=condition.compile,
     )
 

@@ -144,12 +144,16 @@ def valueAlong(critic: Critic, observations: Tensors, actions: Tensors, own: Ten
 
 @dataclass(frozen=True)
 class ActorCritic:
-    """One agent's model. `view` picks what its critic sees of all agents' observations and actions."""
+    """One agent's model. `view` picks what its critic sees of all agents' observations and actions.
+
+    A `frozen` one acts, and MADDPG's learner leaves it as it is.
+    """
 
     agentID: int
     actor: Actor
     critic: Critic
     view: View
+    frozen: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         self.critic.agentsID.add(self.agentID)

@@ -177,7 +177,12 @@ class Network:
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(parameters)
             loss = lossOf(parameters)
-        gradients = tape.gradient(loss, parameters, unconnected_gradients="zero")
+        if loss.shape.rank:
+            raise BadInput(f"a loss must be one number, and this has the shape {loss.shape}; take its mean")
+        found = tape.gradient(loss, parameters)
+        if all(gradient is None for gradient in found):
+            raise BadInput("a loss does not depend on the parameters that it is given, so nothing would be learned")
+        gradients = [tf.zeros_like(part) if own is None else own for own, part in zip(found, parameters, strict=True)]
         gradients = clip(gradients, clipNorm) if clipNorm else gradients
         self.numSteps.assign_add(1)
         self.optimizer(self, flatten(gradients), learningRate)

@@ -1,6 +1,6 @@
 """A MADDPG round: a critic step and an actor step for each agent, then the targets."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from rlcompose.errors import BadInput
@@ -33,8 +33,7 @@ class TrainMADDPGModelsWithBuffer:
     """Run a round whenever `startLearn(runTime)` says so. A trainer serves all agents, or a list has one for each.
 
     With `sharedMinibatch`, all agents learn from one minibatch and one draw of target actions. Targets move last, once
-    for each distinct set of weights, so that agents are independent within a round and run side by side. `frozen`
-    agents act but do not learn.
+    for each distinct set of weights, so that agents are independent within a round and run side by side.
     """
 
     def __init__(
@@ -47,7 +46,6 @@ class TrainMADDPGModelsWithBuffer:
         allModels: Sequence[ActorCritic],
         *,
         sharedMinibatch: bool = False,
-        frozen: Collection[int] = (),
         compile: bool = True,
     ) -> None:
         if (agentsID := [model.agentID for model in allModels]) != list(range(len(allModels))):
@@ -56,7 +54,7 @@ class TrainMADDPGModelsWithBuffer:
         self.allModels, self.sharedMinibatch = allModels, sharedMinibatch
         self._trainActors = _forEachAgent(trainActor, len(allModels))
         self._trainCritics = _forEachAgent(trainCritic, len(allModels))
-        self._learners = {agent: model for agent, model in enumerate(allModels) if agent not in frozen}
+        self._learners = {agent: model for agent, model in enumerate(allModels) if not model.frozen}
         critics = {(agent, "critic"): model.critic.networks[0] for agent, model in self._learners.items()}
         actors = {(agent, "actor"): model.actor.network for agent, model in self._learners.items()}
         self.runRounds = RunRounds(self._learn, critics | actors, compile)

@@ -28,9 +28,8 @@ def buildModels(condition: MADDPGCondition, world: World, rng: Rng) -> list[Acto
     if condition.frozenPolicies:
         saved = loadPolicies(condition.frozenPolicies)
         for agent in condition.frozenAgents(world):
-            models[agent] = replace(
-                models[agent], actor=Actor(Network(saved[agent].parameters), saved[agent].space, rng)
-            )
+            actor = Actor(Network(saved[agent].parameters), saved[agent].space, rng)
+            models[agent] = replace(models[agent], actor=actor, frozen=True)
     return list(models.values())
 
 

@@ -17,6 +17,16 @@ def linear(kernel, bias=0.0):
     return Network([np.array(kernel, float).reshape(-1, 1), np.array([bias])])
 
 
+def test_a_loss_that_cannot_teach_is_refused_and_an_unused_parameter_stays():
+    network = linear([1, -2], 3)
+    with pytest.raises(rl.BadInput, match="does not depend on the parameters"):
+        network.descend(lambda parameters: tf.reduce_sum(network.weights), 0.1)
+    with pytest.raises(rl.BadInput, match="take its mean"):
+        network.descend(lambda parameters: parameters[0] ** 2, 0.1)
+    network.descend(lambda parameters: tf.reduce_sum(parameters[0]), 0.1)
+    assert network.weights.numpy() == pytest.approx([0.9, -2.1, 3])
+
+
 def test_steps_follow_adams_equations():
     network, weights, mean, square = linear([1, -2], 3), np.array([1.0, -2, 3]), 0, 0
     for step in range(1, 6):
