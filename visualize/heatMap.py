@@ -5,8 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib import rc_context
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 
+from rlcompose.contracts import Array
 from rlcompose.study.crossTable import SCRIPTED, CrossTable
 from rlcompose.visualize.figures import STYLE, shorten
 
@@ -16,6 +19,20 @@ MAX_LABELS = 24
 
 def _ticks(names: Sequence[str]) -> range:
     return range(0, len(names), math.ceil(len(names) / MAX_LABELS))
+
+
+def _paint(axes: Axes, values: Array, numRuns: int) -> AxesImage:
+    """Scale the colours to runs against runs, if those differ; the bar is pointed where scripted cells lie beyond."""
+    image = axes.imshow(values, cmap="Blues", aspect="auto", interpolation="nearest")
+    learned, extend = values[:numRuns, :numRuns], "neither"
+    if len(levels := np.unique(learned[np.isfinite(learned)])) > 1:
+        image.set_clim(levels[0], levels[-1])
+        extend = ("neither", "min", "max", "both")[int(np.any(values < levels[0]) + 2 * np.any(values > levels[-1]))]
+    bar = axes.figure.colorbar(image, aspect=30, pad=0.02, extend=extend)
+    bar.outline.set_visible(False)
+    if extend != "neither":
+        bar.set_label("range of runs against runs", fontsize=9.5)
+    return image
 
 
 def drawHeatMap(table: CrossTable, measure: str) -> Figure:
@@ -29,8 +46,7 @@ def drawHeatMap(table: CrossTable, measure: str) -> Figure:
     with rc_context(STYLE):
         figure = Figure(size, layout="constrained")
         axes = figure.subplots()
-        image = axes.imshow(values, cmap="Blues", aspect="auto", interpolation="nearest")
-        figure.colorbar(image, aspect=30, pad=0.02).outline.set_visible(False)
+        image = _paint(axes, values, len(numbers))
         axes.set_yticks(_ticks(rows), [rows[at] for at in _ticks(rows)], fontsize=9.5)
         axes.set_xticks(_ticks(columns), [columns[at] for at in _ticks(columns)], fontsize=9.5)
         for label in axes.get_xticklabels():
@@ -44,9 +60,8 @@ def drawHeatMap(table: CrossTable, measure: str) -> Figure:
         axes.axhline(len(numbers) - 0.5, color="white", linewidth=4)
         axes.axvline(len(numbers) - 0.5, color="white", linewidth=4)
         if max(values.shape) <= MAX_LABELS:
-            largest = np.max(np.abs(values), initial=0, where=np.isfinite(values))
-            decimals = 2 if largest < 10 else 1 if largest < 100 else 0
             for (row, column), value in np.ndenumerate(values):
+                decimals = 2 if abs(value) < 10 else 1 if abs(value) < 100 else 0
                 text = f"{value:.{decimals}f}" if np.isfinite(value) else "–"
                 colour = "white" if np.isfinite(value) and np.greater(image.norm(value), 0.62) else "black"
                 axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=9)
