@@ -65,6 +65,16 @@ def groupRuns(study: Row, finished: Sequence[Row], measures: Sequence[str]) -> l
     ]
 
 
+def baseSettings(runs: Iterable[Row], factors: Iterable[str]) -> dict[str, list[str]]:
+    """Spell the values that each key has in these runs' settings, without the factors and the seed."""
+    values: dict[str, dict[str, None]] = {}
+    for settings in runs:
+        for key, value in settings.items():
+            values.setdefault(key, {})[_spell(value)] = None
+    varied = {"seed", *factors}
+    return {key: list(spelt) for key, spelt in values.items() if key not in varied}
+
+
 def chooseMeasures(finished: Sequence[Row], factors: Iterable[str], asked: Sequence[str] = ()) -> list[str]:
     """Check the measures asked for; by default take the pool's, else two scripted matchups', else self-play's."""
     names = dict.fromkeys(name for row in finished for name in row if "." in name and name not in factors)

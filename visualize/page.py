@@ -16,17 +16,18 @@ from urllib.parse import quote
 from matplotlib.figure import Figure
 
 from rlcompose.errors import BadInput
+from rlcompose.run.folder import readCondition
 from rlcompose.study.crossTable import CrossTable, readTable
 from rlcompose.study.statistics import cautionFor
 from rlcompose.trajectories import loadTrajectories
 from rlcompose.visualize.animation import Look, saveAnimation
 from rlcompose.visualize.bands import chooseColumns, drawBands
-from rlcompose.visualize.comparison import MAX_SHOWN, Group, spread
+from rlcompose.visualize.comparison import MAX_SHOWN, Group, baseSettings, spread
 from rlcompose.visualize.factors import drawFactors
 from rlcompose.visualize.figures import saveFigure
 from rlcompose.visualize.heatMap import drawHeatMap
 from rlcompose.visualize.metrics import readMetrics
-from rlcompose.visualize.tables import conditionTable, pairTable, unfinishedTable
+from rlcompose.visualize.tables import conditionTable, pairTable, settingList, unfinishedTable
 
 FILM_STEPS = 75
 """An animation holds as many whole episodes as fit in this many steps, and at least one."""
@@ -172,12 +173,26 @@ class Page:
             yield f"<figure>{picture}<figcaption>{escape(caption)}</figcaption></figure>"
         yield "</div>"
 
+    def _settings(self) -> Iterator[str]:
+        stored, reasons = [], []
+        for run in (run for group in self.groups for run in group.runs):
+            try:
+                stored.append(readCondition(self.folder / run["run"])["settings"])
+            except BadInput as reason:
+                reasons.append(reason)
+        if reasons:
+            yield _paragraph(f"No settings for {_count(len(reasons), 'run')}: {reasons[0]}", "caution")
+        if settings := baseSettings(stored, self.groups[0].levels):
+            yield _paragraph("What the runs had besides the factors and the seed: the study's base, and the defaults.")
+            yield settingList(settings)
+
     def html(self) -> str:
         """Give the page. A section with nothing to show is left out."""
         sections = {"Failed or unfinished": self._problems()}
         if self.measures and self._shown:
             sections |= {"Factors": self._factors(), "Conditions": self._conditions(), "Pairs": self._pairs()}
             sections |= {"Learning": self._learning(), "Cross-play": self._crossPlay(), "Animations": self._films()}
+        sections["Settings"] = self._settings()
         bodies = {title: body for title, parts in sections.items() if (body := "\n".join(parts))}
         anchors = {title: title.split()[0].lower() for title in bodies}
         return Template(files("rlcompose.visualize").joinpath("report.html").read_text("utf-8")).substitute(

@@ -86,6 +86,15 @@ def pairTable(groups: Sequence[Group], measure: str) -> str:
     return _table(["Condition", *(f"above {letter}" for letter in letters)], rows, measure)
 
 
+def settingList(settings: Mapping[str, Sequence[str]]) -> str:
+    """List each key with its value, or with all its values where the runs differ."""
+    items = (
+        f"<li><b>{escape(key)}</b> {escape(' or '.join(values))}{' (runs differ)' * (len(values) > 1)}</li>\n"
+        for key, values in settings.items()
+    )
+    return f'<ul class="settings">\n{"".join(items)}</ul>'
+
+
 def unfinishedTable(rows: Iterable[Mapping[str, Any]]) -> str:
     """Name the runs that failed or have not finished, each with its error."""
     rows = sorted(rows, key=lambda row: row["status"] != "failed")

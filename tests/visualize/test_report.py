@@ -38,6 +38,9 @@ def makeStudy(folder, grid, seeds, failed=()):
         if score in failed:
             writeText(errorPath(logPath(folder, run["name"])), f"it broke {NASTY}")
             continue
+        settings = {"seed": run["seed"], **run["factors"], "label": NASTY, "layers": [8, 8], "cost": 0.0, "fast": True}
+        condition = {"experiment": "trainMADDPG", "ownScript": False, "settings": settings | {"logEvery": score // 2}}
+        writeJson(folder / run["name"] / "condition.json", "condition", condition)
         totals = dict.fromkeys(["episodes", "steps", "seconds", "stepsPerSecond"], 200)
         evaluation = {"learned": {"kills": 0}, "randomSheep": {"kills": score}}
         writeJson(folder / run["name"] / "summary.json", "summary", totals | {"evaluation": evaluation})
@@ -83,7 +86,7 @@ def test_the_page_holds_every_part_and_needs_no_other_file(tmp_path):
 
 def test_one_seed_has_no_interval_and_missing_files_are_named(tmp_path, noPictures):
     makeStudy(tmp_path, {"layerWidth": [[8], [8, 8]]}, [7])
-    for name in ("metrics.csv", "trajectories.npz"):
+    for name in ("metrics.csv", "trajectories.npz", "condition.json"):
         (tmp_path / "runs/c0s7" / name).unlink()
     (tmp_path / "crossPlay.csv").write_text("wolves")
     page = pageOf(tmp_path)
@@ -91,13 +94,27 @@ def test_one_seed_has_no_interval_and_missing_files_are_named(tmp_path, noPictur
     assert "B layerWidth=[8,8] 1.00 one seed: no interval" in rowsOf(page)
     for words in ("With one seed there is no interval", "No curve for runs/c0s7", "No animation", "csv is damaged"):
         assert words in page
+    assert "No settings for 1 run: " in page
+    assert "<b>cost</b>" in page
 
 
 def test_a_study_without_factors_or_without_finished_runs_has_a_page(tmp_path, noPictures):
     page = pageOf(makeStudy(tmp_path / "a", {}, [0, 1, 2, 3, 4], failed=[3]))
     assert re.search(r"4 1\.75 \[.*\] 1\.50 \[", rowsOf(page)[-1])  # of 0, 1, 2 and 4
-    assert re.findall('<h2 id="(.*?)"', page) == ["failed", "conditions", "learning", "animations"]
+    assert re.findall('<h2 id="(.*?)"', page) == ["failed", "conditions", "learning", "animations", "settings"]
     assert re.findall('<h2 id="(.*?)"', pageOf(makeStudy(tmp_path / "b", {"x": [1]}, [0], failed=[0]))) == ["failed"]
+
+
+def test_the_page_lists_the_settings_besides_the_factors_and_the_seed(tmp_path, noPictures):
+    page = pageOf(makeStudy(tmp_path, {"size": [1, 2]}, [0, 1]))
+    listed = {key: unescape(value) for key, value in re.findall("<li><b>(.*?)</b> (.*?)</li>", page)}
+    assert listed == {
+        "label": NASTY,
+        "layers": "[8,8]",
+        "cost": "0",
+        "fast": "true",
+        "logEvery": "0 or 1 (runs differ)",
+    }
 
 
 def test_the_page_names_the_worlds_own_teams(tmp_path, noPictures):
