@@ -148,6 +148,10 @@ def loadResults(studyFolder: PathLike) -> "pandas.DataFrame":
 
 def writeResults(studyFolder: Path) -> list[dict[str, Any]]:
     """Write `results.csv`, and give its rows. Call it within `lockedStudy`."""
+
+    def cell(value: Any) -> Any:
+        return str(value).upper() if isinstance(value, bool) else value  # R's read.csv takes True and true for text
+
     rows = readRows(studyFolder)
-    writeText(studyFolder / "results.csv", asCsv([rows[0], *(row.values() for row in rows)]))
+    writeText(studyFolder / "results.csv", asCsv([rows[0], *(map(cell, row.values()) for row in rows)]))
     return rows

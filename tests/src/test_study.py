@@ -4,6 +4,7 @@ import csv
 import io
 import zipfile
 
+import pandas
 import pytest
 
 from rlcompose.errors import BadInput, DamagedFile
@@ -79,6 +80,13 @@ def test_textStaysTextInASpreadsheetAndNumbersStayNumbers(tmp_path):
     writeResults(tmp_path)
     with (tmp_path / "results.csv").open(encoding="utf-8", newline="") as file:
         assert [row["key"] for row in csv.DictReader(file)] == ["'=1+1", "-1", 'a,"b"\rc', "狼"]
+
+
+def test_booleansAreSpeltAsRReadsThemAndPandasStillDoes(tmp_path):
+    storeStudy(tmp_path, [False, True])
+    writeResults(tmp_path)
+    assert pandas.read_csv(tmp_path / "results.csv", dtype=str).key.tolist() == ["FALSE", "TRUE"]
+    assert pandas.read_csv(tmp_path / "results.csv").key.equals(loadResults(tmp_path).key)
 
 
 def test_aRunShorterThanTheStudyAsksIsPending(tmp_path):
