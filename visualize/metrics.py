@@ -1,16 +1,18 @@
-"""Read a run's metrics.csv."""
+"""Read a run's metrics.csv, and the closing figures in its summary."""
 
 import csv
 import io
 import json
 import math
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from rlcompose.contracts import Array
 from rlcompose.errors import DamagedFile, reading
-from rlcompose.files import PathLike
+from rlcompose.files import PathLike, readJson
 
 CLOCKS = ("episode", "steps", "seconds")
 
@@ -50,3 +52,16 @@ def readMetrics(run: PathLike) -> dict[str, Array]:
         if name == "episode" or (name and any(map(str.isdigit, "".join(byLine.values())))):
             columns[name] = np.array([_readNumber(cell, f"{path}, line {at}: {name}") for at, cell in byLine.items()])
     return columns
+
+
+def readClosing(run: PathLike, summary: Mapping[str, Any] | None = None) -> dict[str, float]:
+    """Give the closing evaluation by `<matchup>.<measure>`, or nothing for a run that has not finished."""
+    path = Path(run).with_name("summary.json") if Path(run).name == "metrics.csv" else Path(run, "summary.json")
+    if summary is None and not path.is_file():
+        return {}
+    try:
+        evaluation = (readJson(path, "summary") if summary is None else summary)["evaluation"]
+        levels = {f"{matchup}.{name}": level for matchup, own in evaluation.items() for name, level in own.items()}
+        return {column: level for column, level in levels.items() if level is not None and math.isfinite(level)}
+    except (KeyError, AttributeError, TypeError, OverflowError):
+        raise DamagedFile(f"the summary of {run} needs an evaluation of matchup → measure → number") from None

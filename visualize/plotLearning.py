@@ -1,9 +1,10 @@
-"""Plot how runs learned: skill against fixed opponents, then returns by team, then losses."""
+"""Plot how runs learned: skill beside the yardsticks, then returns by team, then losses."""
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from rlcompose.console import Parser, reportErrors
 from rlcompose.errors import BadInput
@@ -23,18 +24,25 @@ def _nameRuns(folders: Sequence[PathLike]) -> dict[str, Path]:
     return {"/".join(each[-depth:]): path for each, path in zip(parts, paths, strict=True)}
 
 
-def plotLearning(folders: Sequence[PathLike] | PathLike, path: PathLike) -> None:
-    """Write the learning curves of one run or several as a .png, .pdf or .svg."""
+def plotLearning(
+    folders: Sequence[PathLike] | PathLike, path: PathLike, *, summary: Mapping[str, Any] | None = None
+) -> None:
+    """Write runs' learning curves as a .png, .pdf or .svg; `summary` stands for a lone run's summary.json."""
     from rlcompose.visualize.curves import drawCurves  # late, to keep --help quick
     from rlcompose.visualize.figures import formatOf, saveFigure
-    from rlcompose.visualize.metrics import readMetrics
+    from rlcompose.visualize.metrics import readClosing, readMetrics
 
     folders = [folders] if isinstance(folders, str | os.PathLike) else folders
     formatOf(path)
     if not 1 <= len(folders) <= MAX_RUNS:
         raise BadInput(f"a plot takes 1 to {MAX_RUNS} runs, not {len(folders)}")
-    runs = {name: readMetrics(folder) for name, folder in _nameRuns(folders).items()}
-    saveFigure(drawCurves(runs), path, dpi=130)
+    if summary is not None and len(folders) > 1:
+        raise BadInput(f"a summary stands for one run, not for {len(folders)}")
+    named = _nameRuns(folders)
+    runs = {name: readMetrics(folder) for name, folder in named.items()}
+    first, *others = (readClosing(folder, summary) for folder in named.values())
+    shared = {column: level for column, level in first.items() if all(own.get(column) == level for own in others)}
+    saveFigure(drawCurves(runs, shared), path, dpi=130)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

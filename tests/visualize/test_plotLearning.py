@@ -5,9 +5,13 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from rlcompose.errors import BadInput
+from rlcompose.files import writeJson
 from rlcompose.visualize import plotLearning, showTrajectory
 from rlcompose.visualize.curves import drawCurves
-from rlcompose.visualize.metrics import readMetrics
+from rlcompose.visualize.metrics import readClosing, readMetrics
+from rlcompose.visualize.panels import planPanels
+from rlcompose.visualize.repeats import dropRepeats
 
 CHASE = """\
 episode,steps,seconds,wolvesReturn,sheepReturn,touches,wolvesCriticLoss,randomSheep.touches,pursuingWolves.touches
@@ -44,22 +48,75 @@ def test_skill_comes_first_and_largest_and_says_which_way_is_better(makeRun):
     figure.draw_without_rendering()
     areas = [axes.bbox.width * axes.bbox.height for axes in figure.axes]
     assert min(areas[:2]) > 2 * max(areas[2:])
+    assert all(axes.get_legend().get_window_extent().y0 >= axes.bbox.y1 for axes in figure.axes[:3])
 
 
 def test_one_row_shows_as_points_and_blank_columns_get_no_panel(makeRun):
     figure = drawCurves({"run": readMetrics(makeRun(ONE_ROW))})
-    assert list(curvesOf(figure)) == ["Evaluation: agent return", "Returns in training"]
+    assert list(curvesOf(figure)) == ["Agent return"]
     assert [line.get_marker() for axes in figure.axes for line in axes.lines] == ["o", "o"]
 
 
 def test_unknown_measures_are_drawn_without_claiming_a_direction(makeRun):
     figure = drawCurves({"run": readMetrics(makeRun("episode,entropy,randomSheep.chasingSubtlety\n1,2,3\n"))})
-    assert list(curvesOf(figure)) == ["Evaluation: chasing subtlety", "Entropy in training"]
+    assert list(curvesOf(figure)) == ["Chasing subtlety", "Entropy in training"]
 
 
 def test_a_measure_that_is_named_skill_keeps_its_negative_values_in_view(makeRun):
     (axes,) = drawCurves({"run": readMetrics(makeRun("episode,learned.skill\n1,-5\n2,3\n"))}).axes
     assert axes.get_ylim()[0] < -5
+
+
+def test_yardsticks_are_labelled_lines_and_a_far_one_does_not_flatten_the_curve(makeRun):
+    levels = {"learned": 11, "rule": 13, "twin": 13, "awful": -500, "silent": None}
+    run = makeRun("episode,learned.gain\n1,10\n2,12\n")
+    closing = readClosing(run, {"evaluation": {name: {"gain": level} for name, level in levels.items()}})
+    (axes,) = drawCurves({"run": readMetrics(run)}, closing).axes
+    assert axes.get_ylim() == pytest.approx((10, 13), abs=0.3)
+    assert [line.get_ydata()[0] for line in axes.lines if line.get_linestyle() == "--"] == [13, 13]
+    *labels, _ = axes.texts
+    assert [text.get_text() for text in labels] == ["↓ awful \N{MINUS SIGN}500", "this run 11", "rule 13", "twin 13"]
+    assert np.diff([text.get_position()[1] for text in labels]).min() > 0.05
+
+
+def test_overlaid_runs_get_the_yardsticks_that_they_agree_on_and_a_summary_stands_for_one(makeRun, monkeypatch):
+    drawn, runs = [], [makeRun(ONE_ROW, name) for name in "ab"]
+    monkeypatch.setattr("rlcompose.visualize.curves.drawCurves", lambda runs, closing: drawn.append(closing))
+    monkeypatch.setattr("rlcompose.visualize.figures.saveFigure", lambda *figure, dpi: None)
+    for own, run in enumerate(runs):
+        evaluation = {"learned": {"x": own}, "rule": {"x": 5}}
+        writeJson(run / "summary.json", "summary", {"episodes": 1, "steps": 1, "evaluation": evaluation})
+    plotLearning.plotLearning([runs[0], runs[1] / "metrics.csv"], "a.png")
+    plotLearning.plotLearning(runs[0], "a.png", summary={"evaluation": {"rule": {"x": 7}}})
+    assert drawn == [{"rule.x": 5}, {"rule.x": 7}]
+    with pytest.raises(BadInput, match="one run"):
+        plotLearning.plotLearning(runs, "a.png", summary={})
+    with pytest.raises(BadInput, match="needs an evaluation"):
+        plotLearning.plotLearning(runs[0], "a.png", summary={"evaluation": {"rule": {"x": "7"}}})
+
+
+def test_what_is_constant_or_rescaled_is_left_out_unless_a_yardstick_differs():
+    x = np.array([1.0, 2, 4, 3])
+    columns = {"ratio": x, "gap": 100 - 100 * x, "square": x**2, "proven": x**0, "stuck": 0 * x}
+    run = {f"learned.{name}": column for name, column in columns.items()}
+    panels, remarks = dropRepeats(planPanels(run, {"rule.proven": 1, "rule.stuck": 3}), {"run": run})
+    assert [panel.title for panel in panels] == ["Ratio", "Square", "Stuck"]
+    assert remarks == ["Gap is Ratio rescaled", "Proven stays at 1"]
+
+
+def test_two_packs_are_named_and_share_their_panels():
+    skill, training = planPanels(
+        ["sharedTouches", "individualTouches", "individualOnRandom.touches", "randomSheep.touches"]
+    )
+    assert [curve.label for curve in skill.curves] == [
+        "individual pack on a random sheep",
+        "shared pack on a random sheep",
+    ]
+    assert [curve.team for curve in training.curves] == ["shared", "individual"]
+
+
+def test_subtlety_is_in_degrees_and_has_one_panel():
+    assert [panel.unit for panel in planPanels(["subtlety", "randomSheep.subtlety"])] == ["degrees"]
 
 
 def test_overlaid_runs_keep_their_names_as_text_and_may_differ_in_columns(makeRun, tmp_path):
