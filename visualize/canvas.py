@@ -82,6 +82,15 @@ class Canvas:
             self._dot(*start, thickness, shade)
             self._dot(*end, thickness, shade)
 
+    def pointAt(self, centre: Array, radius: float, colour: Colour) -> None:
+        """Put an arrowhead at the edge if a disc lies wholly outside the view."""
+        middle = np.array([self.view.x, self.view.y])
+        offset = centre - middle
+        if np.abs(offset).max() > self.view.halfWidth + radius:
+            tip = offset.clip(2 * self.hair - self.view.halfWidth, self.view.halfWidth - 2 * self.hair)
+            x, y = self.hair * (offset - tip) / np.linalg.norm(offset - tip)
+            self.polygon(middle + tip + np.array([[0, 0], [-16, 8], [-16, -8]]) @ [[x, y], [-y, x]], colour)
+
     def finish(self) -> Image.Image:
         """Give the picture at its final size."""
         return self.image.reduce(self.oversample)
@@ -107,18 +116,23 @@ def _swatch(diameter: int) -> Image.Image:
     return mask.reduce(4)
 
 
-def addCaptions(picture: Image.Image, left: str, right: str, legend: Sequence[tuple[str, Colour]]) -> Image.Image:
-    """Put two captions above a picture and a legend below, where they cover nothing."""
+def addCaptions(
+    picture: Image.Image, left: str, right: str, legend: Sequence[tuple[str, Colour]], note: str = ""
+) -> Image.Image:
+    """Put two captions above a picture, and a legend and a note below, where they cover nothing."""
     band = 2 * round(picture.width / 30)
     gap = band // 3
-    page = Image.new("RGB", (picture.width, picture.height + band * (2 if legend else 1)), PAPER)
+    page = Image.new("RGB", (picture.width, picture.height + band * (1 + bool(legend) + bool(note))), PAPER)
     page.paste(picture, (0, band))
     page.paste(INK, (gap, 0), _lettering(left, band))
     page.paste(INK, (page.width - gap - _lettering(right, band).width, 0), _lettering(right, band))
     labels = [_lettering(name, band) for name, _ in legend]
-    x, y = (page.width - sum(label.width + 3 * gap for label in labels)) // 2 + gap, page.height - band
+    x, y = (page.width - sum(label.width + 3 * gap for label in labels)) // 2 + gap, picture.height + band
     for label, (_, colour) in zip(labels, legend, strict=True):
         page.paste(colour, (x, y + gap), _swatch(gap + 1))
         page.paste(INK, (x + gap * 3 // 2, y), label)
         x += label.width + 3 * gap
+    if note:
+        small = _lettering(note, band * 5 // 6)
+        page.paste(INK, ((page.width - small.width) // 2, page.height - band), small)
     return page

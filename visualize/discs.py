@@ -174,6 +174,8 @@ class PaintDiscs:
             canvas.line(positions[self.rope], 2.5 * canvas.hair, ROPE if self.look.shows("colours") else GREY)
         for body in self.movers:
             canvas.disc(positions[body], self.radii[body], self.colours[body])
+            if self.look.shows("trails"):
+                canvas.pointAt(positions[body], self.radii[body], self.colours[body])
 
     def _caption(self, canvas: Canvas, episode: int, touchingSoFar: Array) -> Image:
         if not self.look.shows("text"):

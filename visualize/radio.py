@@ -145,8 +145,12 @@ class PaintRadio:
         canvas.disc(points[step], 6 * hair, self.colours[serving])
         if not self.look.shows("text"):
             return canvas.finish()
-        names = self.episodes.names
+        names = [f"station {name}" if name.isdigit() else name for name in self.episodes.names]
         fits = len(names) <= MOST_IN_A_LEGEND and sum(len(name) + 4 for name in names) <= 56
+        if not fits:
+            names[serving] = f"served by {names[serving]}"
         legend = list(zip(names, self.colours, strict=True))
         left, right = f"episode {episode}     {trace.seconds[step]:.1f} s", f"handovers {len(handovers)}"
-        return addCaptions(canvas.finish(), left, right, legend if fits else [legend[serving]])
+        notes = ["ring: grows with the station's rate"] * bool(len(self.episodes.stations))
+        notes += ["disc: the user", *["white dot: a handover"] * self.look.shows("touches")]
+        return addCaptions(canvas.finish(), left, right, legend if fits else [legend[serving]], "     ".join(notes))

@@ -47,6 +47,7 @@ def _buildParser() -> Parser:
     add("--size", metavar="PIXELS", type=int, default=560, help="the picture's width (560)")
     add("--view", metavar="H", type=float, help="show the square from -H to H, not one fitted to each episode")
     add("--env", metavar="NAME", help="the run's env, named again where it comes from a module of your own")
+    add("--script", help=argparse.SUPPRESS)
     return parser
 
 
@@ -68,6 +69,8 @@ def _load(source: Path, keys: Sequence[str], snapshot: int | None) -> "Trajector
 def _show(options: argparse.Namespace) -> None:
     from rlcompose.visualize.animation import Look, saveAnimation, showAnimation
 
+    if options.script is not None:
+        raise BadInput("leave out --script: evaluate needs it, but drawing reads only the recorded episodes")
     hide = [part.replace("colors", "colours") for word in options.hide for part in word.split(",") if part]
     look = Look(hide=hide, everyFrame=options.everyFrame, speed=options.speed, size=options.size, view=options.view)
     trajectories = _load(options.source, options.keys, options.snapshot)

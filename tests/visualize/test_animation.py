@@ -107,6 +107,13 @@ def test_the_view_holds_still_and_keeps_a_runaway_sheep_in_sight(draw):
     assert all(mostly(frame, 1).any() and np.array_equal(mostly(frame, 0), mostly(frames[0], 0)) for frame in frames)
 
 
+def test_a_wolf_out_of_view_leaves_an_arrowhead_at_the_edge_but_not_in_a_stimulus(draw):
+    away = Trajectories(record(np.array([[[[5, 0.5], [0, 0]]] * 2])), describeScene(["wolf", "sheep"]))
+    rows, columns = np.nonzero(mostly(draw(away, view=1, hide=["text"])[0], 0))
+    assert (rows.mean(), columns.mean()) == pytest.approx((50, 195), abs=2)
+    assert draw(away, view=1, hide=["cues", "walls"])[0][:, 150:].min() > 240
+
+
 def test_the_rope_runs_through_its_knots_and_walls_stand_at_their_faces(leash, draw):
     frame = draw(leash, hide=["text"], view=2, size=400)[0]
     assert frame[175, 225].sum() < 600  # halfway from the wolf to the knot
@@ -229,6 +236,7 @@ def test_too_many_frames_are_refused_before_any_is_drawn(tmp_path):
         ("--hide wolf", "cannot hide 'wolf'"),
         ("--speed nan", "speed must be"),
         ("numWolves=2", "only a pickle needs keys"),
+        ("--script myHunt.py", "leave out --script"),
     ],
 )
 def test_bad_flags_end_with_status_2_and_the_cause(chase, flags, reason, noDisplay, capsys):
