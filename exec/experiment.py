@@ -131,11 +131,13 @@ class Experiment(Generic[Settings]):
         return reportErrors(work)
 
 
-def _drawPictures(folder: Path, env: str | None, drawMore: Callable[[Path], None] | None) -> None:
+def _drawPictures(
+    folder: Path, env: str | None, drawMore: Callable[[Path], None] | None, summary: Mapping[str, Any]
+) -> None:
     from rlcompose.visualize.animation import saveAnimation
     from rlcompose.visualize.plotLearning import plotLearning
 
-    plotLearning([folder], folder / "learningCurve.png")
+    plotLearning([folder], folder / "learningCurve.png", summary=summary)
     trajectories = loadTrajectories(folder)
     lengths = trajectories.recording.lengths.clip(max=DEMO_STEPS)
     trajectories = replace(trajectories, recording=replace(trajectories.recording, lengths=lengths))

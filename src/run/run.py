@@ -167,12 +167,12 @@ class Run:
         self._checkpoint.save(state)
         self._saved = state
 
-    def finish(self, drawPictures: Callable[[], None]) -> None:
+    def finish(self, drawPictures: Callable[[Mapping[str, Any]], None]) -> None:
         """Draw, then write `summary.json`, which marks the run finished, and only then drop the replay."""
         if not self._summary:
             raise RunFailed("the script's train function returned without calling run.train")
         if self.condition.pictures:
-            drawPictures()
+            drawPictures(self._summary)
         writeJson(self.folder / "summary.json", "summary", self._summary)
         if self._final:
             self._checkpoint.save(self._final)
