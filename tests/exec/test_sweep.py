@@ -58,7 +58,7 @@ def buildWorld(condition, generators):
 
 
 class Weights:
-    value = np.zeros((SIZE, 1), np.float32)
+    value = np.zeros((SIZE + 1, 1), np.float32)  # the last row is the bias
 
     def getState(self):
         return self.value
@@ -73,7 +73,7 @@ def train(condition, world, run):
     weights, rng = Weights(), run.generators("learner")
 
     def policy():
-        return ActorPolicy([weights.value, np.zeros(1, np.float32)], world.actionSpaces[0])
+        return ActorPolicy([weights.value[:-1], weights.value[-1]], world.actionSpaces[0])
 
     def learn(replay, runTime):
         weights.value = weights.value + np.float32(0.01 * rng.normal())
