@@ -36,11 +36,13 @@ def setState(holder: Any, state: Any) -> None:
             setState(part, partState)
 
 
-def countValues(tree: Any) -> int:
-    """Count the values in nested dicts and lists of arrays and JSON values."""
+def leavesOf(tree: Any) -> Iterator[Any]:
+    """Give the arrays and plain values in nested dicts and lists."""
     if isinstance(tree, Mapping | list | tuple):
-        return sum(map(countValues, tree.values() if isinstance(tree, Mapping) else tree))
-    return tree.size if isinstance(tree, np.ndarray) else 1
+        for child in tree.values() if isinstance(tree, Mapping) else tree:
+            yield from leavesOf(child)
+    else:
+        yield tree
 
 
 @dataclass(frozen=True)

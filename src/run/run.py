@@ -22,15 +22,14 @@ from rlcompose.run.clock import Stopwatch
 from rlcompose.run.progress import Progress
 from rlcompose.run.reporter import Reporter
 from rlcompose.run.signals import StopRequest, handlingSignals
-from rlcompose.state import Generators, countValues, getState, setState
+from rlcompose.state import Generators, getState, leavesOf, setState
 
 
 def _checkHoldsWeights(state: Mapping[str, Any], policies: Sequence[StoredPolicy]) -> None:
     """Refuse a state that is too small to hold even one policy, since the run would resume with untrained ones."""
-    if countValues(getState(state)) < min(countValues(policy.asTree()) for policy in policies):
-        raise BadInput(
-            "run.train's state lacks the policies' weights, so a resume would lose them; name the models in it"
-        )
+    sizes = [sum(getattr(leaf, "size", 0) for leaf in leavesOf(policy.asTree())) for policy in policies]
+    if sum(getattr(leaf, "size", 1) for leaf in leavesOf(getState(state))) < min(sizes):
+        raise BadInput("a resume would lose the policies' weights; name the models in run.train's state")
 
 
 class Run:
