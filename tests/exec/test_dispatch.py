@@ -187,7 +187,7 @@ def test_a_city_from_trips_is_evaluated_and_drawn_from_the_runs_own_copy(tmp_pat
         "evaluateEvery": 0,
     }
     monkeypatch.setattr(
-        "rlcompose.visualize.plotLearning.plotLearning", lambda *paths: None
+        "rlcompose.visualize.plotLearning.plotLearning", lambda *paths, summary: None
     )  # slow, and not the city's
     summary = experiment.run(settings | {"pictures": True}, tmp_path / "run")
     assert capsys.readouterr().err.count("dropped 1 with a fare of 0 or less") == 1
