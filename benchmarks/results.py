@@ -71,7 +71,8 @@ def main() -> None:
     rows, columns = TABLES[arguments.table]
     lines = [["Run", *columns.split()]]
     for row in rows:
-        folder = Path("trainedModels", "results", "_".join([row.script, *row.conditions, nameAfter(row.settings)]))
+        name = "_".join([row.script, *row.conditions, nameAfter(row.settings)]).rstrip("_")
+        folder = Path("trainedModels", "results", name)
         folder.parent.mkdir(parents=True, exist_ok=True)
         study = {"script": row.script, "base": [*row.conditions, row.settings], "seeds": list(range(row.numSeeds))}
         (path := Path(f"{folder}.json")).write_text(json.dumps(study))
@@ -79,7 +80,7 @@ def main() -> None:
         results = loadResults(folder).sort_values("seed")
         # MATCHUP.Return stands for the mean over the teams, which each PettingZoo world names differently.
         means = [results.filter(regex="^" + name.replace(".", r"\.\w*") + "$").mean(axis=1) for name in columns.split()]
-        lines.append([folder.name, *(", ".join(f"{value:.3g}" for value in seeds) for seeds in means)])
+        lines.append([folder.name, *(", ".join(f"{value:.4g}" for value in seeds) for seeds in means)])
     print(*(f"| {' | '.join(line)} |" for line in lines), sep="\n")
 
 
