@@ -61,6 +61,7 @@ class RadioEpisodes:
         if not np.isin(states[..., SERVING], range(len(names))).all():
             raise BadInput("these episodes are served by a station that their scene does not have")
         self.names, self.hasPositions = [" ".join(name.split())[:24] for name in names], bool(scene.get("hasPositions"))
+        self.labels = [f"station {name}" if name.isdigit() else name for name in self.names]
         self.colours = [PALETTE[index] if index < len(PALETTE) else _hue(index) for index in range(len(names))]
 
     def __getitem__(self, episode: int) -> Trace:
@@ -145,7 +146,7 @@ class PaintRadio:
         canvas.disc(points[step], 6 * hair, self.colours[serving])
         if not self.look.shows("text"):
             return canvas.finish()
-        names = [f"station {name}" if name.isdigit() else name for name in self.episodes.names]
+        names = list(self.episodes.labels)
         fits = len(names) <= MOST_IN_A_LEGEND and sum(len(name) + 4 for name in names) <= 56
         if not fits:
             names[serving] = f"served by {names[serving]}"

@@ -20,7 +20,7 @@ RING: dict[str, Any] = {"facecolor": "white", "edgecolor": "#2c3038", "s": 34, "
 
 def _addLegend(figure: Figure, axes: Any, episodes: RadioEpisodes, shown: Any, marks: dict[str, Any]) -> None:
     lines = [axes.plot([], [], color=np.divide(episodes.colours[station], 255), lw=3)[0] for station in shown]
-    labels = [*(episodes.names[station] for station in shown), *marks]
+    labels = [*(episodes.labels[station] for station in shown), *marks]
     figure.legend([*lines, *marks.values()], labels, loc="outside right upper", ncols=1 + len(labels) // 20)
 
 

@@ -204,6 +204,8 @@ def test_the_pictures_show_the_serving_stations_and_refuse_what_is_not_theirs(fi
     saveAnimation(trajectories, tmp_path / "way.gif", 1, look=Look(size=100))
     with Image.open(tmp_path / "way.gif") as gif:
         assert gif.n_frames == 8
+    plotSignals(trajectories, tmp_path / "signals.svg")
+    assert "station 3" in (tmp_path / "signals.svg").read_text(encoding="utf-8")
     for broken in ({"names": "abc"}, {"names": ["a", "b"], "stations": []}, {"stations": [[0, "x"]]}):
         with pytest.raises(rl.BadInput):
             plotSignals(replace(trajectories, scene=trajectories.scene | broken), tmp_path / "no.png")
