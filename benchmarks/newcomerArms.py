@@ -25,7 +25,7 @@ def drawArms(study: Path, runs: pd.DataFrame, foundersReturn: float) -> None:
     arms = {start: list(map(curvesOf, arm["run"])) for start, arm in runs.groupby("start")}
     figure = drawBands(arms, ["learned.teamReturn", "learned.arrivals"])
     figure.axes[0].axhline(foundersReturn, color="grey", linestyle="--")
-    figure.axes[0].set_ylim(-20, 2)
+    figure.axes[0].set_ylim(foundersReturn - 20, foundersReturn + 2)
     saveFigure(figure, study / "arms.png", dpi=100)
 
 
