@@ -35,7 +35,12 @@ TABLES = {
         "learned.touches randomSheep.touches individualPack.touches individualOnRandom.touches",
     ),
     "mujoco": (
-        [Row("trainLeash", [], SHORT), Row("trainWalls", ["fast", "walls"]), Row("trainWalls", [], SHORT, 2)],
+        [
+            Row("trainLeash", [], SHORT),
+            Row("trainWalls", ["fast", "walls"]),
+            Row("trainWalls", [], SHORT, 2),
+            Row("trainWalls", [], {"maxEpisode": 20000}),
+        ],
         "randomSheep.touches randomOnRandom.touches pursuingWolves.touches pursuersOnRandom.touches",
     ),
     "master": (
