@@ -6,7 +6,7 @@ PACKAGING := pyproject.toml setup.py constraints.txt
 
 .PHONY: demo test test-long lint bench
 
-demo: .venv/.core
+demo: .venv/.linked
 	$(BIN)/python exec/trainMADDPG.py fast --out trainedModels/demo
 	@echo "Now open trainedModels/demo/demo.gif and trainedModels/demo/learningCurve.png"
 
@@ -16,15 +16,12 @@ test: .venv/.test
 test-long: .venv/.test
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 -m long
 
-# mypy cannot follow the mapped folders of an editable install, so it reads them laid out as the package.
 lint: .venv/.lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	rm -rf build/typed && mkdir -p build/typed && cp -R src build/typed/rlcompose
-	cp -R environment visualize exec build/typed/rlcompose
-	MYPYPATH=build/typed $(BIN)/mypy --package rlcompose
+	MYPYPATH=.venv/linked $(BIN)/mypy --package rlcompose
 
-bench: .venv/.core .venv-peers/.installed
+bench: .venv/.linked .venv-peers/.installed
 	$(BIN)/python benchmarks/compare.py
 	$(BIN)/python benchmarks/timeToSkill.py
 
@@ -37,7 +34,15 @@ $(BIN)/python:
 	$(INSTALL) --editable .
 	touch $@
 
-.venv/.test .venv/.lint: .venv/.%: .venv/.core
+# Editors and mypy cannot follow the import hook of an editable install, so links lay the folders out as the package.
+.venv/.linked: .venv/.core src
+	rm -rf .venv/linked && mkdir -p .venv/linked/rlcompose
+	ln -s "$(CURDIR)"/src/[a-z]* "$(CURDIR)"/src/__init__.py .venv/linked/rlcompose
+	ln -s "$(CURDIR)"/environment "$(CURDIR)"/visualize "$(CURDIR)"/exec .venv/linked/rlcompose
+	echo "$(CURDIR)/.venv/linked" > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/rlcompose-linked.pth"
+	touch $@
+
+.venv/.test .venv/.lint: .venv/.%: .venv/.core | .venv/.linked
 	$(INSTALL) --editable ".[$*]"
 	touch $@
 

@@ -12,7 +12,7 @@ import mujocoStepping
 import numpy as np
 from measuring import BARE, ROOT, command, matrixRate, measure, roundArithmetic, spread, train
 
-from rlcompose.replay import Layout, MiniBatch, ReplayBuffer
+from rlcompose.buffers.replay import Layout, MiniBatch, ReplayBuffer
 from rlcompose.run.checkpoint import Checkpoint
 
 

@@ -14,9 +14,9 @@ NUM_ROWS = 3_000_000
 
 def timeDays() -> None:
     """Play and learn from 20 days of the 10 × 10 preset. The first batch, which traces the graphs, is left out."""
-    from rlcompose.exec.dispatchSettings import DispatchCondition
+    from rlcompose.buffers.rollouts import Rollout
+    from rlcompose.exec.settings.dispatch import DispatchCondition
     from rlcompose.exec.trainDispatch import buildLearner, buildLoop, buildWorld
-    from rlcompose.rollouts import Rollout
     from rlcompose.run import prepareProcess
     from rlcompose.state import Generators
 

@@ -13,11 +13,11 @@ from rlcompose.conditions import parseCondition
 from rlcompose.dqn.policy import ModelName
 from rlcompose.environment.graphs import Graph, readGraph, solveWith
 from rlcompose.environment.graphs.problems import PROBLEMS
-from rlcompose.evaluation import Evaluate
 from rlcompose.exec.experiment import SCRIPTS
 from rlcompose.exec.trainGraphDQN import buildWorld, experiment
+from rlcompose.loop.evaluation import Evaluate
 from rlcompose.run import prepareProcess
-from rlcompose.text import nameAfter
+from rlcompose.storage.text import nameAfter
 
 SEEDS, NUM_GRAPHS = (0, 1, 2), 100
 SIZES = {"cover": ((15, 20), (50, 100)), "cut": ((15, 20),)}

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from rlcompose.study.results import loadResults
-from rlcompose.visualize.bands import drawBands
-from rlcompose.visualize.figures import saveFigure
+from rlcompose.visualize.plots.bands import drawBands
+from rlcompose.visualize.plots.figures import saveFigure
 
 MARGINS = (0, 3, 5)
 """How far below the founders' return per agent still counts. 3 is what five lose by splitting the arrivals of four."""

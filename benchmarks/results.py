@@ -11,8 +11,8 @@ from pathlib import Path
 
 from measuring import command
 
+from rlcompose.storage.text import nameAfter
 from rlcompose.study.results import loadResults
-from rlcompose.text import nameAfter
 
 
 @dataclass(frozen=True)

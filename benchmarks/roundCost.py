@@ -24,7 +24,7 @@ def main(numWolves: int) -> None:
 
     condition = ChaseCondition(numWolves=numWolves, learningStart=0)
     with tempfile.TemporaryDirectory() as folder:
-        run = Run(Path(folder), condition, partial(buildWorld, condition))
+        run = Run(Path(folder), condition, buildWorld)
     learner, buffer = buildLearner(condition, run.world, run), rl.getBuffer(BUFFER_SIZE)
     act = maddpg.ActAll(maddpg.ActOneStep(maddpg.actByPolicyTrainNoisy), learner.getTrainedModels())
     play = partial(rl.buildLoop(run.world, act, None, 1).runEpisode, buffer, 0, 100)

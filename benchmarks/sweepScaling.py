@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from rlcompose.files import readJson, writeJson
+from rlcompose.storage.files import readJson, writeJson
 from rlcompose.study.results import loadResults
 
 NUM_RUNS = 1000

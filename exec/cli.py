@@ -5,8 +5,8 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from rlcompose.console import Parser
 from rlcompose.exec.experiment import BUILT_IN, loadExperiment
+from rlcompose.process.console import Parser
 
 TOOLS = dict.fromkeys(["evaluate", "crossPlay", "sweep", "solveGraph"], "exec")
 TOOLS |= dict.fromkeys(["showTrajectory", "plotLearning", "report", "handoverTradeoff"], "visualize")

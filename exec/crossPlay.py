@@ -5,18 +5,19 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from rlcompose.console import Parser, reportErrors, say
 from rlcompose.errors import BadInput
-from rlcompose.exec.stored import addReplayFlags, worldOfRun
-from rlcompose.policyFiles import loadPolicies
+from rlcompose.exec.experiment.stored import addReplayFlags, openRun
+from rlcompose.process.console import Parser, reportErrors, say
 from rlcompose.run.folder import inputCopy, readCondition
 from rlcompose.state import Generators
+from rlcompose.storage.policies import loadPolicies
 from rlcompose.study.crossplay import crossPlay
 from rlcompose.study.crossTable import CrossTable, formatTable, writeTable
 from rlcompose.study.entrants import Entrant
@@ -53,11 +54,13 @@ def _enter(folders: Iterable[Path], script: str | None, env: str | None) -> list
     areOwn = {path for path, stored in conditions.items() if stored["ownScript"]}
     parent, entrants = os.path.commonpath([path.parent for path in paths]), []
     for path, folder in paths.items():
-        buildWorld = worldOfRun(folder, script if path in areOwn or not areOwn else None, env)
+        experiment, stored = openRun(folder, script if path in areOwn or not areOwn else None, env)
+        buildWorld = partial(experiment.buildWorld, experiment.Condition.fromSettings(stored))
+        policies = loadPolicies(folder, kinds=experiment.policyKinds)
         if script and path in areOwn and not _wasMadeBy(folder, script):
             say(f"warning: {folder} was not made by {script} as it stands; its world is taken to be that script's")
         settings = {"script": conditions[path]["experiment"], **conditions[path]["settings"]}
-        entrants.append(Entrant(path.relative_to(parent).as_posix(), buildWorld, loadPolicies(folder), settings))
+        entrants.append(Entrant(path.relative_to(parent).as_posix(), buildWorld, policies, settings))
     return entrants
 
 
@@ -70,8 +73,8 @@ def _playAndSave(entrants: Sequence[Entrant], numEpisodes: int, out: Path, measu
     with threadpool_limits(1):  # at these sizes more threads only spin
         table = crossPlay(entrants, numEpisodes, _showProgress)
     writeTable(table, out / "crossPlay.csv")
-    from rlcompose.visualize.figures import saveFigure  # late, to keep start-up short
-    from rlcompose.visualize.heatMap import drawHeatMap
+    from rlcompose.visualize.plots.figures import saveFigure  # late, to keep start-up short
+    from rlcompose.visualize.plots.heatMap import drawHeatMap
 
     saveFigure(drawHeatMap(table, measure or next(iter(table.measures))), out / "crossPlay.png", dpi=130)
     return table

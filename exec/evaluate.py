@@ -13,27 +13,19 @@ from typing import Any
 import numpy as np
 
 from rlcompose.conditions import parseCondition
-from rlcompose.console import Parser, reportErrors, say
 from rlcompose.errors import BadInput
-from rlcompose.evaluation import (
-    EVALUATION_SEED,
-    LEARNED,
-    Evaluate,
-    Scores,
-    checkPoliciesFit,
-    formatEvaluation,
-    score,
-    summarise,
-)
 from rlcompose.exec.experiment import Experiment
-from rlcompose.exec.stored import addReplayFlags, keysUnread, openRun
-from rlcompose.files import writeText
-from rlcompose.memory import checkFitsInMemory
-from rlcompose.policyFiles import loadPolicies
+from rlcompose.exec.experiment.stored import addReplayFlags, keysUnread, openRun
+from rlcompose.loop.evaluation import EVALUATION_SEED, LEARNED, Evaluate, checkPoliciesFit, score
+from rlcompose.loop.summaries import Scores, formatEvaluation, summarise
+from rlcompose.process.console import Parser, reportErrors, say
+from rlcompose.process.memory import checkFitsInMemory
 from rlcompose.run import prepareProcess
 from rlcompose.state import Generators
-from rlcompose.text import asCsv
-from rlcompose.trajectories import Trajectories, exportCsv, saveTrajectories
+from rlcompose.storage.files import writeText
+from rlcompose.storage.policies import loadPolicies
+from rlcompose.storage.text import asCsv
+from rlcompose.storage.trajectories import Trajectories, exportCsv, saveTrajectories
 
 __all__ = ["main"]
 
@@ -49,7 +41,7 @@ def _changedCondition(experiment: Experiment[Any], settings: Mapping[str, Any], 
 
     def build(condition: Any) -> list[Any]:
         learnOnline = experiment.learnOnline if arguments.online else None
-        playOnline = learnOnline and learnOnline(condition, arguments.run, _policies(arguments))
+        playOnline = learnOnline and learnOnline(condition, arguments.run, _policies(experiment, arguments))
         return [experiment.buildWorld(condition, Generators(0)), playOnline, _numEpisodes(condition, arguments)]
 
     # Where a validator derives one key from another, the first may act without being read.
@@ -58,8 +50,8 @@ def _changedCondition(experiment: Experiment[Any], settings: Mapping[str, Any], 
     return condition.forPoliciesOf(stored)
 
 
-def _policies(arguments: argparse.Namespace) -> list[Any]:
-    return loadPolicies(arguments.run, arguments.snapshot)
+def _policies(experiment: Experiment[Any], arguments: argparse.Namespace) -> list[Any]:
+    return loadPolicies(arguments.run, arguments.snapshot, kinds=experiment.policyKinds)
 
 
 def _numEpisodes(condition: Any, arguments: argparse.Namespace) -> int:
@@ -96,7 +88,7 @@ def _evaluate(arguments: argparse.Namespace) -> None:
         raise BadInput(f"{experiment.name} offers no online learning, so --online cannot be used with its runs")
     condition = _changedCondition(experiment, settings, arguments)
     buildWorld = partial(experiment.buildWorld, condition)
-    policies, world = _policies(arguments), buildWorld(Generators(0))
+    policies, world = _policies(experiment, arguments), buildWorld(Generators(0))
     checkPoliciesFit(policies, world, arguments.run)
     matchups = [LEARNED, *[ONLINE] * arguments.online, *world.yardsticks]
     if arguments.matchup not in (None, *matchups):

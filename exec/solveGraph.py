@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from rlcompose.console import Parser, reportErrors, say
 from rlcompose.contracts import Array
 from rlcompose.dqn.policy import GraphPolicy
 from rlcompose.environment.graphs import findOptimum, readGraph, solveWith
@@ -16,11 +15,12 @@ from rlcompose.environment.graphs.embeddings import EMBEDDINGS
 from rlcompose.environment.graphs.problems import PROBLEMS, Problem
 from rlcompose.environment.graphs.reading import FORMATS
 from rlcompose.errors import BadInput
-from rlcompose.policyFiles import loadPolicies
+from rlcompose.process.console import Parser, reportErrors, say
 from rlcompose.run import prepareProcess
 from rlcompose.run.folder import readCondition
-from rlcompose.text import alignColumns
-from rlcompose.visualize.graph import checkPicture, saveAnswer
+from rlcompose.storage.policies import loadPolicies
+from rlcompose.storage.text import alignColumns
+from rlcompose.visualize.scenes.graph import checkPicture, saveAnswer
 
 __all__ = ["main"]
 

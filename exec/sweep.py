@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from rlcompose.console import Parser, reportErrors, say
 from rlcompose.errors import BadInput, RunFailed, importExtra
 from rlcompose.exec.experiment import BUILT_IN, loadExperiment
-from rlcompose.exec.sweepPlan import Plan, PlannedRun, planStudy
-from rlcompose.files import writeJson, writing
-from rlcompose.run.signals import stoppingAtOnce
+from rlcompose.exec.experiment.sweepPlan import Plan, PlannedRun, planStudy
+from rlcompose.process.console import Parser, reportErrors, say
+from rlcompose.process.signals import stoppingAtOnce
+from rlcompose.storage.files import writeJson, writing
 from rlcompose.study.local import runLocally
 from rlcompose.study.plan import Study
 from rlcompose.study.process import Job, tethered

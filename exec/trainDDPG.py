@@ -11,8 +11,8 @@ from rlcompose.contracts import NamedGenerators
 from rlcompose.environment.pendulum import buildPendulum
 from rlcompose.exec.experiment import Experiment
 from rlcompose.exec.settings import EnvCondition
-from rlcompose.exploration import buildNoise, statefulOf
-from rlcompose.policy import centreAndHalfRange
+from rlcompose.loop.exploration import buildNoise, statefulOf
+from rlcompose.loop.policy import centreAndHalfRange
 from rlcompose.run import Run
 
 __all__ = ["experiment"]

@@ -10,9 +10,9 @@ import numpy as np
 import rlcompose as rl
 from rlcompose.contracts import NamedGenerators
 from rlcompose.environment import city as cities
-from rlcompose.exec.dispatchCity import buildCity, buildReward
-from rlcompose.exec.dispatchSettings import DispatchCondition
 from rlcompose.exec.experiment import Experiment
+from rlcompose.exec.settings.city import buildCity, buildReward
+from rlcompose.exec.settings.dispatch import DispatchCondition
 from rlcompose.run import Run
 
 __all__ = ["experiment"]

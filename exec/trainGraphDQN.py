@@ -7,7 +7,7 @@ from rlcompose.contracts import NamedGenerators
 from rlcompose.dqn import ActEpsilonGreedy, GraphPolicy, NStepReplay
 from rlcompose.environment.graphs import EMBEDDINGS, PROBLEMS, buildGraphWorld
 from rlcompose.exec.experiment import Experiment
-from rlcompose.exec.graphSettings import GraphCondition
+from rlcompose.exec.settings.graphs import GraphCondition
 from rlcompose.run import Run
 
 __all__ = ["experiment"]

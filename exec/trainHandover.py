@@ -11,7 +11,7 @@ import rlcompose as rl
 from rlcompose.contracts import NamedGenerators
 from rlcompose.environment.radio import BestRate, buildRadio, onTraces, tunedA3
 from rlcompose.exec.experiment import Experiment, PlayOnline
-from rlcompose.exec.handoverSettings import HandoverCondition as Condition
+from rlcompose.exec.settings.handover import HandoverCondition as Condition
 from rlcompose.run import Run, loadState
 
 __all__ = ["experiment"]
@@ -106,7 +106,7 @@ def learnOnline(condition: Condition, folder: Path, policies: Sequence[Any]) -> 
 
 
 def drawMore(folder: Path) -> None:
-    from rlcompose.visualize.radioFigures import plotPath, plotSignals
+    from rlcompose.visualize.plots.radioFigures import plotPath, plotSignals
 
     trajectories = rl.loadTrajectories(folder)
     plotSignals(trajectories, folder / "signals.png")

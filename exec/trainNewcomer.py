@@ -7,7 +7,7 @@ import rlcompose as rl
 from rlcompose.contracts import NamedGenerators
 from rlcompose.environment import navigation
 from rlcompose.exec.experiment import Experiment
-from rlcompose.exec.newcomerSettings import NewcomerCondition, readFounders
+from rlcompose.exec.settings.newcomer import NewcomerCondition, readFounders
 from rlcompose.exec.trainMADDPG import buildTrainers
 from rlcompose.run import Run
 

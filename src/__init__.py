@@ -1,28 +1,20 @@
 """Reinforcement-learning experiments, composed from small swappable pieces. Importing this never loads TensorFlow."""
 
-from rlcompose.batching import ForEachWorld, checkBatching
-from rlcompose.console import say
+from rlcompose.buffers.replay import SampleFromMemory, getBuffer
+from rlcompose.buffers.rollouts import Rollout, estimateAdvantages
 from rlcompose.contracts import Bounded, Choices, Picks, World
 from rlcompose.errors import BadInput, RunFailed
-from rlcompose.evaluation import playEpisodes, score
-from rlcompose.exploration import ActDDPGOneStep, ActEach, GetExponentialDecayGaussNoise, GetOrnsteinUhlenbeckNoise
-from rlcompose.loop import (
-    LearnFromBuffer,
-    RunAlgorithm,
-    RunEpisode,
-    RunTimeStep,
-    SampleOneStep,
-    StartLearn,
-    buildEpisode,
-    buildLoop,
-)
-from rlcompose.policyFiles import loadPolicies
-from rlcompose.replay import SampleFromMemory, getBuffer
-from rlcompose.rollouts import Rollout, estimateAdvantages
-from rlcompose.saving import SaveModel, loadFromPickle, restoreVariables, saveToPickle, saveVariables
-from rlcompose.schedules import LinearSchedule
+from rlcompose.loop.batching import ForEachWorld, checkBatching
+from rlcompose.loop.episodes import RunAlgorithm, RunEpisode, buildEpisode, buildLoop
+from rlcompose.loop.evaluation import playEpisodes, score
+from rlcompose.loop.exploration import ActDDPGOneStep, ActEach, GetExponentialDecayGaussNoise, GetOrnsteinUhlenbeckNoise
+from rlcompose.loop.schedules import LinearSchedule
+from rlcompose.loop.steps import LearnFromBuffer, RunTimeStep, SampleOneStep, StartLearn
+from rlcompose.process.console import say
 from rlcompose.state import Generators
-from rlcompose.trajectories import loadTrajectories
+from rlcompose.storage.policies import loadPolicies
+from rlcompose.storage.saving import SaveModel, loadFromPickle, restoreVariables, saveToPickle, saveVariables
+from rlcompose.storage.trajectories import loadTrajectories
 
 __all__ = [
     "ActDDPGOneStep",

@@ -31,7 +31,7 @@ def test_the_command_trains_once_installed(tmp_path, route):
         call(*PIP, "--target", site, f"git+{source.as_uri()}")
     shutil.rmtree(source)
     assert {path.name for path in site.iterdir() if path.suffix != ".dist-info"} == {"bin", "rlcompose"}
-    assert (site / "rlcompose" / "visualize" / "player.html").exists()
+    assert (site / "rlcompose" / "visualize" / "scenes" / "player.html").exists()
 
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
     assert call(sys.executable, "-c", "import rlcompose.exec.cli as c; print(c.__file__)", **options).startswith(

@@ -12,11 +12,11 @@ import numpy as np
 
 from rlcompose.contracts import Recording
 from rlcompose.errors import BadInput
-from rlcompose.files import PathLike, replacing
-from rlcompose.trajectories import Trajectories
-from rlcompose.visualize.look import Look, Painter
-from rlcompose.visualize.window import canOpenWindow, playInWindow
-from rlcompose.visualize.writers import Film, writeGif, writeHtml, writeMp4, writeSheet
+from rlcompose.storage.files import PathLike, replacing
+from rlcompose.storage.trajectories import Trajectories
+from rlcompose.visualize.scenes.look import Look, Painter
+from rlcompose.visualize.scenes.window import canOpenWindow, playInWindow
+from rlcompose.visualize.scenes.writers import Film, writeGif, writeHtml, writeMp4, writeSheet
 
 __all__ = ["Look", "VisualizeGymPendulum", "saveAnimation", "showAnimation"]
 
@@ -36,7 +36,7 @@ def _choosePainter(trajectories: Trajectories, look: Look, trustedEnv: str | Non
         raise BadInput(f"cannot draw a scene of kind {kind!r}; the kinds are {', '.join(PAINTERS)}")
     if not isinstance(stepSeconds, int | float) or not 0 < stepSeconds < np.inf:
         raise BadInput(f"a scene needs a positive stepSeconds, not {stepSeconds!r}")
-    Paint = getattr(importlib.import_module(f"rlcompose.visualize.{kind}"), PAINTERS[kind])
+    Paint = getattr(importlib.import_module(f"rlcompose.visualize.scenes.{kind}"), PAINTERS[kind])
     return Paint(trajectories, look, trustedEnv) if kind == "external" else Paint(trajectories, look)
 
 

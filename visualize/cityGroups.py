@@ -13,10 +13,10 @@ from matplotlib.patches import Patch
 from rlcompose.contracts import Array
 from rlcompose.environment.city.state import DURATION, ORIGIN
 from rlcompose.errors import BadInput
-from rlcompose.files import PathLike, readArchive
-from rlcompose.trajectories import loadTrajectories
-from rlcompose.visualize.cityPlan import Plan, partsOf, planCity
-from rlcompose.visualize.figures import SERIES_COLOURS, drawing
+from rlcompose.storage.files import PathLike, readArchive
+from rlcompose.storage.trajectories import loadTrajectories
+from rlcompose.visualize.plots.figures import SERIES_COLOURS, drawing
+from rlcompose.visualize.scenes.cityPlan import Plan, partsOf, planCity
 
 __all__ = ["plotGroups"]
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from rlcompose.console import Parser, reportErrors
 from rlcompose.contracts import Array
 from rlcompose.errors import BadInput
-from rlcompose.files import PathLike, readJson
+from rlcompose.process.console import Parser, reportErrors
 from rlcompose.run.folder import readCondition
+from rlcompose.storage.files import PathLike, readJson
 
 __all__ = ["main"]
 
@@ -49,7 +49,7 @@ def _readRuns(folders: Sequence[PathLike]) -> dict[str, dict[float, Array]]:
 def plotTradeoff(folders: Sequence[PathLike], path: PathLike) -> None:
     """Write the figure as .png, .pdf or .svg. Lines join the means over seeds, and pale dots are single runs."""
     points = _readRuns(folders)
-    from rlcompose.visualize.figures import drawing
+    from rlcompose.visualize.plots.figures import drawing
 
     with drawing(path, 7.5, 5) as figure:
         axes = figure.subplots()

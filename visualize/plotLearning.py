@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from rlcompose.console import Parser, reportErrors
 from rlcompose.errors import BadInput
-from rlcompose.files import PathLike
+from rlcompose.process.console import Parser, reportErrors
+from rlcompose.storage.files import PathLike
 
 __all__ = ["main", "plotLearning"]
 
@@ -28,9 +28,9 @@ def plotLearning(
     folders: Sequence[PathLike] | PathLike, path: PathLike, *, summary: Mapping[str, Any] | None = None
 ) -> None:
     """Write runs' learning curves as a .png, .pdf or .svg; `summary` stands for a lone run's summary.json."""
-    from rlcompose.visualize.curves import drawCurves  # late, to keep --help quick
-    from rlcompose.visualize.figures import formatOf, saveFigure
-    from rlcompose.visualize.metrics import readClosing, readMetrics
+    from rlcompose.visualize.plots.curves import drawCurves  # late, to keep --help quick
+    from rlcompose.visualize.plots.figures import formatOf, saveFigure
+    from rlcompose.visualize.plots.metrics import readClosing, readMetrics
 
     folders = [folders] if isinstance(folders, str | os.PathLike) else folders
     formatOf(path)

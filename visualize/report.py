@@ -4,9 +4,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from rlcompose.console import Parser, reportErrors
 from rlcompose.errors import BadInput
-from rlcompose.files import PathLike, writeText
+from rlcompose.process.console import Parser, reportErrors
+from rlcompose.storage.files import PathLike, writeText
 from rlcompose.study.results import loadResults, readStudy
 
 __all__ = ["main", "writeReport"]
@@ -22,11 +22,11 @@ def writeReport(studyFolder: PathLike, out: PathLike | None = None, measures: Se
     if len(set(measures)) > MAX_MEASURES:
         raise BadInput(f"a report takes up to {MAX_MEASURES} measures, not {len(set(measures))}")
     study, rows = readStudy(folder), loadResults(folder).to_dict("records")
-    from rlcompose.visualize.comparison import chooseMeasures, groupRuns  # late, to keep --help quick
+    from rlcompose.visualize.plots.comparison import chooseMeasures, groupRuns  # late, to keep --help quick
 
     finished, unfinished = ([row for row in rows if (row["status"] == "done") == wanted] for wanted in (True, False))
     measures = chooseMeasures(finished, study["factors"], measures)[:MAX_MEASURES]
-    from rlcompose.visualize.page import Page
+    from rlcompose.visualize.pages.page import Page
 
     groups, figureFolder = groupRuns(study, finished, measures), path.with_name(f"{path.stem}-figures")
     writeText(path, Page(folder, figureFolder, study["script"], groups, measures, unfinished).html())

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rlcompose.console import Parser, reportErrors
 from rlcompose.errors import BadInput
+from rlcompose.process.console import Parser, reportErrors
 
 if TYPE_CHECKING:
-    from rlcompose.trajectories import Trajectories
+    from rlcompose.storage.trajectories import Trajectories
 
 __all__ = ["main"]
 
@@ -53,7 +53,7 @@ def _buildParser() -> Parser:
 
 def _load(source: Path, keys: Sequence[str], snapshot: int | None) -> "Trajectories":
     if source.is_dir() or source.suffix.lower() == ".npz" or snapshot is not None:
-        from rlcompose.trajectories import loadTrajectories
+        from rlcompose.storage.trajectories import loadTrajectories
 
         if keys:
             raise BadInput(f"{keys[0]!r} would do nothing: only a pickle needs keys, and {source} has its own scene")
@@ -61,7 +61,7 @@ def _load(source: Path, keys: Sequence[str], snapshot: int | None) -> "Trajector
 
     from rlcompose.conditions import parseCondition
     from rlcompose.environment.particle import Cast
-    from rlcompose.visualize.oldPickles import TeamSizes, loadOldChase
+    from rlcompose.visualize.scenes.oldPickles import TeamSizes, loadOldChase
 
     return loadOldChase(source, Cast(**TeamSizes.fromSettings(parseCondition(keys)).settings()))
 

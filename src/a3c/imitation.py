@@ -7,7 +7,7 @@ from rlcompose.a3c.network import traceForward
 from rlcompose.a3c.policy import sortUsers
 from rlcompose.contracts import Recording, World
 from rlcompose.learning.network import asTensor
-from rlcompose.loop import byAgentAndWorld
+from rlcompose.loop.steps import byAgentAndWorld
 
 
 def _asRound(world: World, shown: Recording) -> Round:

@@ -12,13 +12,13 @@ from rlcompose.a3c.clusters import ONE_CLUSTER, Clusters
 from rlcompose.a3c.losses import Loss
 from rlcompose.a3c.network import RecurrentActorCritic, signatureOf, traceForward
 from rlcompose.a3c.policy import RecurrentPolicy
+from rlcompose.buffers.replay import Experience
+from rlcompose.buffers.rollouts import estimateAdvantages
 from rlcompose.contracts import Array
 from rlcompose.learning.network import Network, Optimizer, Tensor, asTensor, unflatten
 from rlcompose.learning.tracing import traceForQuickCalls
-from rlcompose.logs import LossLog
-from rlcompose.replay import Experience
-from rlcompose.rollouts import estimateAdvantages
 from rlcompose.state import getState, setState
+from rlcompose.storage.logs import LossLog
 
 
 class Round(NamedTuple):

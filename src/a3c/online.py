@@ -7,8 +7,8 @@ import numpy as np
 
 from rlcompose.a3c.learner import Learner
 from rlcompose.a3c.runners import Worker
+from rlcompose.buffers.rollouts import Rollout
 from rlcompose.contracts import Array, Recording, Rng, World
-from rlcompose.rollouts import Rollout
 
 
 @dataclass(frozen=True)

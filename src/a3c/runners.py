@@ -9,10 +9,11 @@ import numpy as np
 
 from rlcompose.a3c.learner import Learner, Round
 from rlcompose.a3c.policy import Player
+from rlcompose.buffers.rollouts import Rollout
 from rlcompose.contracts import Array, PerAgent, Rng, World
 from rlcompose.learning.network import Tensor
-from rlcompose.loop import Episodes, RunEpisode, Step, buildEpisode
-from rlcompose.rollouts import Rollout
+from rlcompose.loop.episodes import Episodes, RunEpisode, buildEpisode
+from rlcompose.loop.steps import Step
 
 
 class Worker:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, Field, model_validator
 
+from rlcompose.buffers.replay import Layout
 from rlcompose.conditions.base import (
     BOOKKEEPING,
     INPUT_FILE,
@@ -16,14 +17,13 @@ from rlcompose.conditions.base import (
     Positive,
     Share,
 )
-from rlcompose.console import say
 from rlcompose.contracts import World
 from rlcompose.errors import BadInput
-from rlcompose.evaluation import checkPoliciesFit
-from rlcompose.memory import checkFitsInMemory
-from rlcompose.policyFiles import loadPolicies
-from rlcompose.replay import Layout
-from rlcompose.snapshots import findInRun
+from rlcompose.loop.evaluation import checkPoliciesFit
+from rlcompose.process.console import say
+from rlcompose.process.memory import checkFitsInMemory
+from rlcompose.storage.policies import loadPolicies
+from rlcompose.storage.snapshots import findInRun
 
 Episodes: TypeAlias = Annotated[Count, BOOKKEEPING]
 Switch: TypeAlias = Annotated[bool, BOOKKEEPING]

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from rlcompose.buffers.replay import MiniBatch, asMiniBatch
 from rlcompose.contracts import Bounded
 from rlcompose.learning.models import Actor, ActorCritic, Critic, actorOf
 from rlcompose.learning.network import TENSORFLOW, Tensor
 from rlcompose.learning.rounds import RunRounds
-from rlcompose.logs import Writer
-from rlcompose.policy import squash
-from rlcompose.replay import MiniBatch, asMiniBatch
+from rlcompose.loop.policy import squash
+from rlcompose.storage.logs import Writer
 
 
 def boundsOf(actionDim: int, actionRange: Any, centre: Any) -> Bounded:

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from rlcompose.buffers.replay import MiniBatch, asMiniBatch
 from rlcompose.contracts import Array, Rng
 from rlcompose.ddpg.common import TrainOnMiniBatches, actByPolicyTarget, actByPolicyTrain, boundsOf, reportTo
-from rlcompose.keywords import offeringKeywords
 from rlcompose.learning import UpdateParameters, resetTargetParamToTrainParam
 from rlcompose.learning.models import Actor, ActorCritic, Critic, bellmanTarget, layerShapes
 from rlcompose.learning.network import Network, Tensor, glorotParameters
 from rlcompose.learning.views import SeeAgents
-from rlcompose.logs import Writer
-from rlcompose.replay import MiniBatch, asMiniBatch
+from rlcompose.loop.keywords import offeringKeywords
+from rlcompose.storage.logs import Writer
 
 __all__ = [
     "BuildDDPGModels",

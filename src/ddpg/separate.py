@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from rlcompose.buffers.replay import MiniBatch, asMiniBatch
 from rlcompose.contracts import Rng
 from rlcompose.ddpg.common import TrainOnMiniBatches, actByPolicyTarget, actByPolicyTrain, boundsOf, reportTo
 from rlcompose.learning import UpdateParameters, resetTargetParamToTrainParam
 from rlcompose.learning.models import Actor, Critic, Tensors, asColumn, bellmanTarget, layerShapes
 from rlcompose.learning.network import Network, Tensor, asTensor, glorotParameters
-from rlcompose.logs import Writer
-from rlcompose.replay import MiniBatch, asMiniBatch
+from rlcompose.storage.logs import Writer
 
 __all__ = [
     "BuildActorModel",

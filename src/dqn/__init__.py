@@ -6,8 +6,8 @@ The learner and the networks load TensorFlow, and only once they are asked for.
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from rlcompose.buffers.nStep import NStepReplay
 from rlcompose.dqn.acting import ActEpsilonGreedy, pickBest
-from rlcompose.dqn.nStep import NStepReplay
 from rlcompose.dqn.policy import GraphDesign, GraphPolicy
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ from typing import Any, Protocol
 import numpy as np
 import tensorflow as tf
 
+from rlcompose.buffers.replay import MiniBatch, asMiniBatch
 from rlcompose.contracts import Array
 from rlcompose.learning.network import Network, Tensor, asTensor, clipAllByNorm
 from rlcompose.learning.rounds import RunRounds
-from rlcompose.replay import MiniBatch, asMiniBatch
 
 
 class QFunction(Protocol):

@@ -10,7 +10,7 @@ import tensorflow as tf
 from rlcompose.contracts import ActionSpace, Choices, Rng
 from rlcompose.learning.network import TENSORFLOW, Network, Tensor, asTensor
 from rlcompose.learning.views import Tensors, View
-from rlcompose.policy import ActorPolicy, forward, squash
+from rlcompose.loop.policy import ActorPolicy, forward, squash
 from rlcompose.state import getState, setState
 
 

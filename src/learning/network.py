@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from rlcompose.contracts import Array, Rng
 from rlcompose.errors import BadInput, requireFinite
-from rlcompose.policy import Operations
+from rlcompose.loop.policy import Operations
 
 Tensor: TypeAlias = Any
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from rlcompose.buffers.replay import Experience, Layout, MiniBatch
 from rlcompose.contracts import Array
 from rlcompose.errors import BadInput
 from rlcompose.learning.network import Network, Tensor
 from rlcompose.learning.tracing import traceForQuickCalls
-from rlcompose.logs import LossLog
-from rlcompose.replay import Experience, Layout, MiniBatch
+from rlcompose.storage.logs import LossLog
 
 XLA_BELOW = 4_000_000
 """Rows × parameters under which the cost of a call outweighs the arithmetic, so that XLA is the faster."""

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from rlcompose.learning.models import Actor, ActorCritic, Critic, actorOf
 from rlcompose.learning.network import Tensor
-from rlcompose.policy import centreAndHalfRange
+from rlcompose.loop.policy import centreAndHalfRange
 
 
 @dataclass(frozen=True)

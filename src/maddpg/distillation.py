@@ -7,10 +7,10 @@ import numpy as np
 import tensorflow as tf
 
 from rlcompose.contracts import Array, PerAgent, Rng, World
-from rlcompose.evaluation import playEpisodes
 from rlcompose.learning.models import ActorCritic, Tensors
 from rlcompose.learning.network import TENSORFLOW, Network, Tensor, asTensor
-from rlcompose.policy import centreAndHalfRange, forward, squash
+from rlcompose.loop.evaluation import playEpisodes
+from rlcompose.loop.policy import centreAndHalfRange, forward, squash
 
 
 def demonstrate(world: World, veterans: Sequence[ActorCritic], numEpisodes: int, rng: Rng) -> tuple[PerAgent, PerAgent]:

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
+from rlcompose.buffers.replay import MiniBatch, asMiniBatch
 from rlcompose.errors import BadInput
 from rlcompose.learning.models import Actor, ActorCritic, Critic
 from rlcompose.learning.rounds import RunRounds
 from rlcompose.maddpg.trainers import TrainCriticBySASR
-from rlcompose.replay import MiniBatch, asMiniBatch
 
 Trainer: TypeAlias = Callable[..., Any]
 

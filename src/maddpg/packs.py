@@ -8,7 +8,7 @@ import numpy as np
 
 from rlcompose.contracts import Rng
 from rlcompose.errors import BadInput
-from rlcompose.loop import Episodes, RunAlgorithm, Savers, listSavers
+from rlcompose.loop.episodes import Episodes, RunAlgorithm, Savers, listSavers
 from rlcompose.state import getState, setState
 
 PACKS = ("shared", "individual")

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from rlcompose.conditions import MADDPGCondition, NoiseCondition
 from rlcompose.contracts import Array, Bounded, Rng, Stateful, World
-from rlcompose.exploration import ActDDPGOneStep, ActEach, buildNoise, statefulOf
 from rlcompose.learning import Actor, ActorCritic, Network
+from rlcompose.loop.exploration import ActDDPGOneStep, ActEach, buildNoise, statefulOf
 from rlcompose.maddpg.models import BuildMADDPGModels
-from rlcompose.policyFiles import loadPolicies
+from rlcompose.storage.policies import loadPolicies
 
 
 def buildModels(condition: MADDPGCondition, world: World, rng: Rng) -> list[ActorCritic]:

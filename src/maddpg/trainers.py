@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from rlcompose.keywords import offeringKeywords
+from rlcompose.buffers.replay import asMiniBatch
 from rlcompose.learning.models import ActorCritic, Tensors, bellmanTarget
 from rlcompose.learning.network import Tensor
-from rlcompose.replay import asMiniBatch
+from rlcompose.loop.keywords import offeringKeywords
 
 
 @dataclass(frozen=True)

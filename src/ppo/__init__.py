@@ -1,12 +1,12 @@
 """PPO as pieces for any world, and hierarchical PPO for cells in groups. Importing this loads TensorFlow."""
 
-from rlcompose.ppo.credit import CreditCells, CreditDrivers
-from rlcompose.ppo.grouping import FixedGroups, UpperPolicy, groupsByLevel
-from rlcompose.ppo.groups import Group, UpdateGroups
-from rlcompose.ppo.learner import LearnInGroups
+from rlcompose.ppo.dispatch.credit import CreditCells, CreditDrivers
+from rlcompose.ppo.dispatch.grouping import FixedGroups, UpperPolicy, groupsByLevel
+from rlcompose.ppo.dispatch.groups import Group, UpdateGroups
+from rlcompose.ppo.dispatch.learner import LearnInGroups
+from rlcompose.ppo.dispatch.networks import Architecture
+from rlcompose.ppo.dispatch.picks import judgeTurns, pickInTurn, traceTurns
 from rlcompose.ppo.losses import ActorLoss, CriticLoss, Decisions, Penalise, Returns, ValueScale, standardise
-from rlcompose.ppo.networks import Architecture
-from rlcompose.ppo.picks import judgeTurns, pickInTurn, traceTurns
 from rlcompose.ppo.update import TrainInPasses
 
 __all__ = [

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from rlcompose.policyFiles import StoredPolicy, policyOf
+from rlcompose.storage.policies import PolicyKinds, StoredPolicy, policyOf
 
 
 class BestPolicies:
     """The policies whose measures `rate` put highest. Of equals, the later are kept."""
 
-    def __init__(self, rate: Callable[[Mapping[str, Any]], float]) -> None:
-        self._rate, self._rating = rate, 0.0
+    def __init__(self, rate: Callable[[Mapping[str, Any]], float], kinds: PolicyKinds | None = None) -> None:
+        self._rate, self._rating, self._kinds = rate, 0.0, kinds
         self.policies: Sequence[StoredPolicy] = ()
         self.episode = 0
 
@@ -25,5 +25,5 @@ class BestPolicies:
         return {"policies": trees, "rating": self._rating, "episode": self.episode}
 
     def setState(self, state: Mapping[str, Any]) -> None:
-        self.policies = [policyOf(tree) for tree in state["policies"]]
+        self.policies = [policyOf(tree, self._kinds) for tree in state["policies"]]
         self._rating, self.episode = state["rating"], state["episode"]

@@ -10,8 +10,8 @@ from typing import Any
 
 from rlcompose.contracts import Array
 from rlcompose.errors import BadInput, DamagedFile
-from rlcompose.files import PathLike, readArchive, writeArchive, writing
 from rlcompose.state import GrowingRows
+from rlcompose.storage.files import PathLike, readArchive, writeArchive, writing
 
 _STATE = "state.npz"
 

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from rlcompose.conditions import MADDPGCondition, RunCondition
-from rlcompose.console import say
 from rlcompose.errors import BadInput
-from rlcompose.files import filesOf, readJson, replacing, writeJson, writing
+from rlcompose.process.console import say
 from rlcompose.run.imports import ownModules
-from rlcompose.text import nameAfter
+from rlcompose.storage.files import filesOf, readJson, replacing, writeJson, writing
+from rlcompose.storage.text import nameAfter
 
 LOCK = ".lock"
 

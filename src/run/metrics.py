@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from rlcompose.evaluation import Scores
-from rlcompose.files import writeText, writing
-from rlcompose.text import asCsv
+from rlcompose.loop.summaries import Scores
+from rlcompose.storage.files import writeText, writing
+from rlcompose.storage.text import asCsv
 
 MetricsRow: TypeAlias = dict[str, float | None]
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from tqdm import tqdm
 
-from rlcompose.console import say
+from rlcompose.process.console import say
 
 SECONDS_BETWEEN_LINES = 20
 

@@ -8,14 +8,15 @@ import numpy as np
 
 from rlcompose.conditions import RunCondition
 from rlcompose.contracts import World
-from rlcompose.evaluation import LEARNED, VALIDATION_SEED, Evaluate, meanOf, score
-from rlcompose.logs import LossLog, Writer
-from rlcompose.loop import Episodes
-from rlcompose.policyFiles import StoredPolicy, savePolicies
+from rlcompose.loop.episodes import Episodes
+from rlcompose.loop.evaluation import LEARNED, VALIDATION_SEED, Evaluate, score
+from rlcompose.loop.summaries import meanOf
 from rlcompose.run.best import BestPolicies
 from rlcompose.run.metrics import Metrics, MetricsRow
-from rlcompose.snapshots import snapshotPath
-from rlcompose.trajectories import saveTrajectories
+from rlcompose.storage.logs import LossLog, Writer
+from rlcompose.storage.policies import StoredPolicy, savePolicies
+from rlcompose.storage.snapshots import snapshotPath
+from rlcompose.storage.trajectories import saveTrajectories
 
 RECORDED_EPISODES = 10
 

@@ -3,26 +3,26 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rlcompose.conditions import RunCondition
-from rlcompose.console import Interrupted, say
+from rlcompose.buffers.rollouts import Rollout
 from rlcompose.contracts import NamedGenerators, World
 from rlcompose.errors import BadInput, DamagedFile, RunFailed
-from rlcompose.evaluation import LEARNED, Evaluate
-from rlcompose.files import writeJson, writing
-from rlcompose.logs import LossLog
-from rlcompose.loop import RunAlgorithm
-from rlcompose.policyFiles import StoredPolicy
-from rlcompose.rollouts import Rollout
+from rlcompose.loop.episodes import RunAlgorithm
+from rlcompose.loop.evaluation import LEARNED, Evaluate
+from rlcompose.process.console import Interrupted, say
+from rlcompose.process.signals import StopRequest, handlingSignals
 from rlcompose.run.best import BestPolicies
 from rlcompose.run.checkpoint import Checkpoint
 from rlcompose.run.clock import Stopwatch
 from rlcompose.run.progress import Progress
 from rlcompose.run.reporter import Reporter
-from rlcompose.run.signals import StopRequest, handlingSignals
 from rlcompose.state import Generators, getState, leavesOf, setState
+from rlcompose.storage.files import writeJson, writing
+from rlcompose.storage.logs import LossLog
+from rlcompose.storage.policies import PolicyKinds, StoredPolicy
 
 
 def _checkHoldsWeights(state: Mapping[str, Any], policies: Sequence[StoredPolicy]) -> None:
@@ -38,11 +38,17 @@ class Run:
     `replayStart` is the step at which the replay was last empty: 0, unless a run that had dropped it was extended.
     """
 
-    def __init__(self, folder: Path, condition: RunCondition, buildWorld: Callable[[NamedGenerators], World]) -> None:
-        self.folder, self.condition = folder, condition
+    def __init__(
+        self,
+        folder: Path,
+        condition: Any,
+        buildWorld: Callable[[Any, NamedGenerators], World],
+        policyKinds: PolicyKinds | None = None,
+    ) -> None:
+        self.folder, self.condition, self._policyKinds = folder, condition, policyKinds
         self.generators = Generators(condition.seed)
-        self.world = buildWorld(self.generators)
-        self._evaluate = Evaluate(buildWorld, condition.evaluationEpisodes)
+        self.world = buildWorld(condition, self.generators)
+        self._evaluate = Evaluate(partial(buildWorld, condition), condition.evaluationEpisodes)
         self._checkpoint = Checkpoint(folder / "checkpoint")
         self._saved = saved = self._loadCheckpoint()
         self.replayStart = 0 if not saved else saved["replayStart"] if "replay" in saved else saved["loop"]["runTime"]
@@ -83,7 +89,7 @@ class Run:
         """
         _checkHoldsWeights(state, getPolicies())
         logs, stopwatch = losses if isinstance(losses, Mapping) else {"": losses}, Stopwatch()
-        best = BestPolicies(keepBest) if keepBest else None
+        best = BestPolicies(keepBest, self._policyKinds) if keepBest else None
         reporter = Reporter(self.folder, self.condition, self.world, self._evaluate, logs, best)
         holders: dict[str, Any] = {
             "loop": runAlgorithm,

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from typing import Any
 
-from rlcompose.console import say
 from rlcompose.errors import BadInput, DamagedFile, RunFailed, importExtra
-from rlcompose.files import writing
+from rlcompose.process.console import say
+from rlcompose.storage.files import writing
 from rlcompose.study.parcels import unpack
 from rlcompose.study.process import GRACE_SECONDS, Job
 from rlcompose.study.remote import Errand

@@ -11,9 +11,9 @@ import numpy as np
 
 from rlcompose.contracts import Array
 from rlcompose.errors import BadInput, DamagedFile
-from rlcompose.evaluation import meanOf
-from rlcompose.files import PathLike, writeText
-from rlcompose.text import alignColumns, asCsv
+from rlcompose.loop.summaries import meanOf
+from rlcompose.storage.files import PathLike, writeText
+from rlcompose.storage.text import alignColumns, asCsv
 
 SCRIPTED = " (scripted)"
 """Ends the name of a side that follows a script."""

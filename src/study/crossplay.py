@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from rlcompose.contracts import Array, NamedGenerators, Policy, World
-from rlcompose.evaluation import Evaluate, meanOf
+from rlcompose.loop.evaluation import Evaluate
+from rlcompose.loop.summaries import meanOf
 from rlcompose.state import Generators
 from rlcompose.study.crossTable import SCRIPTED, CrossTable
 from rlcompose.study.entrants import Entrant, Scripts, checkFit, opposedTeams, scriptedMatchups

@@ -9,7 +9,7 @@ import numpy as np
 
 from rlcompose.contracts import Array, Choices, NamedGenerators, Policy, Recording, Rng, ScriptedPolicy, World
 from rlcompose.errors import BadInput
-from rlcompose.evaluation import EVALUATION_SEED, checkPoliciesFit, playEpisodes
+from rlcompose.loop.evaluation import EVALUATION_SEED, checkPoliciesFit, playEpisodes
 from rlcompose.state import Generators
 
 BuildWorld: TypeAlias = Callable[[NamedGenerators], World]

@@ -4,9 +4,9 @@ import time
 from collections import deque
 from collections.abc import Sequence
 
-from rlcompose.console import say
-from rlcompose.memory import freeMemory
-from rlcompose.run.machine import availableCores
+from rlcompose.process.console import say
+from rlcompose.process.machine import availableCores
+from rlcompose.process.memory import freeMemory
 from rlcompose.study.process import Job, RunProcess, stopAll
 from rlcompose.study.tally import Tally
 

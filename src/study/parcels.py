@@ -7,7 +7,7 @@ import zlib
 from pathlib import Path
 
 from rlcompose.errors import DamagedFile
-from rlcompose.files import writing
+from rlcompose.storage.files import writing
 from rlcompose.study.results import staysInside
 
 

@@ -11,10 +11,10 @@ from pydantic import Field, JsonValue, model_validator
 
 from rlcompose.conditions import Condition
 from rlcompose.conditions.parsing import findFile, readFile
-from rlcompose.console import say
 from rlcompose.errors import BadInput
+from rlcompose.process.console import say
+from rlcompose.storage.text import nameAfter
 from rlcompose.study.results import OWN_COLUMNS
-from rlcompose.text import nameAfter
 
 MAX_RUNS = 10_000
 

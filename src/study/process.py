@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rlcompose.files import writing
+from rlcompose.storage.files import writing
 
 GRACE_SECONDS = 30
 """How long a run that is asked to stop may take over its checkpoint."""

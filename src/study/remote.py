@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from rlcompose.files import filesOf, readJson, writeJson
+from rlcompose.storage.files import filesOf, readJson, writeJson
 from rlcompose.study.parcels import pack, unpack
 from rlcompose.study.process import Job, RunProcess, stopAll
 

@@ -7,8 +7,8 @@ from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
 from rlcompose.errors import BadInput, DamagedFile
-from rlcompose.files import PathLike, readJson, writeJson, writeText, writing
-from rlcompose.text import asCsv
+from rlcompose.storage.files import PathLike, readJson, writeJson, writeText, writing
+from rlcompose.storage.text import asCsv
 
 if TYPE_CHECKING:
     import pandas

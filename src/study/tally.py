@@ -8,9 +8,9 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from rlcompose.console import say
-from rlcompose.files import writeText, writing
+from rlcompose.process.console import say
 from rlcompose.run.progress import SECONDS_BETWEEN_LINES
+from rlcompose.storage.files import writeText, writing
 from rlcompose.study.process import Job
 from rlcompose.study.results import errorPath, lockedStudy, writeResults
 

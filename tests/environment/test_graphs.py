@@ -23,7 +23,7 @@ from rlcompose.environment.graphs import (
     solveWith,
 )
 from rlcompose.environment.graphs.packing import Packing
-from rlcompose.evaluation import Evaluate, playEpisodes, score
+from rlcompose.loop.evaluation import Evaluate, playEpisodes, score
 
 COVER, CUT = VertexCover(), MaxCut()
 

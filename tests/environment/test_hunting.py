@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 import rlcompose as rl
 from rlcompose.environment import particle
-from rlcompose.evaluation import Evaluate
 from rlcompose.exec import trainWalls
 from rlcompose.exec.settings import ChaseCondition
 from rlcompose.exec.trainMADDPG import buildWorld
+from rlcompose.loop.evaluation import Evaluate
 
 CAST = particle.Cast(3, 1, 0)
 INDIVIDUAL = particle.RewardWolfIndividual(CAST.wolvesID, CAST.sheepsID, CAST.sizes, CAST.isCollision)

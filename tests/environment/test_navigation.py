@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import rlcompose as rl
 from rlcompose.contracts import Recording
 from rlcompose.environment import navigation, particle
-from rlcompose.evaluation import Evaluate
+from rlcompose.loop.evaluation import Evaluate
 
 STILL = [np.zeros(2)] * 4
 

@@ -13,7 +13,7 @@ from rlcompose.environment.radio.bounds import bestStations
 from rlcompose.environment.radio.drive import Drive
 from rlcompose.environment.radio.link import GAP, POSITION, SECONDS, rateOf, ratesOf, servingOf
 from rlcompose.environment.radio.measures import MeasureLink
-from rlcompose.evaluation import Evaluate, playEpisodes
+from rlcompose.loop.evaluation import Evaluate, playEpisodes
 
 
 def play(world, matchup="neverSwitch", numEpisodes=200):

@@ -11,18 +11,18 @@ import pytest
 
 from rlcompose.contracts import Bounded, World
 from rlcompose.errors import BadInput, DamagedFile
-from rlcompose.evaluation import Evaluate
 from rlcompose.exec import crossPlay as script
 from rlcompose.exec.experiment import loadExperiment
-from rlcompose.files import writeJson
-from rlcompose.policy import ActorPolicy
-from rlcompose.policyFiles import savePolicies
+from rlcompose.loop.evaluation import Evaluate
+from rlcompose.loop.policy import ActorPolicy
 from rlcompose.run.folder import RunFolder
 from rlcompose.state import Generators
+from rlcompose.storage.files import writeJson
+from rlcompose.storage.policies import savePolicies
 from rlcompose.study.crossplay import crossPlay
 from rlcompose.study.crossTable import CrossTable, formatTable, readTable, writeTable
 from rlcompose.study.entrants import Entrant, checkFit
-from rlcompose.visualize.heatMap import drawHeatMap
+from rlcompose.visualize.plots.heatMap import drawHeatMap
 
 SHORT = {"maxTimeStep": 12}
 

@@ -10,18 +10,18 @@ from PIL import Image
 from support import metricsOf, resultOf
 
 import rlcompose as rl
+from rlcompose.buffers.rollouts import Rollout
 from rlcompose.conditions import parseCondition
 from rlcompose.errors import DamagedFile
-from rlcompose.evaluation import Evaluate
 from rlcompose.exec import cli
 from rlcompose.exec.experiment import SCRIPTS
 from rlcompose.exec.trainDispatch import buildLearner, buildLoop, buildWorld, experiment
 from rlcompose.learning.tracing import Traced, asTensors
-from rlcompose.policyFiles import policyOf
-from rlcompose.ppo.groups import dealPicks
-from rlcompose.ppo.offers import asPicks, readOffers, sizesOf
-from rlcompose.ppo.policy import scorerOf
-from rlcompose.rollouts import Rollout
+from rlcompose.loop.evaluation import Evaluate
+from rlcompose.ppo.dispatch.groups import dealPicks
+from rlcompose.ppo.dispatch.offers import asPicks, readOffers, sizesOf
+from rlcompose.ppo.dispatch.policy import scorerOf
+from rlcompose.storage.policies import policyOf
 from rlcompose.visualize.animation import Look, saveAnimation
 
 SMALL = {"side": 2, "maxTimeStep": 6, "driversPerCell": 4, "tabularRounds": 1, "layerWidth": [4], "numMinibatches": 1}

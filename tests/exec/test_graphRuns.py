@@ -15,7 +15,7 @@ from rlcompose.conditions import parseCondition
 from rlcompose.exec import cli
 from rlcompose.exec.experiment import SCRIPTS
 from rlcompose.exec.trainGraphDQN import experiment
-from rlcompose.files import readArchive
+from rlcompose.storage.files import readArchive
 from rlcompose.visualize.animation import Look, saveAnimation
 
 PRETRAINED = ROOT / "trainedModels" / "pretrained" / "cover"

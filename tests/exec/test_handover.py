@@ -14,14 +14,14 @@ from support import ROOT, contentsOf, metricsOf, resultOf
 import rlcompose as rl
 from rlcompose import a3c
 from rlcompose.a3c.network import traceForward
+from rlcompose.buffers.rollouts import Rollout
 from rlcompose.conditions import parseCondition
 from rlcompose.exec import cli
 from rlcompose.exec.experiment import SCRIPTS
-from rlcompose.exec.stored import keysUnread
+from rlcompose.exec.experiment.stored import keysUnread
 from rlcompose.exec.trainHandover import Condition, buildWorld, experiment
-from rlcompose.rollouts import Rollout
 from rlcompose.visualize.animation import Look, saveAnimation
-from rlcompose.visualize.radioFigures import plotPath, plotSignals
+from rlcompose.visualize.plots.radioFigures import plotPath, plotSignals
 
 TINY = {"denseWidth": 4, "lstmWidth": 4, "maxTimeStep": 7, "roundSteps": 3, "numWorlds": 4, "maxEpisode": 16}
 TINY |= {"decayEpisodes": 24, "imitationEpisodes": 0, "logEvery": 8, "evaluateEvery": 8, "evaluationEpisodes": 5}

@@ -9,11 +9,11 @@ from support import ROOT, TINY, metricsOf, resultOf
 
 import rlcompose as rl
 from rlcompose import maddpg
-from rlcompose.console import Interrupted
 from rlcompose.environment.navigation import RewardNavigation
 from rlcompose.exec import cli
 from rlcompose.exec.trainNewcomer import experiment
-from rlcompose.files import readArchive
+from rlcompose.process.console import Interrupted
+from rlcompose.storage.files import readArchive
 
 TEAM = TINY | {"numFounders": 2, "numNeighbours": 1, "maxEpisode": 16, "learnInterval": 30, "compile": False}
 JOINED = TEAM | {"distilEpisodes": 2, "distilUpdates": 3}

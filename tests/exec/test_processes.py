@@ -10,7 +10,7 @@ from importlib.metadata import version
 import pytest
 from support import TINY, contentsOf, metricsOf, resultOf, runScript, start, waitFor
 
-from rlcompose.files import readArchive
+from rlcompose.storage.files import readArchive
 
 SCRIPT = "exec/trainMADDPG.py"
 LONG = TINY | {"numWolves": 1, "maxEpisode": 1202, "logEvery": 20, "evaluateEvery": 200, "saveEvery": 200}

@@ -16,8 +16,8 @@ from rlcompose.errors import NonFinite
 from rlcompose.exec import cli
 from rlcompose.exec.experiment import loadExperiment
 from rlcompose.exec.trainMADDPG import experiment as chase
-from rlcompose.files import readArchive
 from rlcompose.learning import rounds
+from rlcompose.storage.files import readArchive
 
 PAIR = TINY | {"numWolves": 1}
 TD3 = {"twinCritics": True, "targetNoise": 0.2, "actorDelay": 2}

@@ -16,8 +16,9 @@ import pandas
 import psutil
 import pytest
 
-from rlcompose.exec import sweep, sweepPlan
-from rlcompose.files import readArchive, readJson
+from rlcompose.exec import sweep
+from rlcompose.exec.experiment import sweepPlan
+from rlcompose.storage.files import readArchive, readJson
 from rlcompose.study import local
 from rlcompose.study.results import loadResults, readStudy
 
@@ -33,8 +34,8 @@ from neighbour import SIZE
 import rlcompose as rl
 from rlcompose.conditions import BOOKKEEPING, INPUT_FILE, RunCondition
 from rlcompose.exec.experiment import Experiment
-from rlcompose.logs import LossLog
-from rlcompose.policy import ActorPolicy
+from rlcompose.storage.logs import LossLog
+from rlcompose.loop.policy import ActorPolicy
 
 
 class Tiny(RunCondition):

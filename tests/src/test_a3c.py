@@ -13,11 +13,11 @@ from rlcompose.a3c.clusters import calinskiHarabasz
 from rlcompose.a3c.learner import Round
 from rlcompose.a3c.policy import readPolicy
 from rlcompose.a3c.runners import joinEpisodes
+from rlcompose.buffers.rollouts import Rollout
 from rlcompose.errors import DamagedFile
-from rlcompose.evaluation import playEpisodes
 from rlcompose.learning import Network
-from rlcompose.loop import buildEpisode
-from rlcompose.rollouts import Rollout
+from rlcompose.loop.episodes import buildEpisode
+from rlcompose.loop.evaluation import playEpisodes
 
 MODEL = a3c.RecurrentActorCritic(2, (0.5, 0.5), (0.5, 0.5), 8, 8)
 SIDES = a3c.Clusters(np.array([[-1.0], [1]]), np.ones(1))

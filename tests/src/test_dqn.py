@@ -7,11 +7,11 @@ import pytest
 import tensorflow as tf
 
 import rlcompose as rl
+from rlcompose.buffers.replay import asMiniBatch
 from rlcompose.dqn import ActEpsilonGreedy, NStepReplay, pickBest
 from rlcompose.dqn.learner import QModel, TrainDQN, TrainQ, maskedTarget
 from rlcompose.errors import NonFinite
 from rlcompose.learning import UpdateParameters
-from rlcompose.replay import asMiniBatch
 
 
 def counting(lengths, limit=50, reward=lambda state: -1 + 0 * state[..., 0]):

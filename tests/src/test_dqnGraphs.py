@@ -13,7 +13,7 @@ from rlcompose.environment.graphs import Family, Graph, MaxCut, VertexCover
 from rlcompose.environment.graphs.packing import Packing
 from rlcompose.environment.graphs.pieces import ObserveGraph
 from rlcompose.errors import DamagedFile
-from rlcompose.policyFiles import policyOf
+from rlcompose.storage.policies import policyOf
 
 
 def policyFor(model, problem):

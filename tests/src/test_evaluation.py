@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from rlcompose.evaluation import Evaluate, intervalOf, meanOf
 from rlcompose.exec.settings import ChaseCondition
 from rlcompose.exec.trainMADDPG import buildWorld
+from rlcompose.loop.evaluation import Evaluate
+from rlcompose.loop.summaries import intervalOf, meanOf
 
 CHASE = partial(buildWorld, ChaseCondition())
 

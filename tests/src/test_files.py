@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import rlcompose as rl
-from rlcompose import files
 from rlcompose.errors import DamagedFile
+from rlcompose.storage import files
 
 TREE = {"weights": [np.arange(6.0).reshape(2, 3)], "count": 2**100, "nothing": None}
 

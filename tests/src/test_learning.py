@@ -5,12 +5,12 @@ import pytest
 import tensorflow as tf
 
 import rlcompose as rl
+from rlcompose.buffers.replay import asMiniBatch
 from rlcompose.errors import NonFinite
 from rlcompose.learning import Actor, Critic, Network, SmoothTargetAction, UpdateParameters, rounds, tracing
 from rlcompose.learning import resetTargetParamToTrainParam as resetTargets
 from rlcompose.learning.models import valueAlong
 from rlcompose.learning.network import TENSORFLOW, clipEachByNorm, glorotParameters
-from rlcompose.replay import asMiniBatch
 
 
 def linear(kernel, bias=0.0):

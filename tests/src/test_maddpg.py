@@ -7,10 +7,10 @@ import pytest
 
 import rlcompose as rl
 from rlcompose import maddpg
+from rlcompose.buffers.replay import asMiniBatch
 from rlcompose.exec.settings import ChaseCondition
 from rlcompose.exec.trainMADDPG import buildWorld
 from rlcompose.learning import rounds
-from rlcompose.replay import asMiniBatch
 
 UNIT = rl.Bounded((-1.0,), (1.0,))
 TARGET = maddpg.actByPolicyTargetNoisyForNextState

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from rlcompose.memory import freeMemory
+from rlcompose.process.memory import freeMemory
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import rlcompose as rl
-from rlcompose.policy import ActorPolicy
-from rlcompose.policyFiles import savePolicies
+from rlcompose.loop.policy import ActorPolicy
+from rlcompose.storage.policies import savePolicies
 
 
 def constant(outputs, space):

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlcompose import BadInput, SampleFromMemory, getBuffer
+from rlcompose.buffers.replay import Experience, asMiniBatch, store
 from rlcompose.errors import NonFinite
-from rlcompose.replay import Experience, asMiniBatch, store
 
 
 def numbered(numbers):

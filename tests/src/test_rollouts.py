@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import rlcompose as rl
-from rlcompose.files import readArchive, writeArchive
-from rlcompose.rollouts import Rollout, estimateAdvantages
+from rlcompose.buffers.rollouts import Rollout, estimateAdvantages
+from rlcompose.storage.files import readArchive, writeArchive
 
 
 def test_returns_are_summed_backwards_from_the_last_value_and_stop_at_a_terminal():

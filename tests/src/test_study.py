@@ -8,7 +8,7 @@ import pandas
 import pytest
 
 from rlcompose.errors import BadInput, DamagedFile
-from rlcompose.files import writeJson, writeText
+from rlcompose.storage.files import writeJson, writeText
 from rlcompose.study.parcels import pack, unpack
 from rlcompose.study.plan import Study, nameRun
 from rlcompose.study.process import Job

@@ -14,10 +14,10 @@ from PIL import Image, ImageSequence
 from rlcompose.contracts import Recording
 from rlcompose.environment.particle import describeScene
 from rlcompose.errors import BadInput
-from rlcompose.trajectories import Trajectories, saveTrajectories
+from rlcompose.storage.trajectories import Trajectories, saveTrajectories
 from rlcompose.visualize import VisualizeGymPendulum, showTrajectory
 from rlcompose.visualize.animation import Look, saveAnimation
-from rlcompose.visualize.writers import Film, writeGif, writeMp4
+from rlcompose.visualize.scenes.writers import Film, writeGif, writeMp4
 
 BARE = ["trails", "touches", "text", "walls"]
 

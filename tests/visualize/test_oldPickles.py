@@ -9,7 +9,7 @@ import pytest
 from rlcompose.environment.particle import Cast
 from rlcompose.errors import BadInput
 from rlcompose.visualize import showTrajectory
-from rlcompose.visualize.oldPickles import loadOldChase
+from rlcompose.visualize.scenes.oldPickles import loadOldChase
 
 CAST = Cast(1, 1, 1)
 STATES = np.array([[[step / 8, 0, 1, 0], [1, step / 4, 0, 2], [-0.5, 0.5, 0, 0]] for step in range(4)])

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from rlcompose.errors import BadInput
-from rlcompose.files import writeJson
+from rlcompose.storage.files import writeJson
 from rlcompose.visualize import plotLearning, showTrajectory
-from rlcompose.visualize.curves import drawCurves
-from rlcompose.visualize.metrics import readClosing, readMetrics
-from rlcompose.visualize.panels import planPanels
-from rlcompose.visualize.repeats import dropRepeats
+from rlcompose.visualize.plots.curves import drawCurves
+from rlcompose.visualize.plots.metrics import readClosing, readMetrics
+from rlcompose.visualize.plots.panels import planPanels
+from rlcompose.visualize.plots.repeats import dropRepeats
 
 CHASE = """\
 episode,steps,seconds,wolvesReturn,sheepReturn,touches,wolvesCriticLoss,randomSheep.touches,pursuingWolves.touches
@@ -81,8 +81,8 @@ def test_yardsticks_are_labelled_lines_and_a_far_one_does_not_flatten_the_curve(
 
 def test_overlaid_runs_get_the_yardsticks_that_they_agree_on_and_a_summary_stands_for_one(makeRun, monkeypatch):
     drawn, runs = [], [makeRun(ONE_ROW, name) for name in "ab"]
-    monkeypatch.setattr("rlcompose.visualize.curves.drawCurves", lambda runs, closing: drawn.append(closing))
-    monkeypatch.setattr("rlcompose.visualize.figures.saveFigure", lambda *figure, dpi: None)
+    monkeypatch.setattr("rlcompose.visualize.plots.curves.drawCurves", lambda runs, closing: drawn.append(closing))
+    monkeypatch.setattr("rlcompose.visualize.plots.figures.saveFigure", lambda *figure, dpi: None)
     for own, run in enumerate(runs):
         evaluation = {"learned": {"x": own}, "rule": {"x": 5}}
         writeJson(run / "summary.json", "summary", {"episodes": 1, "steps": 1, "evaluation": evaluation})

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 
 from rlcompose.contracts import Recording
-from rlcompose.files import writeJson, writeText
+from rlcompose.storage.files import writeJson, writeText
+from rlcompose.storage.trajectories import Trajectories, saveTrajectories
 from rlcompose.study.crossTable import CrossTable, writeTable
 from rlcompose.study.results import errorPath, logPath, readRows, writePool
-from rlcompose.trajectories import Trajectories, saveTrajectories
 from rlcompose.visualize import report
-from rlcompose.visualize.bands import alignCurves, chooseColumns, drawBands
-from rlcompose.visualize.comparison import chooseMeasures, groupRuns, spread
-from rlcompose.visualize.factors import drawFactors
+from rlcompose.visualize.plots.bands import alignCurves, chooseColumns, drawBands
+from rlcompose.visualize.plots.comparison import chooseMeasures, groupRuns, spread
+from rlcompose.visualize.plots.factors import drawFactors
 
 NASTY = "<script>$x^$&"
 SCENE = {"kind": "discs", "stepSeconds": 0.1, "bodies": [{"role": role, "radius": 0.1} for role in ("wolf", "sheep")]}

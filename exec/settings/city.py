@@ -1,0 +1,147 @@
+"""The keys of trainDispatch's world, and the city and the reward that they describe."""
+
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from rlcompose.conditions import INPUT_FILE, RunCondition
+from rlcompose.conditions.base import NonNegative, Share
+from rlcompose.conditions.training import Switch
+from rlcompose.environment import city as cities
+from rlcompose.errors import BadInput
+from rlcompose.process.console import say
+from rlcompose.process.memory import checkFitsInMemory
+
+__all__ = ["buildCity", "buildReward"]
+
+_CITY_KEYS = ["side", "adjacency", "longestTrip", "citySeed", "trips", "numZones", "zones", "foldDates", "demandScale"]
+_CITY_KEYS += ["driversPerCell", "maxTimeStep", "fleetManagement", "forcedAcceptance", "tabularGamma", "tabularRounds"]
+
+
+MAX_CELLS = 2500
+
+Few: TypeAlias = Annotated[int, Field(ge=1, le=100)]
+Rings: TypeAlias = Annotated[int, Field(ge=0, le=100)]
+Neighbours: TypeAlias = Annotated[tuple[tuple[int, ...], ...], Field(max_length=MAX_CELLS)]
+
+
+class CityCondition(RunCondition):
+    """The keys of the world."""
+
+    side: Annotated[int, Field(ge=1, le=50)] = 6
+    """The map is a grid of side × side hexagons. The presets are 6 and 10."""
+    adjacency: Neighbours = ()
+    """Any other map, as each cell's neighbours, counted from 0: [[1],[0,2],[1]]."""
+    longestTrip: Annotated[int, Field(ge=1, le=5)] | None = None
+    """The most steps that a trip takes; null for 3, or 5 on a map of 100 cells or more."""
+    citySeed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    """Fixes the cells' demand. It is the same in training and evaluation, and for every seed."""
+    trips: Annotated[str | None, INPUT_FILE] = None
+    """A CSV or Parquet file of NYC TLC trip records, which gives the map and the demand."""
+    numZones: Annotated[int, Field(ge=2, le=263)] = 36
+    """How many of the trips' busiest zones are kept."""
+    zones: tuple[Annotated[int, Field(ge=1, le=263)], ...] = ()
+    """The zones to keep, by TLC's numbers, in place of the busiest."""
+    foldDates: bool | None = None
+    """True makes one day of all the trips' dates, false their mean day; null folds only sparse records."""
+    demandScale: Annotated[float, Field(gt=0, le=1000)] = 1
+    """A factor on the number of orders."""
+    driversPerCell: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    """Drivers that each cell starts with; null for 10, or with trips as many as the mean load needs."""
+    maxTimeStep: Annotated[int, Field(ge=1, le=144)] = 144
+    """The steps of ten minutes after which the day ends."""
+    fleetManagement: bool = False
+    """Offer idle drivers a free move to each neighbour."""
+    forcedAcceptance: bool = False
+    """Do not offer "stay"."""
+    orderValue: bool = False
+    """Let each candidate show its advantage by the tabular rule."""
+    neighbourRings: Rings = 0
+    """A cell also observes the mean observation of rings 1 to this."""
+    rewardSharing: Literal["own", "city", "rings", "neighbours", "potential", "balance"] = "own"
+    """With credit=cells, the income that a cell is paid: its own, the city's mean, the mean over its rings, a sum of
+    each ring's mean under either of two weightings, or none at all, which leaves only the balance."""
+    rewardRings: Rings | None = None
+    """The last ring that shares rewards; null for the longest trip, up to 5."""
+    balanceWeight: NonNegative = 0
+    """Also pay this × the balance of drivers and orders, averaged over those rings."""
+    tabularGamma: Share = 0.9
+    """The discount of the tabular rule and of orderValue."""
+    tabularRounds: Few = 24
+    """Rounds of 8 training days on which the tabular rule's values are fitted."""
+    bound: Switch = True
+    """End with the hindsight bound too, a linear program for each day."""
+
+    @model_validator(mode="after")
+    def _checkCity(self) -> Self:
+        if self.trips:
+            self.refuseUnused(["side", "adjacency", "longestTrip", "citySeed"], "with trips")
+        else:
+            self.refuseUnused(["numZones", "zones", "foldDates"], "without trips")
+        if self.zones:
+            self.refuseUnused(["numZones"], "with zones")
+        if self.adjacency:
+            self.refuseUnused(["side"], "with adjacency")
+        if self.rewardSharing in ("own", "city") and not self.balanceWeight:
+            self.refuseUnused(["rewardRings"], f"with rewardSharing={self.rewardSharing} and no balanceWeight")
+        if self.rewardSharing == "balance" and not self.balanceWeight:
+            raise ValueError("rewardSharing=balance pays nothing unless there is a balanceWeight")
+        if self.rewardSharing == "potential" and (self.rewardRings or 0) > 5:
+            raise ValueError("rewardSharing=potential has weights only up to rewardRings=5")
+        return self
+
+    def forPoliciesOf(self, trained: Self) -> Self:
+        """Read other trips onto the zones that the policies know."""
+        if bool(self.trips) != bool(trained.trips) or (self.numZones, self.zones) != (trained.numZones, trained.zones):
+            raise BadInput("a dispatcher knows the cells that it was trained on, and these keys would give it others")
+        if self.trips == trained.trips:
+            return self
+        zones = tuple(map(int, buildCity(trained)[0].cityMap.names or ()))
+        return self.model_copy(update={"zones": zones, "numZones": self.defaults()["numZones"]})
+
+
+def buildCity(condition: CityCondition) -> tuple[cities.City, cities.TabularAdvantage]:
+    """Give the city and its tabular rule. Both are kept, since reading trips and fitting values take seconds."""
+    file = Path(condition.trips or "")
+    version = (file.resolve(), file.stat().st_mtime_ns, file.stat().st_size) if file.is_file() else None
+    return _buildCity(CityCondition(**{key: getattr(condition, key) for key in _CITY_KEYS}), version)
+
+
+@lru_cache(maxsize=8)
+def _buildCity(condition: CityCondition, fileVersion: object) -> tuple[cities.City, cities.TabularAdvantage]:
+    if condition.trips:
+        cityMap, demand, drivers, _, report = cities.readCity(
+            condition.trips, condition.numZones, condition.foldDates, condition.zones
+        )
+        say(report)
+    else:
+        cityMap = cities.CityMap(condition.adjacency) if condition.adjacency else cities.hexagonalMap(condition.side)
+        longestTrip = condition.longestTrip or (3 if cityMap.numCells < 100 else 5)
+        demand, drivers = cities.drawDemand(cityMap, longestTrip, np.random.default_rng(condition.citySeed)), 10
+    demand = replace(demand, rates=condition.demandScale * demand.rates[: condition.maxTimeStep])
+    options = condition.driversPerCell or drivers, condition.fleetManagement, condition.forcedAcceptance
+    city = cities.City(cityMap, demand, *options)
+    needed = 300 * city.numSteps * (city.numDrivers + city.room)
+    checkFitsInMemory(needed, "this city", "lower driversPerCell or demandScale")
+    return city, cities.TabularAdvantage(city, condition.tabularGamma, condition.tabularRounds)
+
+
+def buildReward(condition: CityCondition, city: cities.City) -> cities.RewardFleet:
+    """Add up the shared income and the balance."""
+    cityMap, numCells = city.cityMap, city.numCells
+    rings = min(city.demand.longestTrip, 5) if condition.rewardRings is None else condition.rewardRings
+    shares = {
+        "own": lambda: np.eye(numCells),
+        "city": lambda: np.full((numCells, numCells), 1 / numCells),
+        "rings": lambda: cityMap.meanOverRings(0, rings),
+        "neighbours": lambda: cities.shareWithNeighbours(cityMap, rings),
+        "potential": lambda: cities.shareByRing(cityMap, cities.RING_POTENTIALS[: rings + 1]),
+    }.get(condition.rewardSharing)
+    terms: list[Any] = [cities.RewardIncome(city, shares())] if shares else []
+    if condition.balanceWeight:
+        terms.append(cities.RewardBalance(city, condition.balanceWeight * cityMap.meanOverRings(0, rings)))
+    return cities.RewardFleet(terms)

@@ -1,0 +1,155 @@
+"""The keys of trainGraphDQN."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from rlcompose.conditions import INPUT_FILE, RunCondition
+from rlcompose.conditions.base import Count, CountOrZero, Positive, Share
+from rlcompose.conditions.training import PoliciesFile, Rows, Switch
+from rlcompose.contracts import Array, World
+from rlcompose.dqn.policy import MAX_ROUNDS, GraphDesign, ModelName
+from rlcompose.environment.graphs import Family, Stock
+from rlcompose.environment.graphs.embeddings import EMBEDDINGS
+from rlcompose.environment.graphs.problems import PROBLEMS
+from rlcompose.environment.graphs.reading import readFolder
+from rlcompose.environment.graphs.sources import FamilyName, GraphSource, WeightsName
+from rlcompose.errors import BadInput
+from rlcompose.process.console import say
+from rlcompose.process.memory import checkFitsInMemory
+from rlcompose.storage.policies import loadPolicies
+
+__all__ = ["GraphCondition"]
+
+FAMILY_KEYS = {
+    "barabasiAlbert": ["edgesPerNode"],
+    "erdosRenyi": ["edgeProbability"],
+    "powerlawCluster": ["edgesPerNode", "triangleProbability"],
+}
+SHAPE_KEYS = ["edgesPerNode", "edgeProbability", "triangleProbability"]
+BY_PROBLEM = {"cover": {"nStep": 3, "gamma": 1.0}, "cut": {"nStep": 1, "gamma": 0.7}}
+
+
+class GraphCondition(RunCondition):
+    """A problem, its graphs, a network and n-step DQN."""
+
+    problem: Literal["cover", "cut"] = "cover"
+    """Minimum vertex cover or maximum cut."""
+    family: FamilyName = "barabasiAlbert"
+    """The random graphs: barabasiAlbert, erdosRenyi or powerlawCluster."""
+    numNodes: Annotated[tuple[Annotated[int, Field(ge=2, le=5000)], ...], Field(min_length=1, max_length=2)] = (15, 20)
+    """The smallest and the largest graph, or one size for all."""
+    edgesPerNode: Annotated[int, Field(ge=1, le=1000)] = 4
+    """barabasiAlbert and powerlawCluster: the edges that each new node brings."""
+    edgeProbability: Annotated[float, Field(gt=0, le=1)] = 0.15
+    """erdosRenyi: the chance of each edge."""
+    triangleProbability: Share = 0.05
+    """powerlawCluster: the chance of closing a triangle after each edge."""
+    weights: WeightsName = "uniform"
+    """The edge weights of a cut: uniform from 0 to 1, signs (±1), or ones."""
+    graphs: Annotated[str | None, INPUT_FILE] = None
+    """A folder of your own graph files, in place of random graphs. Two fifths are held out."""
+    exactSeconds: Annotated[float, Field(gt=0, le=86_400)] = 10
+    """The exact solver's time for each held-out graph. After it, the best answer found stands for the optimum."""
+
+    model: ModelName = "S2V_QN_1"
+    """The network: S2V_QN_1, S2V_QN_2, GCN_QN_1, W2V_QN or LINE_QN."""
+    width: Annotated[int, Field(ge=1, le=1024)] = 64
+    """The numbers that the network keeps for each node."""
+    numRounds: Annotated[int, Field(ge=1, le=MAX_ROUNDS)] = 5
+    """Rounds in which nodes hear from their neighbours."""
+    startFrom: PoliciesFile = None
+    """A run folder, or a file of policies, whose network is the first one. Lower epsilonStart with it."""
+
+    nStep: Annotated[int, Field(ge=1, le=1000)] | None = None
+    """The rewards in a replayed row; null for 3 with covers and 1 with cuts."""
+    gamma: Share | None = None
+    """The discount for each step; null for 1 with covers and 0.7 with cuts."""
+    learningRate: Positive = 0.001
+    """Adam's rate."""
+    minibatchSize: Rows = 32
+    """Replayed rows in each update."""
+    bufferSize: Count = 20_000
+    """Rows that the replay holds."""
+    learnInterval: Count = 4
+    """Steps between updates."""
+    learningStart: CountOrZero = 500
+    """The step of the first update."""
+    targetInterval: Count = 100
+    """Updates between copies to the target network."""
+    epsilonStart: Share = 1
+    """The chance of a random legal node at the first step."""
+    epsilonEnd: Share = 0.02
+    """That chance from epsilonSteps on."""
+    epsilonSteps: Count = 3000
+    """Steps over which the chance moves evenly."""
+    compile: Switch = True
+    """Trace the update into one graph. False runs it eagerly, for a debugger."""
+
+    maxEpisode: int = 640
+    numWorlds: int = 16
+    logEvery: int = 40
+    evaluateEvery: int = 80
+    evaluationEpisodes: int = 250
+    saveEvery: int = 80
+    threads: int = 1
+
+    @model_validator(mode="after")
+    def _checkKeys(self) -> Self:
+        if self.graphs:
+            self.refuseUnused(["family", "numNodes", "weights", *SHAPE_KEYS], "with a folder of graphs")
+        self.refuseUnused([key for key in SHAPE_KEYS if key not in FAMILY_KEYS[self.family]], f"with {self.family}")
+        if self.problem == "cover":
+            self.refuseUnused(["weights"], "for a cover")
+        if self.epsilonStart == self.epsilonEnd:
+            self.refuseUnused(["epsilonSteps"], "where epsilonStart equals epsilonEnd")
+        if self.numNodes[0] > self.numNodes[-1]:
+            raise ValueError(f"numNodes={list(self.numNodes)} must name the smaller size first")
+        if self.family != "erdosRenyi" and self.numNodes[0] <= self.edgesPerNode:
+            raise ValueError(f"numNodes must be more than edgesPerNode={self.edgesPerNode}")
+        if self.minibatchSize > self.bufferSize:
+            raise ValueError(f"minibatchSize={self.minibatchSize} is more than bufferSize={self.bufferSize} holds")
+        return self
+
+    def horizon(self) -> tuple[int, float]:
+        """Give nStep and gamma, as set or as suits the problem."""
+        nStep, gamma = BY_PROBLEM[self.problem].values()
+        return self.nStep or int(nStep), gamma if self.gamma is None else self.gamma
+
+    def source(self) -> GraphSource:
+        """Give the graphs."""
+        if self.graphs:
+            graphs = readFolder(Path(self.graphs), weighted=self.problem == "cut", warn=say)
+            return Stock([PROBLEMS[self.problem].prepare(graph) for graph in graphs])
+        shape = {key: getattr(self, key) for key in SHAPE_KEYS}
+        return Family(self.family, self.numNodes[0], self.numNodes[-1], self.weights, **shape)
+
+    def design(self) -> GraphDesign:
+        """Give the network's design."""
+        embeddingSize = EMBEDDINGS[self.model].size if self.model in EMBEDDINGS else 0
+        return GraphDesign(self.model, PROBLEMS[self.problem].numInputs + embeddingSize, self.width, self.numRounds)
+
+    def savedParameters(self) -> list[Array] | None:
+        """Give the parameters of `startFrom`, if there is one."""
+        if not self.startFrom:
+            return None
+        policy = loadPolicies(self.startFrom)[0]
+        if (theirs := getattr(policy, "design", "no graph network")) != self.design():
+            raise BadInput(
+                f"startFrom: {self.startFrom} holds {theirs}, and this run needs {self.design()}; "
+                "give the problem, model, width and numRounds that it was trained with"
+            )
+        return list(policy.parameters)
+
+    def memoryNeeded(self, world: World) -> int:
+        size, numNodes = world.observationSizes[0], world.maxTimeStep
+        activations = 4 * (self.numRounds + 2) * max(self.minibatchSize, self.numWorlds) * numNodes * self.width
+        return 4 * (2 * self.bufferSize * size + 3 * self.numWorlds * numNodes * size + activations)
+
+    def checkAgainst(self, world: World) -> None:
+        what = f"a run that replays {self.bufferSize:,} steps on graphs of up to {world.maxTimeStep:,} nodes"
+        checkFitsInMemory(self.memoryNeeded(world), what, "lower bufferSize, numWorlds or the graphs' size")
+        self.savedParameters()
+        if self.maxEpisode * world.maxTimeStep <= self.learningStart:
+            say(f"warning: learning starts at step {self.learningStart:,}, and maxEpisode={self.maxEpisode} ends first")

@@ -1,0 +1,51 @@
+"""What on-policy learners share: the steps since the last update, in order, and their advantages."""
+
+from typing import Any
+
+import numpy as np
+
+from rlcompose.buffers.replay import Experience
+from rlcompose.contracts import Array
+
+
+class Rollout:
+    """A buffer for the loop that keeps steps in order until they are taken."""
+
+    def __init__(self) -> None:
+        self._steps: list[Experience] = []
+
+    def __len__(self) -> int:
+        return len(self._steps)
+
+    def add(self, experience: Experience) -> None:
+        """Store one step of a batch of worlds."""
+        self._steps.append(experience)
+
+    def take(self) -> Experience:
+        """Give the steps, which must be of one batch, with time as a new first axis of every array, and forget them."""
+        steps, self._steps = self._steps, []
+
+        def stacked(field: Any) -> Any:
+            isListed = isinstance(field[0], list)
+            return [np.stack(agent) for agent in zip(*field, strict=True)] if isListed else np.stack(field)
+
+        return Experience(*map(stacked, zip(*steps, strict=True)))
+
+    def getState(self) -> list[Any]:
+        return [list(step) for step in self._steps]
+
+    def setState(self, state: list[Any]) -> None:
+        self._steps = [Experience(*step) for step in state]
+
+
+def estimateAdvantages(rewards: Array, values: Array, discounts: Array, gamma: float, lambda_: float = 1.0) -> Array:
+    """Give generalised advantages (Schulman et al., 2016). Time is the first axis.
+
+    `values` has one more step than `rewards`: that of the state after the last. `discounts` is 0 at a terminal step.
+    Adding `values[:-1]` gives the value targets; with a `lambda_` of 1 those are the returns, summed backwards.
+    """
+    errors = rewards + gamma * discounts * values[1:] - values[:-1]
+    advantages, later = np.empty_like(errors), 0.0
+    for time in reversed(range(len(errors))):
+        later = advantages[time] = errors[time] + gamma * lambda_ * discounts[time] * later
+    return advantages

@@ -1,0 +1,188 @@
+"""Episodes, and a run of them. `RunAlgorithm` owns the clock, and hands it down."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from rlcompose.buffers.replay import perAgent
+from rlcompose.contracts import Array, IsTerminal, PerAgent, Recording, State, World
+from rlcompose.errors import NonFinite
+from rlcompose.loop.steps import Outcome, RunTimeStep, SampleOneStep, Step, ofWorld
+from rlcompose.process.console import say
+
+Savers: TypeAlias = Sequence[Callable[[], Any]] | Callable[[], Any]
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """The episodes that one call of `RunEpisode` played: one, or a batch."""
+
+    steps: Sequence[Step]
+    rewards: Array
+    """(episodes, steps, agents)"""
+    lengths: Array
+    isBatch: bool
+    label: str = ""
+    """Whose turn it was, where learners take turns."""
+
+    def recording(self) -> Recording:
+        """Stack the steps into arrays."""
+        states = np.array([self.steps[0].state, *(step.nextState for step in self.steps)])
+        actions = zip(*(perAgent(step.action, self.isBatch) for step in self.steps), strict=True)
+        states = states.swapaxes(0, 1) if self.isBatch else states[None]
+        return Recording(states, [np.stack(agent, axis=1) for agent in actions], self.rewards, self.lengths)
+
+    def trajectory(self, episode: int) -> list[Step]:
+        """List one episode's (state, action, reward, nextState)."""
+        if not self.isBatch:
+            return list(self.steps)
+
+        return [
+            Step(
+                step.state[episode], ofWorld(step.action, episode), self.rewards[episode, time], step.nextState[episode]
+            )
+            for time, step in enumerate(self.steps[: self.lengths[episode]])
+        ]
+
+
+@dataclass(frozen=True)
+class RunEpisode:
+    """Play one episode, or `numWorlds` side by side. A world that ends early waits, masked, for the others.
+
+    `beforeEpisode(numWorlds)` lets an actor clear its memory. `afterEpisode(replayBuffer, runTime)` lets a learner use
+    the steps that it still holds; like all learning, it is left out when there is no buffer.
+    """
+
+    reset: Callable[..., State]
+    runTimeStep: Callable[..., Outcome]
+    maxTimeStep: int
+    isTerminal: IsTerminal
+    agentStatus: Callable[[State], PerAgent] | None = field(default=None, kw_only=True)
+    beforeEpisode: Callable[[int], Any] | None = field(default=None, kw_only=True)
+    afterEpisode: Callable[[Any, int], Any] | None = field(default=None, kw_only=True)
+
+    def __call__(self, replayBuffer: Any = None, runTime: int = 0, numWorlds: int | None = None) -> Episodes:
+        state = self.reset() if numWorlds is None else self.reset(numWorlds)
+        playing, lengths = np.ones(numWorlds or 1, bool), np.zeros(numWorlds or 1, int)
+        outcomes, seen = list[Outcome](), None
+        if self.beforeEpisode:
+            self.beforeEpisode(len(playing))
+        while len(outcomes) < self.maxTimeStep and (numPlaying := int(np.count_nonzero(playing))):
+            mask = None if numWorlds is None else playing
+            try:
+                outcome = self.runTimeStep(state, replayBuffer, runTime, self.isTerminal, self.agentStatus, mask, seen)
+            except NonFinite as error:
+                raise NonFinite(f"{error} at step {runTime:,}") from None
+            outcomes.append(outcome)
+            lengths, seen = lengths + playing, outcome.nextObservation
+            state, playing, runTime = outcome.step.nextState, outcome.goesOn, runTime + numPlaying
+        if self.afterEpisode and replayBuffer is not None:
+            self.afterEpisode(replayBuffer, runTime)
+        rewards = np.array([outcome.rewards for outcome in outcomes]).transpose(2, 0, 1)
+        return Episodes([outcome.step for outcome in outcomes], rewards, lengths, numWorlds is not None)
+
+
+def listSavers(savers: Savers) -> Sequence[Callable[[], Any]]:
+    """Accept one saver in place of a list."""
+    return [savers] if callable(savers) else savers
+
+
+class RunAlgorithm:
+    """Play `maxEpisode` episodes, `numWorlds` at a time if given, and call each saver after each episode.
+
+    The trajectory holds the latest `keepEpisodes` episodes; None keeps all. `numAgents` is how many agents' returns
+    are printed every `printEpsFrequency` episodes.
+    """
+
+    def __init__(
+        self,
+        runEpisode: Callable[[Any, int, int | None], Episodes],
+        maxEpisode: int,
+        saveModels: Savers = (),
+        numAgents: int = 1,
+        printEpsFrequency: int = 1000,
+        *,
+        numWorlds: int | None = None,
+        keepEpisodes: int | None = 10,
+    ) -> None:
+        self.runEpisode, self.maxEpisode, self.numWorlds = runEpisode, int(maxEpisode), numWorlds
+        self.saveModels = listSavers(saveModels)
+        self.numAgents, self.printEpsFrequency, self.keepEpisodes = numAgents, printEpsFrequency, keepEpisodes
+        self.episode = self.runTime = 0
+
+    def batches(self, replayBuffer: Any) -> Iterator[Episodes]:
+        """Play on from where the counters stand, and pause after each batch: the moment for a checkpoint."""
+        while self.episode < self.maxEpisode:
+            numWorlds = self.numWorlds and min(self.numWorlds, self.maxEpisode - self.episode)
+            episodes, savers = self._play(replayBuffer, numWorlds)
+            self.runTime += int(episodes.lengths.sum())
+            for _ in episodes.lengths:
+                self.episode += 1
+                for save in savers:
+                    save()
+            yield episodes
+        for save in self.saveModels:
+            if hasattr(save, "finish"):
+                save.finish()
+
+    def _play(self, replayBuffer: Any, numWorlds: int | None) -> tuple[Episodes, Sequence[Callable[[], Any]]]:
+        """Play a batch of at most `numWorlds`, and name the savers that tick for it."""
+        return self.runEpisode(replayBuffer, self.runTime, numWorlds), self.saveModels
+
+    def __call__(self, replayBuffer: Any) -> tuple[list[float], list[tuple[Any, ...]]]:
+        """Give the running mean of the reward summed over all agents, and the trajectory."""
+        returns: list[Array] = []
+        latest: deque[tuple[Episodes, int]] = deque(maxlen=self.keepEpisodes)
+        if self.episode == self.maxEpisode:
+            self.episode = 0  # called again, it plays as many episodes more, on the same clock
+        with threadpool_limits(1):  # or NumPy's idle threads spin on the cores that TensorFlow needs
+            for episodes in self.batches(replayBuffer):
+                for index, episodeReturns in enumerate(episodes.rewards.sum(axis=1)):
+                    returns.append(episodeReturns)
+                    latest.append((episodes, index))
+                    if self.printEpsFrequency and len(returns) % self.printEpsFrequency == 0:
+                        means = np.mean(returns[-self.printEpsFrequency :], axis=0)[: self.numAgents]
+                        say(f"episode {len(returns):,}: mean returns {np.round(means, 2).tolist()}")
+        meanRewards = np.cumsum([agents.sum() for agents in returns]) / np.arange(1, len(returns) + 1)
+        return meanRewards.tolist(), [tuple(step) for episodes, index in latest for step in episodes.trajectory(index)]
+
+    def getState(self) -> dict[str, Any]:
+        return {"episode": self.episode, "runTime": self.runTime}
+
+    def setState(self, state: dict[str, Any]) -> None:
+        self.episode, self.runTime = state["episode"], state["runTime"]
+
+
+def buildEpisode(
+    world: World,
+    actOneStep: Callable[[Any, int], Any],
+    learnFromBuffer: Callable[[Any, int], Any] | None,
+    *,
+    beforeEpisode: Callable[[int], Any] | None = None,
+    afterEpisode: Callable[[Any, int], Any] | None = None,
+) -> RunEpisode:
+    """Wire the usual step and episode around a world."""
+    step = RunTimeStep(actOneStep, SampleOneStep(world.transit, world.reward), learnFromBuffer, world.observe)
+    hooks: dict[str, Any] = {"beforeEpisode": beforeEpisode, "afterEpisode": afterEpisode}
+    return RunEpisode(world.reset, step, world.maxTimeStep, world.isTerminal, agentStatus=world.agentStatus, **hooks)
+
+
+def buildLoop(
+    world: World,
+    actOneStep: Callable[[Any, int], Any],
+    learnFromBuffer: Callable[[Any, int], Any] | None,
+    maxEpisode: int,
+    numWorlds: int = 1,
+    *,
+    beforeEpisode: Callable[[int], Any] | None = None,
+    afterEpisode: Callable[[Any, int], Any] | None = None,
+) -> RunAlgorithm:
+    """Wire the usual loop around a world. A single world goes unbatched, which is quicker."""
+    runEpisode = buildEpisode(
+        world, actOneStep, learnFromBuffer, beforeEpisode=beforeEpisode, afterEpisode=afterEpisode
+    )
+    return RunAlgorithm(runEpisode, maxEpisode, numWorlds=numWorlds if numWorlds > 1 else None)

@@ -1,0 +1,145 @@
+"""Measuring policies in self-play and against scripted opponents. Every matchup of every run has the same starts."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from rlcompose.contracts import Array, NamedGenerators, Policy, Recording, Remembers, Rng, ScriptedPolicy, State, World
+from rlcompose.errors import BadInput
+from rlcompose.loop.episodes import RunEpisode
+from rlcompose.loop.steps import RunTimeStep, SampleOneStep
+from rlcompose.loop.summaries import Scores, summarise
+from rlcompose.state import Generators
+from rlcompose.storage.trajectories import Trajectories
+
+LEARNED = "learned"
+"""The matchup in which no agent is scripted."""
+EVALUATION_SEED = 2**63
+"""Of closing evaluations. Like the next, it lies beyond every training seed."""
+VALIDATION_SEED = 2**63 + 1
+"""Of the measurements during training."""
+
+BATCH_BYTES = 200_000_000
+"""The most that the states of one batch of evaluation episodes take."""
+
+
+def playEpisodes(
+    world: World,
+    policies: Sequence[Policy],
+    scripts: Mapping[int, ScriptedPolicy | int],
+    numEpisodes: int,
+    rng: Rng,
+    sample: bool = True,
+    maxTimeStep: int | None = None,
+) -> Recording:
+    """Play one batch without learning. Agents that have a script follow it instead of their policy."""
+    roles = [scripts.get(agent, agent) for agent in range(len(world.actionSpaces))]
+    chosen: list[Any] = [policies[role] if isinstance(role, int) else role for role in roles]
+    players = [player.start() if isinstance(player, Remembers) else player for player in chosen]
+    isObserved = any(isinstance(role, int) for role in roles)
+
+    def act(state: State, runTime: int) -> list[Array]:
+        observations = world.observe(state) if isObserved else [None] * len(roles)
+        return [
+            player(observation, rng if sample else None) if isinstance(role, int) else player(state, rng)
+            for role, player, observation in zip(roles, players, observations, strict=True)
+        ]
+
+    runTimeStep = RunTimeStep(act, SampleOneStep(world.transit, world.reward), None)
+    limit = min(world.maxTimeStep, maxTimeStep or world.maxTimeStep)
+    runEpisode = RunEpisode(world.reset, runTimeStep, limit, world.isTerminal, agentStatus=world.agentStatus)
+    return runEpisode(numWorlds=numEpisodes).recording()
+
+
+def score(world: World, recording: Recording) -> Scores:
+    """Give each episode's measures, and each team's return as the mean over its members."""
+    returns = recording.rewards.sum(axis=1)
+    scores = {name: np.asarray(measure(recording), float) for name, measure in world.measures.items()}
+    for name, values in scores.items():
+        if values.shape != recording.lengths.shape:
+            raise BadInput(f"the measure {name} must give a number for each episode, not the shape {values.shape}")
+    return scores | {f"{team}Return": returns[:, list(members)].mean(axis=1) for team, members in world.teams.items()}
+
+
+def _inHindsight(world: World, recording: Recording, name: str) -> Scores:
+    known, unknown = world.hindsight[name](recording), np.full(len(recording.lengths), np.nan)
+    return {measure: np.asarray(known.get(measure, unknown), float) for measure in score(world, recording)}
+
+
+def checkPoliciesFit(policies: Sequence[Policy], world: World, source: object) -> None:
+    """Refuse saved policies that observe or act otherwise than a world's agents. Spare ones at the end are let be."""
+    ours = list(zip(world.observationSizes, world.actionSpaces, strict=True))
+    theirs = [
+        (getattr(policy, "observationSize", size), getattr(policy, "space", space))
+        for policy, (size, space) in zip(policies, ours, strict=False)
+    ]
+    if theirs != ours:
+        raise BadInput(f"the policies of {source} do not fit a world whose agents observe {world.observationSizes}")
+
+
+def _joined(batches: Sequence[Recording]) -> Recording:
+    """Put batches together, each padded to the steps of the longest."""
+    numSteps = max(batch.rewards.shape[1] for batch in batches)
+
+    def join(part: Callable[[Recording], Array], mode: Any = "constant") -> Array:
+        padded = []
+        for batch in batches:
+            widths = [(0, (numSteps - batch.rewards.shape[1]) * (axis == 1)) for axis in range(part(batch).ndim)]
+            padded.append(np.pad(part(batch), widths, mode))
+        return np.concatenate(padded)
+
+    actions = [join(lambda batch: batch.actions[agent]) for agent in range(len(batches[0].actions))]  # noqa: B023
+    lengths = np.concatenate([batch.lengths for batch in batches])
+    return Recording(join(lambda batch: batch.states, "edge"), actions, join(lambda batch: batch.rewards), lengths)
+
+
+@dataclass(frozen=True)
+class Evaluate:
+    """Play matchups in fresh worlds, with generators of their own, so that evaluating never disturbs training."""
+
+    buildWorld: Callable[[NamedGenerators], World]
+    numEpisodes: int
+    seed: int = EVALUATION_SEED
+    sample: bool | None = None
+    """Whether learned policies sample their actions; None leaves that to the world."""
+    split: Literal["validation", "test"] = "test"
+
+    def _batchWidth(self, world: World) -> int:
+        width = min(1000 if world.isPure else 100, 200_000 // (world.maxTimeStep * len(world.actionSpaces)))
+        if world.isPure:  # another world's start is measured, so that this one's draws stay as they are
+            width = min(width, BATCH_BYTES // (world.maxTimeStep * self.buildWorld(Generators(0)).reset().nbytes))
+        return max(width, 1)
+
+    def _play(self, policies: Sequence[Policy], matchup: str) -> Iterator[tuple[World, Recording]]:
+        """Play a matchup in batches that fit in memory."""
+        generators = Generators(self.seed)
+        world, rng = self.buildWorld(generators), generators("actions")
+        world = replace(world, reset=world.heldOut.get(self.split, world.reset))
+        scripts = {} if matchup in (LEARNED, *world.hindsight) else world.matchups[matchup]
+        width, sample = self._batchWidth(world), world.samplesPolicies if self.sample is None else self.sample
+        for done in range(0, self.numEpisodes, width):
+            yield world, playEpisodes(world, policies, scripts, min(width, self.numEpisodes - done), rng, sample)
+
+    def scores(self, policies: Sequence[Policy], matchup: str = LEARNED) -> Scores:
+        """Give every episode's measures in one matchup, or by one yardstick of hindsight."""
+        batches = [
+            _inHindsight(world, recording, matchup) if matchup in world.hindsight else score(world, recording)
+            for world, recording in self._play(policies, matchup)
+        ]
+        return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+
+    def __call__(self, policies: Sequence[Policy], matchups: Iterable[str]) -> dict[str, dict[str, Any]]:
+        """Play some matchups, and summarise them."""
+        return summarise({matchup: self.scores(policies, matchup) for matchup in matchups})
+
+    def record(self, policies: Sequence[Policy], matchup: str = LEARNED) -> Trajectories:
+        """Keep one matchup's episodes, with what it takes to draw them."""
+        worlds, batches = zip(*self._play(policies, matchup), strict=True)
+        world, recording = worlds[0], _joined(batches)
+        if world.physicsFrames is None:
+            return Trajectories(recording, world.scene)
+        steps = range(recording.rewards.shape[1])
+        frames = [world.physicsFrames(recording.states[:, t], [own[:, t] for own in recording.actions]) for t in steps]
+        return Trajectories(recording, world.scene, np.stack(frames, axis=1)[..., :2].astype(np.float32))

@@ -1,0 +1,165 @@
+"""The loop that every algorithm runs on: a step, an episode, a run. It serves one world or a batch of them.
+
+One clock, `runTime`, counts the steps of all worlds from 0. `RunAlgorithm` owns it and hands it down.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rlcompose.buffers.replay import Experience, perAgent, store
+from rlcompose.contracts import Array, IsTerminal, PerAgent, State, Status, neverTerminal
+from rlcompose.errors import requireFinite
+
+_ONE_WORLD = np.ones(1, bool)
+
+
+class Step(NamedTuple):
+    """A step as the pieces gave it."""
+
+    state: State
+    action: Any
+    reward: Any
+    nextState: State
+
+
+class Outcome(NamedTuple):
+    """A step, what it earned (agents, worlds), which worlds go on after it, and what the agents see next."""
+
+    step: Step
+    rewards: Array
+    goesOn: Array
+    nextObservation: Any
+
+
+@dataclass(frozen=True)
+class SampleOneStep:
+    """Move the world and give (reward, nextState)."""
+
+    transit: Callable[[State, Any], State]
+    getReward: Callable[[State, Any, State], Any]
+
+    def __call__(self, state: State, action: Any) -> tuple[Any, State]:
+        nextState = self.transit(state, action)
+        return self.getReward(state, action, nextState), nextState
+
+
+@dataclass(frozen=True)
+class StartLearn:
+    """Tell whether a learning round is due at a step."""
+
+    learningStartBufferSize: int
+    learnInterval: int
+
+    def __call__(self, runTime: int) -> bool:
+        return runTime >= self.learningStartBufferSize and runTime % self.learnInterval == 0
+
+
+@dataclass(frozen=True)
+class LearnFromBuffer:
+    """Hand a minibatch to `trainModels` whenever a round is due."""
+
+    learningStartBufferSize: int
+    sampleFromMemory: Callable[[Any], Any]
+    trainModels: Callable[[Any], Any]
+    learnInterval: int = 1
+
+    def __call__(self, replayBuffer: Any, runTime: int) -> None:
+        self.catchUp(replayBuffer, range(runTime, runTime + 1))
+
+    @cached_property
+    def _isDue(self) -> StartLearn:
+        return StartLearn(self.learningStartBufferSize, self.learnInterval)
+
+    def catchUp(self, replayBuffer: Any, runTimes: range) -> None:
+        """Run the rounds that some steps owe; in one call, if `trainModels` has `inTurn`."""
+        miniBatches = [self.sampleFromMemory(replayBuffer) for runTime in runTimes if self._isDue(runTime)]
+        if miniBatches and hasattr(self.trainModels, "inTurn"):
+            self.trainModels.inTurn(miniBatches)
+        else:
+            for miniBatch in miniBatches:
+                self.trainModels(miniBatch)
+
+
+def ofWorld(batch: Any, world: int | slice) -> Any:
+    """Pick one world, or a slice of them, from a batch's array or from each agent's entry."""
+    return batch[world] if isinstance(batch, np.ndarray) else [entry[world] for entry in batch]
+
+
+def byAgentAndWorld(values: Any, numWorlds: int) -> Array:
+    """Spread rewards, terminals or statuses to (agents, worlds), whether they come bare, listed or as constants."""
+    if not isinstance(values, list | tuple):
+        if np.ndim(values):
+            return np.asarray(values, float).reshape(-1, numWorlds)
+        values = [values]
+    table = np.empty((len(values), numWorlds))
+    for agent, value in enumerate(values):
+        table[agent] = value
+    return table
+
+
+@dataclass(frozen=True)
+class RunTimeStep:
+    """Observe, act, move the world, store the step and let the learner hear of it."""
+
+    actOneStep: Callable[[Any, int], Any]
+    sampleOneStep: Callable[[State, Any], tuple[Any, State]]
+    learnFromBuffer: Callable[[Any, int], Any] | None
+    observe: Callable[[State], Any] | None = None
+
+    def __call__(
+        self,
+        state: State,
+        replayBuffer: Any,
+        runTime: int,
+        isTerminal: IsTerminal = neverTerminal,
+        agentStatus: Callable[[State], PerAgent] | None = None,
+        playing: Array | None = None,
+        observation: Any = None,
+    ) -> Outcome:
+        """`playing` marks a batch's unfinished worlds and is None for one world. Without a buffer nothing is learned.
+
+        `observation` is the last step's `nextObservation`, which saves observing each state twice.
+        """
+        isBatch = playing is not None
+        playing = _ONE_WORLD if playing is None else playing
+        numWorlds, numPlaying = len(playing), int(np.count_nonzero(playing))
+
+        observation = self._observe(state) if observation is None else observation
+        action = self.actOneStep(observation, runTime)
+        reward, nextState = self.sampleOneStep(state, action)
+        rewards = byAgentAndWorld(reward, numWorlds)
+        if numPlaying < numWorlds:
+            nextState = np.where(playing.reshape(-1, *[1] * (np.ndim(state) - 1)), nextState, state)
+            rewards = np.where(playing, rewards, 0)
+        requireFinite(nextState, "the state is")
+        requireFinite(rewards, "the reward is")
+
+        terminal = isTerminal(nextState)
+        goesOn = playing if terminal is False else playing & ~byAgentAndWorld(terminal, numWorlds).any(axis=0)
+        discounts, present = goesOn[None].repeat(len(rewards), axis=0), playing[None].repeat(len(rewards), axis=0)
+        if agentStatus:
+            before, after = (byAgentAndWorld(agentStatus(moment), numWorlds) for moment in (state, nextState))
+            present &= before == Status.PLAYING
+            discounts &= after != Status.TERMINATED
+            goesOn, rewards = goesOn & (after == Status.PLAYING).any(axis=0), rewards * present
+
+        nextObservation = self._observe(nextState)
+        if replayBuffer is not None:
+            seen, seenNext = perAgent(observation, isBatch), perAgent(nextObservation, isBatch)
+            store(replayBuffer, Experience(seen, perAgent(action, isBatch), rewards, seenNext, discounts, present))
+            self._learn(replayBuffer, range(runTime, runTime + numPlaying))
+        return Outcome(Step(state, action, reward, nextState), rewards, goesOn, nextObservation)
+
+    def _observe(self, state: State) -> Any:
+        return self.observe(state) if self.observe else state
+
+    def _learn(self, replayBuffer: Any, runTimes: range) -> None:
+        if catchUp := getattr(self.learnFromBuffer, "catchUp", None):
+            catchUp(replayBuffer, runTimes)
+        elif self.learnFromBuffer:
+            for runTime in runTimes:
+                self.learnFromBuffer(replayBuffer, runTime)

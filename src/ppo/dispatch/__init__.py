@@ -1,0 +1,1 @@
+"""Hierarchical PPO for a city's cells in groups."""

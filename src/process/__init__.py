@@ -1,0 +1,1 @@
+"""The process that a script runs in: its console, memory, threads and signals."""

@@ -1,0 +1,160 @@
+"""Stored files: written whole or not at all, versioned, checked when read, and never a pickle.
+
+An archive is an ordinary `.npz`. Its entry `header.json` holds the format's name and version and a tree of JSON
+values, in which `{"array": NAME}` stands for the entry `NAME.npy`.
+"""
+
+import io
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+
+from rlcompose.errors import BadInput, DamagedFile, RunFailed, reading
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+FORMAT_VERSIONS = {
+    "condition": 1,
+    "summary": 2,
+    "policies": 2,
+    "trajectories": 1,
+    "model": 1,
+    "checkpoint": 2,
+    "rows": 1,
+    "study": 2,
+    "pool": 2,
+}
+_REQUIRED_KEYS = {"condition": ("experiment", "ownScript", "settings"), "summary": ("episodes", "steps", "evaluation")}
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[None]:
+    """Turn a failure of the disk into an error that names the file."""
+    try:
+        yield
+    except OSError as error:
+        raise RunFailed(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def _syncFolder(folder: Path) -> None:
+    """Make a rename outlast a power cut, where the system lets a folder be synced."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Give a scratch path that takes the place of `path` once it is safely on disk. Makes the folder."""
+    path = Path(path)
+    partial = path.with_name(f".partial-{path.name}")
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield partial
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            partial.replace(path)
+            _syncFolder(path.parent)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def filesOf(source: Path) -> dict[Path, Path]:
+    """List a folder's files by their paths within it, without hidden ones. A file stands for itself."""
+    if not source.is_dir():
+        return {Path(): source}
+    names = (path.relative_to(source) for path in source.rglob("*") if path.is_file())
+    return {name: source / name for name in names if not any(part.startswith(".") for part in name.parts)}
+
+
+def writeText(path: PathLike, text: str) -> None:
+    """Replace a file with UTF-8 text."""
+    with replacing(path) as partial:
+        partial.write_bytes(text.encode())
+
+
+def _stamp(kind: str) -> dict[str, Any]:
+    return {"format": kind, "formatVersion": FORMAT_VERSIONS[kind]}
+
+
+def _checkStamp(path: PathLike, kind: str, header: Any) -> None:
+    if not isinstance(header, dict) or header.get("format") != kind or not isinstance(header.get("formatVersion"), int):
+        raise DamagedFile(f"{path} is not an rlcompose {kind} file")
+    if header["formatVersion"] > FORMAT_VERSIONS[kind]:
+        raise BadInput(
+            f"{path} has version {header['formatVersion']} of the {kind} format, and this rlcompose reads up to "
+            f"version {FORMAT_VERSIONS[kind]}; upgrade rlcompose"
+        )
+
+
+@contextmanager
+def _reading(path: PathLike) -> Iterator[IO[bytes]]:
+    with reading(path):
+        file = Path(path).open("rb")  # noqa: SIM115
+    with file:
+        try:
+            yield file
+        except BadInput:
+            raise
+        except (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, KeyError, RuntimeError) as error:
+            raise DamagedFile(f"{path} is damaged: {error}") from error
+
+
+def writeJson(path: PathLike, kind: str, content: Mapping[str, Any]) -> None:
+    """Store a mapping as JSON, under its format's name and version."""
+    writeText(path, json.dumps({**_stamp(kind), **content}, indent=2, allow_nan=False) + "\n")
+
+
+def readJson(path: PathLike, kind: str) -> dict[str, Any]:
+    """Read what `writeJson` stored."""
+    with _reading(path) as file:
+        content = json.load(file)
+    _checkStamp(path, kind, content)
+    if missing := [key for key in _REQUIRED_KEYS.get(kind, ()) if key not in content]:
+        raise DamagedFile(f"{path} is damaged: it has no {missing[0]}")
+    return content
+
+
+def writeArchive(path: PathLike, kind: str, tree: Any) -> None:
+    """Store nested dicts and lists of arrays and JSON values. Equal trees give equal bytes."""
+    with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
+
+        def store(node: Any, name: str) -> Any:
+            if isinstance(node, np.ndarray):
+                with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as entry:
+                    np.lib.format.write_array(entry, node, allow_pickle=False)
+                return {"array": name}
+            if isinstance(node, Mapping):
+                return {key: store(child, f"{name}/{key}".lstrip("/")) for key, child in node.items()}
+            if isinstance(node, list | tuple):
+                return [store(child, f"{name}/{index}".lstrip("/")) for index, child in enumerate(node)]
+            return node.item() if isinstance(node, np.generic) else node
+
+        archive.writestr(zipfile.ZipInfo("header.json"), json.dumps({**_stamp(kind), "content": store(tree, "")}))
+
+
+def readArchive(path: PathLike, kind: str) -> Any:
+    """Read what `writeArchive` stored. Every entry is read whole, so that its checksum is verified."""
+    with _reading(path) as file, zipfile.ZipFile(file) as archive:
+
+        def load(node: Any) -> Any:
+            if isinstance(node, dict) and node.keys() == {"array"} and isinstance(node["array"], str):
+                return np.lib.format.read_array(io.BytesIO(archive.read(f"{node['array']}.npy")), allow_pickle=False)
+            if isinstance(node, dict):
+                return {key: load(child) for key, child in node.items()}
+            return [load(child) for child in node] if isinstance(node, list) else node
+
+        header = json.loads(archive.read("header.json"))
+        _checkStamp(path, kind, header)
+        return load(header["content"])

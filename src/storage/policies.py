@@ -1,0 +1,54 @@
+"""Policies on disk. A file names each policy's kind, and only the kinds that ship with rlcompose are ever imported."""
+
+import importlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol, TypeAlias
+
+from rlcompose.contracts import Policy
+from rlcompose.errors import BadInput, DamagedFile
+from rlcompose.storage.files import PathLike, readArchive, writeArchive
+from rlcompose.storage.snapshots import findInRun
+
+READERS = {
+    "actor": "rlcompose.loop.policy",
+    "graphQ": "rlcompose.dqn.policy",
+    "recurrent": "rlcompose.a3c.policy",
+    "dispatcher": "rlcompose.ppo.dispatch.policy",
+}
+"""For each kind, the module whose `readPolicy(tree)` undoes `asTree`."""
+PolicyKinds: TypeAlias = Mapping[str, Callable[[Any], Policy]]
+"""For each kind of a user's own, the function that undoes `asTree`."""
+
+
+class StoredPolicy(Policy, Protocol):
+    """A policy that a run can keep. It is a copy: further training does not change it."""
+
+    def asTree(self) -> dict[str, Any]:
+        """Give its `kind` and all that it takes to rebuild it, as arrays and JSON values."""
+
+
+def policyOf(tree: Mapping[str, Any], kinds: PolicyKinds | None = None) -> Any:
+    """Rebuild a policy of a kind that ships, or of one of the user's own `kinds`."""
+    if kinds and tree["kind"] in kinds:
+        return kinds[tree["kind"]](tree)
+    if tree["kind"] not in READERS:
+        kind = repr(tree["kind"])
+        raise BadInput(
+            f"nothing here opens a policy of kind {kind}; give the function that undoes its asTree to the script's "
+            f"Experiment as policyKinds={{{kind}: read}}, and to loadPolicies as kinds"
+        )
+    return importlib.import_module(READERS[tree["kind"]]).readPolicy(tree)
+
+
+def savePolicies(policies: Sequence[StoredPolicy], path: PathLike) -> None:
+    """Write a `policies.npz`."""
+    writeArchive(path, "policies", {"agents": [policy.asTree() for policy in policies]})
+
+
+def loadPolicies(folder: PathLike, snapshot: int | None = None, *, kinds: PolicyKinds | None = None) -> list[Any]:
+    """Load a `policy(observations, rng=None)` for each agent, from a run folder, one of its snapshots or a file."""
+    path = findInRun(folder, "policies", snapshot)
+    try:
+        return [policyOf(agent, kinds) for agent in readArchive(path, "policies")["agents"]]
+    except KeyError as error:
+        raise DamagedFile(f"{path} is damaged: it has no {error.args[0]}") from error

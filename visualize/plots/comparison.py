@@ -1,0 +1,97 @@
+"""Gather a study's runs into conditions, and choose what a report shows of them."""
+
+import difflib
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from rlcompose.errors import BadInput
+from rlcompose.loop.evaluation import LEARNED
+from rlcompose.study import statistics
+from rlcompose.study.statistics import Estimate
+
+Row = Mapping[str, Any]
+Item = TypeVar("Item")
+
+CLOCKS = ("episodes", "steps", "seconds", "stepsPerSecond")
+MAX_SHOWN = 8
+"""The most conditions that are told apart by colour, compared in pairs or animated."""
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """One condition's finished runs, as rows of the results, and their mean in each measure of the report."""
+
+    levels: Mapping[str, str]
+    runs: Sequence[Row]
+    means: Mapping[str, Estimate]
+
+    @property
+    def label(self) -> str:
+        return ", ".join(f"{factor}={level}" for factor, level in self.levels.items()) or "all runs"
+
+    def values(self, measure: str) -> list[float]:
+        """Give each seed's score, NaN where it has none."""
+        return _valuesOf(self.runs, measure)
+
+
+def _valuesOf(runs: Iterable[Row], measure: str) -> list[float]:
+    return np.array([run.get(measure) for run in runs], float).tolist()
+
+
+def _spell(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).removesuffix(".0")
+
+
+def groupRuns(study: Row, finished: Sequence[Row], measures: Sequence[str]) -> list[Group]:
+    """Give the conditions in the study's order, also those of which no run has finished."""
+    rows, runs = {row["run"]: row for row in finished}, dict[tuple[str, ...], list[Row]]()
+    for run in study["runs"]:
+        own = runs.setdefault(tuple(_spell(run["factors"][factor]) for factor in study["factors"]), [])
+        own += [rows[run["name"]]] if run["name"] in rows else []
+    return [
+        Group(
+            dict(zip(study["factors"], levels, strict=True)),
+            own,
+            {measure: statistics.mean(_valuesOf(own, measure)) for measure in measures},
+        )
+        for levels, own in runs.items()
+    ]
+
+
+def baseSettings(runs: Iterable[Row], factors: Iterable[str]) -> dict[str, list[str]]:
+    """Spell the values that each key has in these runs' settings, without the factors and the seed."""
+    values: dict[str, dict[str, None]] = {}
+    for settings in runs:
+        for key, value in settings.items():
+            values.setdefault(key, {})[_spell(value)] = None
+    varied = {"seed", *factors}
+    return {key: list(spelt) for key, spelt in values.items() if key not in varied}
+
+
+def chooseMeasures(finished: Sequence[Row], factors: Iterable[str], asked: Sequence[str] = ()) -> list[str]:
+    """Check the measures asked for; by default take the pool's, else two scripted matchups', else self-play's."""
+    names = dict.fromkeys(name for row in finished for name in row if "." in name and name not in factors)
+    columns = [name for name in names if np.isfinite(_valuesOf(finished, name)).any()]
+    for name in asked:
+        if finished and name not in (*columns, *CLOCKS):
+            nearest = difflib.get_close_matches(name, [*columns, *CLOCKS], n=3, cutoff=0)
+            raise BadInput(f"no finished run has the measure {name!r}; the nearest are {', '.join(nearest)}")
+    byMatchup: dict[str, list[str]] = {}
+    for column in columns:
+        byMatchup.setdefault(column.split(".")[0], []).append(column)
+    scripted = [own[0] for matchup, own in byMatchup.items() if matchup not in ("pool", LEARNED)]
+    return list(dict.fromkeys(asked)) or byMatchup.get("pool") or scripted[:2] or byMatchup.get(LEARNED, [])
+
+
+def spread(items: Sequence[Item], scores: Sequence[float]) -> list[Item]:
+    """Keep, in their order, at most `MAX_SHOWN` items: the lowest, the highest, and evenly by rank between."""
+    ranked = sorted((at for at, score in enumerate(scores) if not math.isnan(score)), key=scores.__getitem__)
+    ranks = np.linspace(0, len(ranked) - 1, min(len(ranked), MAX_SHOWN)).round().astype(int)
+    return [items[at] for at in sorted(ranked[rank] for rank in ranks)]

@@ -1,0 +1,65 @@
+"""Draw the closing evaluation's figures beside a learning curve, as labelled lines."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from rlcompose.visualize.plots.figures import shorten
+
+GREY = "#6c727c"
+MOST_LINES = 10
+MOST_STRETCH = 3
+"""Yardsticks may widen a panel's range to this many times that of its curves."""
+LABEL_GAP = 0.062
+"""As a share of the panel's height."""
+
+
+def _widen(low: float, high: float, levels: list[float]) -> tuple[float, float]:
+    """Take in each level in turn that does not flatten the curves."""
+    widest = MOST_STRETCH * (high - low) or np.inf
+    for level in levels:
+        if max(high, level) - min(low, level) <= widest:
+            low, high = min(low, level), max(high, level)
+    return low, high
+
+
+def _spread(heights: list[float]) -> list[float]:
+    """Move rising heights apart, to between 0 and 1, until their labels do not overlap."""
+    steps = LABEL_GAP * np.arange(len(heights))
+    slack = np.clip(heights, 0, 1) - steps
+    middle = (np.maximum.accumulate(slack) + np.minimum.accumulate(slack[::-1])[::-1]) / 2
+    return (middle.clip(0, 1 - steps[-1]) + steps).tolist()
+
+
+def _inFigures(value: float) -> str:
+    text = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.{4 if abs(value) >= 1 else 3}g}"
+    return text.replace("-", "\N{MINUS SIGN}")
+
+
+def drawYardsticks(axes: Axes, levels: Mapping[str, float], own: float | None, colour: str) -> None:
+    """Draw a line at each level and a diamond at the run's own; a level far from the curves gets only its label."""
+    shown = [*axes.dataLim.intervaly, *([] if own is None else [own])]
+    low, high = min(shown), max(shown)
+    nearest = sorted(levels.items(), key=lambda item: abs(item[1] - (low + high) / 2))[:MOST_LINES]
+    low, high = _widen(low, high, [level for _, level in nearest])
+    margin = 0.06 * (high - low or abs(high) or 1)
+    bottom, top = axes.set_ylim(low - margin, high + margin)
+    marks = [(level, shorten(name, 20), False) for name, level in nearest]
+    marks = sorted(marks if own is None else [*marks, (own, "this run", True)])
+    heights = _spread([(level - bottom) / (top - bottom) for level, _, _ in marks])
+    edge = axes.get_yaxis_transform()
+    for (level, name, isOwn), height in zip(marks, heights, strict=True):
+        arrow = "↓ " if level < bottom else "↑ " if level > top else ""
+        ink, weight = (colour, "bold") if isOwn else (GREY, "normal")
+        label = f"{arrow}{name} {_inFigures(level)}"
+        axes.text(1.05, height, label, transform=axes.transAxes, va="center", size=10, color=ink, weight=weight)
+        if arrow:
+            continue
+        leader = [(level - bottom) / (top - bottom), height]
+        axes.plot([1, 1.04], leader, transform=axes.transAxes, clip_on=False, color=ink, linewidth=0.6)
+        if isOwn:
+            axes.plot([1], [level], "D", transform=edge, clip_on=False, color=ink, ms=6, zorder=4)
+        else:
+            axes.axhline(level, color=GREY, linewidth=0.9, linestyle=(0, (5, 3)), zorder=1.8)
+    axes.text(1.05, 1.05, "closing evaluation", transform=axes.transAxes, size=10, color=GREY, style="italic")

@@ -1,0 +1,1 @@
+"""Painting each kind of scene, and writing the frames."""
