@@ -23,6 +23,7 @@ from rlcompose.process.memory import checkFitsInMemory
 from rlcompose.run import prepareProcess
 from rlcompose.state import Generators
 from rlcompose.storage.files import writeText
+from rlcompose.storage.outputs import checkOutputs
 from rlcompose.storage.policies import loadPolicies
 from rlcompose.storage.text import asCsv
 from rlcompose.storage.trajectories import Trajectories, exportCsv, saveTrajectories
@@ -63,8 +64,8 @@ def _checkFlags(arguments: argparse.Namespace) -> None:
         raise BadInput(f"--episodes must be from 1 to {MAX_EPISODES:,}, and --seed at least 0")
     if arguments.out and arguments.out.suffix.lower() not in (".csv", ".npz"):
         raise BadInput(f"--out must end in .csv or .npz, and {arguments.out} does not")
-    if arguments.rows and (arguments.rows.suffix.lower() != ".csv" or arguments.rows == arguments.out):
-        raise BadInput(f"--rows must end in .csv and differ from --out, and {arguments.rows} does not")
+    if arguments.rows and arguments.rows.suffix.lower() != ".csv":
+        raise BadInput(f"--rows must end in .csv, and {arguments.rows} does not")
     if arguments.matchup == ONLINE and arguments.deterministic is not None:
         raise BadInput("online learning always samples, so --deterministic would do nothing with --matchup online")
     if arguments.online and arguments.matchup not in (None, ONLINE):
@@ -87,6 +88,8 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     if arguments.online and not experiment.learnOnline:
         raise BadInput(f"{experiment.name} offers no online learning, so --online cannot be used with its runs")
     condition = _changedCondition(experiment, settings, arguments)
+    named = [getattr(condition, key) for key in condition.inputFileKeys()]
+    checkOutputs(arguments.out, arguments.rows, inputs=[arguments.run, arguments.script, *named])
     buildWorld = partial(experiment.buildWorld, condition)
     policies, world = _policies(experiment, arguments), buildWorld(Generators(0))
     checkPoliciesFit(policies, world, arguments.run)

@@ -26,7 +26,8 @@ def openRun(folder: Path, script: str | None = None, env: str | None = None) -> 
             f"{folder} was made by a script of your own, and opening a run never runs its code unasked. "
             f"Name it with --script FILE; the run keeps a copy as {inputCopy(folder, 'script', 'copy.py')}"
         )
-    experiment, settings = loadExperiment(script or stored["experiment"]), stored["settings"]
+    experiment = loadExperiment(script or stored["experiment"])
+    settings = experiment.Condition.completeStored(stored["settings"])
     if settings.get("env"):
         from rlcompose.environment.external.trust import requireTrusted
 

@@ -4,7 +4,9 @@ import difflib
 import json
 import textwrap
 import typing
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
@@ -12,11 +14,29 @@ from pydantic_core import to_jsonable_python
 
 from rlcompose.conditions.parsing import readScalar, readText
 from rlcompose.errors import BadInput
+from rlcompose.storage.inputs import InputFiles
 
 BOOKKEEPING = "bookkeeping"
 """Marks, in `Annotated`, a key that does not change what is learned and so is no part of a run's identity."""
 INPUT_FILE = "input file"
 """Marks a key that names a user's file. A run keeps a copy, and notices when the file has changed."""
+SPLIT_DATA = "split data"
+"""Marks an `INPUT_FILE` that is split into training and test. A run never goes on with other data, which could leak."""
+
+
+@dataclass(frozen=True)
+class Needs:
+    """Marks an `INPUT_FILE` that names other files. `listFiles(path)` gives them all, and a run keeps them too."""
+
+    listFiles: Callable[[Path], Iterable[str | Path]]
+
+
+@dataclass(frozen=True)
+class Formerly:
+    """Marks a key whose default is new. Stored runs that lack the key, or left it to its default, ran under `value`."""
+
+    value: Any
+
 
 Count: TypeAlias = Annotated[int, Field(ge=1, le=10**12)]
 CountOrZero: TypeAlias = Annotated[int, Field(ge=0, le=10**12)]
@@ -39,8 +59,9 @@ class Condition(BaseModel):
             for base in cls.__mro__[1:]:
                 if inherited := vars(base).get("__pydantic_fields__", {}).get(key):
                     field.description = field.description or inherited.description
-                    if field.annotation == inherited.annotation and not field.metadata:
-                        field.metadata = list(inherited.metadata)
+                    isBare = all(isinstance(mark, Formerly) for mark in field.metadata)
+                    if field.annotation == inherited.annotation and isBare:
+                        field.metadata = [*inherited.metadata, *field.metadata]
 
     @field_validator("*", mode="before")
     @classmethod
@@ -83,8 +104,8 @@ class Condition(BaseModel):
 
     def refuseUnused(self, keys: list[str], reason: str) -> None:
         """Refuse keys that were moved from their defaults although, for the given reason, they would do nothing."""
-        fields = type(self).model_fields
-        if moved := [key for key in keys if getattr(self, key) != fields[key].default]:
+        settings, defaults, former = self.settings(), self.defaults(), self.formerDefaults()
+        if moved := [key for key in keys if settings[key] not in (defaults[key], former[key])]:
             raise BadInput(f"{' and '.join(moved)} would do nothing {reason}")
 
     def identity(self) -> dict[str, Any]:
@@ -97,6 +118,20 @@ class Condition(BaseModel):
         """List the keys that name a user's file."""
         return [key for key, field in cls.model_fields.items() if INPUT_FILE in field.metadata]
 
+    def inputFiles(self) -> dict[str, InputFiles]:
+        """Give, for each key that names a file or a folder, all the files that it stands for."""
+        needs = self._marked(Needs)
+        return {
+            key: InputFiles.of(Path(path), needs[key].listFiles(Path(path)) if key in needs else ())
+            for key in self.inputFileKeys()
+            if (path := getattr(self, key))
+        }
+
+    @classmethod
+    def _marked(cls, kind: type) -> dict[str, Any]:
+        fields = cls.model_fields
+        return {key: mark for key in fields for mark in fields[key].metadata if isinstance(mark, kind)}
+
     def settings(self) -> dict[str, Any]:
         """Give every setting as a JSON value."""
         return self.model_dump(mode="json")
@@ -108,6 +143,17 @@ class Condition(BaseModel):
             key: None if field.is_required() else to_jsonable_python(field.get_default(call_default_factory=True))
             for key, field in cls.model_fields.items()
         }
+
+    @classmethod
+    def formerDefaults(cls) -> dict[str, Any]:
+        """Give the defaults as they were before those that are marked `Formerly` moved."""
+        return cls.defaults() | {key: to_jsonable_python(mark.value) for key, mark in cls._marked(Formerly).items()}
+
+    @classmethod
+    def completeStored(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """Add to a stored run's settings the keys that came later, with the values that it ran under."""
+        required = {key for key, field in cls.model_fields.items() if field.is_required()}
+        return {key: value for key, value in cls.formerDefaults().items() if key not in required} | dict(settings)
 
     @classmethod
     def describe(cls) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from rlcompose.errors import BadInput, readAtMost
+from rlcompose.errors import BadInput, readTextFile
 
 MAX_BYTES = 1_000_000
 MAX_NESTING = 16
@@ -75,11 +75,7 @@ def readText(text: str, source: str, *, isToml: bool = False) -> Any:
 
 def readFile(path: Path) -> Any:
     """Read a `.json` or `.toml` file in UTF-8 or UTF-16, with or without a byte-order mark."""
-    data = readAtMost(path, MAX_BYTES, "a file of settings")
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        raise BadInput(f"{path} is neither UTF-8 nor UTF-16 (byte {error.start}); save it as UTF-8") from None
+    text = readTextFile(path, MAX_BYTES, "a file of settings")
     if not text.strip():
         raise BadInput(f"{path} is empty")
     return readText(text, str(path), isToml=path.suffix.lower() == ".toml")

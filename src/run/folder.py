@@ -104,7 +104,7 @@ class RunFolder:
         stored, remedy = readCondition(self.path), "Choose another --out, or add --fresh to set that run aside"
         if stored["experiment"] != self.experiment:
             raise BadInput(f"{self.path} holds a run of {stored['experiment']}, not of {self.experiment}. {remedy}")
-        theirs, ours = self.condition.defaults() | stored["settings"], self.condition.identity()
+        theirs, ours = self.condition.completeStored(stored["settings"]), self.condition.identity()
         theirs |= {key: ours[key] for key in self.condition.inputFileKeys() if theirs[key] and ours[key]}  # by content
         if differences := [f"{key}: {theirs[key]} there, {ours[key]} here" for key in ours if theirs[key] != ours[key]]:
             raise BadInput(f"{self.path} holds a run of another condition ({'; '.join(differences)}). {remedy}")

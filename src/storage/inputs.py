@@ -1,0 +1,29 @@
+"""All the files that one input of a run stands for."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from rlcompose.storage.files import filesOf
+
+
+@dataclass(frozen=True)
+class InputFiles:
+    """A user's file or folder with all that it needs. Laid out under their names anywhere, they work from `top`."""
+
+    top: Path
+    """The name of the file or folder itself."""
+    files: Mapping[Path, Path]
+    """Where each file is, by its name."""
+
+    @classmethod
+    def of(cls, source: Path, needed: Iterable[str | Path] = ()) -> Self:
+        """Name the files from the nearest folder that holds them all."""
+        if source.is_dir():
+            top = Path(source.resolve().name)
+            return cls(top, {top / name: file for name, file in filesOf(source).items()})
+        paths = {Path(os.path.abspath(file)): Path(file) for file in (source, *needed)}  # noqa: PTH100 (links keep their names)
+        root = os.path.commonpath([path.parent for path in paths])
+        return cls(next(iter(paths)).relative_to(root), {path.relative_to(root): file for path, file in paths.items()})
