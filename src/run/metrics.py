@@ -30,8 +30,8 @@ class Metrics:
     def count(self, scores: Scores) -> None:
         """Count a batch of episodes toward the next row."""
         for name, values in scores.items():
-            total, number = self._totals.get(name, (0.0, 0))
-            self._totals[name] = [total + float(np.nansum(values)), number + int(np.isfinite(values).sum())]
+            (total, number), defined = self._totals.get(name, (0.0, 0)), values[~np.isnan(values)]
+            self._totals[name] = [total + sum(defined.tolist()), number + len(defined)]
 
     def takeMeans(self) -> MetricsRow:
         """Give the means of what was counted, and start again."""

@@ -10,7 +10,7 @@ from rlcompose.conditions import RunCondition
 from rlcompose.contracts import World
 from rlcompose.loop.episodes import Episodes
 from rlcompose.loop.evaluation import LEARNED, VALIDATION_SEED, Evaluate, score
-from rlcompose.loop.summaries import meanOf
+from rlcompose.loop.summaries import meanOf, meansOf, withoutStretches
 from rlcompose.run.best import BestPolicies
 from rlcompose.run.metrics import Metrics, MetricsRow
 from rlcompose.storage.logs import LossLog, Writer
@@ -50,7 +50,7 @@ class Reporter:
 
     def count(self, episodes: Episodes) -> None:
         """Count a batch of training episodes toward the next row."""
-        scores = score(self._world, episodes.recording())
+        scores = withoutStretches(score(self._world, episodes.recording()))
         self.metrics.count({_labelled(episodes.label, name): values for name, values in scores.items()})
 
     def report(self, totals: Mapping[str, float], policies: Sequence[StoredPolicy], since: int | None) -> MetricsRow:
@@ -101,7 +101,7 @@ class Reporter:
         numAgents, matchups = len(self._world.actionSpaces), self._world.matchups
         names = [name for name, players in matchups.items() if sum(map(callable, players.values())) < numAgents]
         means = {
-            name: {measure: meanOf(values) for measure, values in self._validate.scores(policies, name).items()}
+            name: meansOf(self._validate.scores(policies, name))
             for name in (names if names and not self._best else [LEARNED])
         }
         if self._best:

@@ -5,8 +5,25 @@ import hashlib
 import io
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rlcompose.contracts import Array
+from rlcompose.errors import DamagedFile, decoding, reading
+
+if TYPE_CHECKING:
+    import pandas
+
+
+def asJson(content: Any, indent: int | None = 2, nan: str = "null") -> str:
+    """Write valid JSON, which has no word for infinity: 1e999 is a number that readers take for it."""
+    numbers = {"Infinity": "1e999", "NaN": nan}
+    words = r'"[^"\\]*(?:\\.[^"\\]*)*"|Infinity|NaN'
+    return re.sub(words, lambda word: numbers.get(word[0], word[0]), json.dumps(content, indent=indent))
 
 
 def asCsv(rows: Iterable[Iterable[Any]]) -> str:
@@ -19,6 +36,42 @@ def asCsv(rows: Iterable[Iterable[Any]]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows(map(cell, row) for row in rows)
     return text.getvalue()
+
+
+def readCsv(path: Path) -> "pandas.DataFrame":
+    """Read what `asCsv` wrote, also after a spreadsheet saved it. Cells are text, and rows go by their line."""
+    import pandas  # late, to keep start-up short
+
+    with reading(path), path.open("rb") as raw, decoding(raw, path) as text:
+        try:
+            table = pandas.read_csv(text, header=None, dtype=str, na_filter=False, skip_blank_lines=False)
+        except (pandas.errors.ParserError, pandas.errors.EmptyDataError) as error:
+            needs = "it must start with a header that names every column, between commas"
+            raise DamagedFile(f"{path} is damaged: {needs} ({str(error).split(': ')[-1].strip()})") from error
+    table = table.map(lambda cell: cell.strip().removeprefix("'")).set_axis(table.index + 1)
+    table = table.loc[table.ne("").any(axis=1), table.ne("").any()]
+    if table.empty or table.iloc[0].duplicated().any():
+        raise DamagedFile(f"{path} is damaged: it has no header, or two columns of the same name")
+    return table.iloc[1:].set_axis(table.iloc[0].tolist(), axis=1)
+
+
+def numbersIn(column: "pandas.Series", path: Path) -> Array:
+    """Give a column of `readCsv` as numbers, NaN where it is blank, or name the first cell that is none."""
+    import pandas
+
+    isWrong = pandas.to_numeric(column, errors="coerce").isna() & ~column.str.lower().isin(["", "nan"])
+    if isWrong.any():
+        line = isWrong.idxmax()
+        raise DamagedFile(f"{path} is damaged: in line {line}, {column.name} is {column[line][:40]!r}, not a number")
+    return np.array([float(cell or "nan") for cell in column])
+
+
+def nameBodies(roles: Iterable[str]) -> Iterator[str]:
+    """Name a scene's bodies by their role and their rank in it: wolf0, wolf1, sheep0."""
+    counts: Counter[str] = Counter()
+    for role in roles:
+        yield f"{role}{'_' * role[-1:].isdigit()}{counts[role]}"
+        counts[role] += 1
 
 
 def alignColumns(rows: Sequence[Sequence[str]]) -> str:
