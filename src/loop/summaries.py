@@ -97,8 +97,6 @@ def summarise(scores: Mapping[str, Scores]) -> dict[str, Any]:
     counts = [len(np.unique(own[STRETCH])) for own in scores.values() if STRETCH in own]
     results = {"evaluation": means, "intervals": intervals, "rates": rates}
     return results | ({"stretches": min(counts)} if counts else {})
-        {"stretches": min(counts)} if counts else {}
-    )
 
 
 def _formatMean(mean: float | None, interval: list[float] | None) -> str:
