@@ -11,8 +11,8 @@ from rlcompose.exec.trainDispatch import experiment
 
 SEEDS = (0, 1, 2)
 LEARNERS = {
-    "learned": ([], SEEDS),
-    "one": (["grouping=one"], SEEDS),
+    "one": ([], SEEDS),
+    "learned": (["grouping=learned"], SEEDS),
     "demand": (["grouping=demand"], SEEDS),
     "random": (["grouping=random"], SEEDS),
     "paper": (["dispatchPaper"], SEEDS),
@@ -21,16 +21,16 @@ LEARNERS = {
 
 def evaluate(folder: Path, name: str, seed: int) -> dict[str, dict[str, float]]:
     """Train one run. All runs end on the same days, so only the first works out the bound and draws."""
-    isFirst = (name, seed) == ("learned", SEEDS[0])
+    isFirst = (name, seed) == ("one", SEEDS[0])
     settings = parseCondition(LEARNERS[name][0], SCRIPTS / "conditions") | {"seed": seed, "threads": 1}
     return experiment.run(settings | {"bound": isFirst, "pictures": isFirst}, folder / f"{name}{seed}")["evaluation"]
 
 
 def main(folder: Path) -> None:
     runs = {name: [evaluate(folder, name, seed) for seed in seeds] for name, (_, seeds) in LEARNERS.items()}
-    first = runs["learned"][0]
+    first = runs["one"][0]
     rows = {f"trained: {name}": [run["learned"] for run in own] for name, own in runs.items()}
-    rows["untrained"] = [run["untrained"] for run in runs["learned"]]
+    rows["untrained"] = [run["untrained"] for run in runs["one"]]
     rows |= {name: [first[name]] for name in ("tabular", "fare", "farePerStep", "random")}
     print(f"The bound is {first['bound']['gmv']:,.0f}.\n")
     print("| Policy | GMV by seed | Median | Of the bound | Of tabular | ORR | KL |\n" + "|---" * 7 + "|")

@@ -21,7 +21,7 @@ def timeDays() -> None:
     from rlcompose.state import Generators
 
     prepareProcess()
-    condition, generators = DispatchCondition(side=10, maxEpisode=20), Generators(0)
+    condition, generators = DispatchCondition(side=10, grouping="learned", maxEpisode=20), Generators(0)
     loop = buildLoop(condition, world := buildWorld(condition, generators), buildLearner(condition, world, generators))
     clocks = np.array([(time.perf_counter(), time.process_time()) for _ in loop.batches(Rollout())])
     seconds, cpuSeconds = np.diff(clocks, axis=0).mean(axis=0) / condition.numWorlds

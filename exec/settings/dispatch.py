@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from rlcompose.conditions import Formerly
 from rlcompose.conditions.base import CountOrZero, NonNegative, Positive, Share
 from rlcompose.conditions.training import Layers, Switch, Worlds
 from rlcompose.contracts import World
@@ -26,10 +27,10 @@ class DispatchCondition(CityCondition):
     """Days between validations, of which the best gives the run's policy; 0 keeps the last policy."""
     saveEvery: int = 20
     evaluationEpisodes: int = 20
-    grouping: Literal["learned", "one", "random", "demand"] = "learned"
-    """Which cells share networks: as the upper policy learns, all, fixed at random, or by their level of demand."""
+    grouping: Annotated[Literal["one", "learned", "random", "demand"], Formerly("learned")] = "one"
+    """Which cells share networks: all, as the paper's upper policy learns, fixed at random, or by their demand."""
     numGroups: Annotated[int, Field(ge=2, le=64)] = 4
-    """Pairs of an actor and a critic."""
+    """Pairs of an actor and a critic, unless grouping=one."""
     learningRateGroups: Positive = 1e-4
     """Adam's rate for the upper policy."""
     groupInterval: Annotated[int, Field(ge=2, le=10_000)] = 10
@@ -84,7 +85,7 @@ class DispatchCondition(CityCondition):
         self.refuseUnused(["keepReplay"], "for PPO, which has no replay; extending its runs loses nothing")
         if self.grouping != "learned":
             unused = ["learningRateGroups", "groupInterval", *["numGroups"] * (self.grouping == "one")]
-            self.refuseUnused(unused, f"with grouping={self.grouping}")
+            self.refuseUnused(unused, f"with grouping={self.grouping}; add grouping=learned")
         if self.credit == "cells":
             self.refuseUnused(["marginalWeight"], "with credit=cells")
         else:

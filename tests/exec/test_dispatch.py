@@ -28,7 +28,7 @@ SMALL = {"side": 2, "maxTimeStep": 6, "driversPerCell": 4, "tabularRounds": 1, "
 SMALL |= {"numWorlds": 2, "maxEpisode": 12, "logEvery": 4, "evaluateEvery": 4, "evaluationEpisodes": 3}
 SMALL |= {"pictures": False, "numPasses": 1, "compile": False}
 TINY = SMALL | {"layerWidth": [4, 3]}
-TINY |= {"numGroups": 2, "groupInterval": 4, "episodesPerUpdate": 4, "decayEpisodes": 9}
+TINY |= {"grouping": "learned", "numGroups": 2, "groupInterval": 4, "episodesPerUpdate": 4, "decayEpisodes": 9}
 ONE = SMALL | {"grouping": "one", "maxEpisode": 4}
 
 
@@ -141,7 +141,7 @@ def test_every_option_changes_what_is_learned(base, changes):
 
 @pytest.mark.usefixtures("_eager")
 def test_groups_may_be_empty_and_a_city_may_have_no_choice_at_all():
-    learner, _ = trained(SMALL | {"side": 1, "numGroups": 3, "numWorlds": 1, "maxEpisode": 1})
+    learner, _ = trained(SMALL | {"side": 1, "grouping": "learned", "numGroups": 3, "numWorlds": 1, "maxEpisode": 1})
     assert sorted(int(group.critic.numSteps) for group in learner.update.groups) == [0, 0, 1]
     learner, _ = trained(ONE | {"demandScale": 1e-9, "forcedAcceptance": True, "maxEpisode": 2})
     assert int(learner.update.groups[0].actor.numSteps) == 0
@@ -235,7 +235,7 @@ def test_a_malformed_scene_is_refused(finished, tmp_path, damage):
         ("credit=cells rewardRings=1", "rewardRings would do nothing"),
         ("rewardScale=1", "rewardScale would do nothing"),
         ("keepReplay=true", "keepReplay would do nothing"),
-        ("grouping=one numGroups=2", "numGroups would do nothing"),
+        ("numGroups=2", "numGroups would do nothing"),
         ("grouping=demand groupInterval=5", "groupInterval would do nothing"),
         ("grouping=random side=1", "the map has 1"),
         ("episodesPerUpdate=7", "multiple of numWorlds"),
@@ -258,7 +258,8 @@ def test_the_presets_and_what_is_shipped_pass_their_checks(tmp_path):
         (360, 3, 144),
         (1000, 5, 144),
     ]
-    assert experiment.check(parseCondition(["dispatchPaper"], SCRIPTS / "conditions")).credit == "cells"
+    paper = experiment.check(parseCondition(["dispatchPaper"], SCRIPTS / "conditions"))
+    assert (paper.credit, paper.grouping, experiment.check({}).grouping) == ("cells", "learned", "one")
     assert cli.main(["sweep", "dispatchGroups", "--dry-run", "--out", str(tmp_path / "study")]) == 0
 
 
