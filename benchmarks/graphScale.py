@@ -20,7 +20,8 @@ def main() -> None:
             began = time.perf_counter()
             answer = measure(command("exec/solveGraph.py", run, file, "--json"))
             seconds, rival = time.perf_counter() - began, answer["heuristic"]
-            values = f"a {answer['problem']} of {answer['value']:,} ({rival['name']}: {rival['value']:,})"
+            values = ", ".join(f"{name} {answer[name]['value']:,}" for name in ("learned", "polished"))
+            values += f", {rival['name']} {rival['value']:,}"
             print(f"{run}: {values} in {seconds:.1f} s and {answer['peakGB']:.2f} GB")
 
 

@@ -1,4 +1,4 @@
-"""Find a vertex cover or a cut of your own graph with a run of trainGraphDQN, beside the classical heuristic."""
+"""Find a vertex cover or a cut of your own graph with a run of trainGraphDQN and the classical heuristic."""
 
 import argparse
 import json
@@ -18,6 +18,7 @@ from rlcompose.errors import BadInput
 from rlcompose.process.console import Parser, reportErrors, say
 from rlcompose.run import prepareProcess
 from rlcompose.run.folder import readCondition
+from rlcompose.storage.outputs import checkOutputs
 from rlcompose.storage.policies import loadPolicies
 from rlcompose.storage.text import alignColumns
 from rlcompose.visualize.scenes.graph import checkPicture, saveAnswer
@@ -35,9 +36,11 @@ def _openRun(folder: Path) -> tuple[Problem, GraphPolicy]:
 
 
 def _asText(result: dict[str, Any]) -> str:
-    rows = [["learned", result["value"]], [result["heuristic"]["name"], result["heuristic"]["value"]]]
+    rows = [[name, result[name]["value"]] for name in ("learned", "polished")]
+    rows.append([result["heuristic"]["name"], result["heuristic"]["value"]])
     if exact := result.get("exact"):
-        rows.append(["optimum" if exact["proven"] else "best found", exact["value"]])
+        rows.append(["exact: optimum" if exact["proven"] else "exact: best found", exact["value"]])
+    rows.append([f"answer, from {result['source']}", result["value"]])
     heading = "cover size (less is better)" if result["problem"] == "cover" else "cut weight (more is better)"
     table = alignColumns([["solver", heading], *([name, f"{value:.10g}"] for name, value in rows)])
     nodes, encoding = json.dumps(result["nodes"], ensure_ascii=False)[1:-1], sys.stdout.encoding or "utf-8"
@@ -49,6 +52,7 @@ def _solve(arguments: argparse.Namespace) -> None:
         raise BadInput("--passes must be at least 1, and --exact a positive number of seconds")
     if arguments.header is not None and arguments.format not in (None, "edges"):
         raise BadInput(f"--header and --no-header would do nothing with --format {arguments.format}")
+    checkOutputs(arguments.picture, inputs=[arguments.run, arguments.file])
     problem, policy = _openRun(arguments.run)
     file = readGraph(arguments.file, problem.name == "cut", arguments.format, arguments.header)
     for note in file.notes:
@@ -65,14 +69,18 @@ def _solve(arguments: argparse.Namespace) -> None:
     several = f"; up to {nodesPerPass:,} nodes are flagged in each pass of the network" * (nodesPerPass > 1)
     say(f"{graph.numNodes:,} nodes and {len(graph.edges):,} edges{several}")
     prepareProcess(threads=1)
-    nodes = solveWith(policy.score, problem, graph, EMBEDDINGS.get(policy.design.model), nodesPerPass)
-    result = {"problem": problem.name, **checked(nodes)}
-    result |= {"numNodes": graph.numNodes, "numEdges": len(graph.edges), "nodesPerPass": nodesPerPass}
-    result["heuristic"] = {"name": problem.strongest, **checked(problem.heuristics[problem.strongest](graph))}
+    learned = solveWith(policy.score, problem, graph, EMBEDDINGS.get(policy.design.model), nodesPerPass)
+    found = {"learned": learned, "polished": problem.polish(graph, learned)}
+    found[problem.strongest] = problem.heuristics[problem.strongest](graph)
+    parts = {name: checked(found[name]) for name in ("learned", "polished")}
+    parts["heuristic"] = {"name": problem.strongest, **checked(found[problem.strongest])}
     if arguments.exact:
+        say(f"the exact solver runs for up to {arguments.exact:g} s")
         optimum = findOptimum(problem, graph, arguments.exact)
-        isBeaten = not optimum.isProven and problem.ratio(optimum.value, result["value"]) > 1
-        result["exact"] = {"proven": optimum.isProven, **checked(nodes if isBeaten else optimum.nodes)}
+        found["exact"], parts["exact"] = optimum.nodes, {"proven": optimum.isProven, **checked(optimum.nodes)}
+    source = max(found, key=lambda name: problem.sign * problem.check(graph, found[name]))  # the first of equals
+    result = {"problem": problem.name, "source": source, **checked(nodes := found[source]), **parts}
+    result |= {"numNodes": graph.numNodes, "numEdges": len(graph.edges), "nodesPerPass": nodesPerPass}
     print(json.dumps(result) if arguments.json else _asText(result))
     if arguments.picture:
         saveAnswer(problem, graph, nodes, file.ids, arguments.picture)
@@ -84,7 +92,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(__doc__)
     parser.add_argument("run", type=Path, help="a run folder; its problem is the one that is solved")
     parser.add_argument("file", type=Path, help="a graph as DIMACS, Gset, Matrix Market or an edge list")
-    parser.add_argument("--json", action="store_true", help="print the answer as JSON, with `value` and `nodes`")
+    parser.add_argument("--json", action="store_true", help="print the answer as JSON: `value`, `nodes`, `source`")
     parser.add_argument("--picture", type=Path, metavar="FILE", help="draw the answer as .png, .pdf or .svg")
     parser.add_argument("--exact", type=float, metavar="SECONDS", help="also run the exact solver, for this long")
     meaning = "flag up to nodes / N in each pass of the network: fewer passes are quicker (default: %(default)s)"

@@ -1,5 +1,7 @@
 """The classical heuristics. Each takes a graph and gives the nodes of a cover, or of one side of a cut."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from rlcompose.contracts import Array
@@ -45,15 +47,24 @@ def coverLargestDegree(graph: Graph) -> Array:
         isChosen[node], degrees[node] = True, 0
         degrees[graph.neighbours(node)[0]] -= 1
         order.append(node)
-    for node in reversed(order):
-        isChosen[node] = not isChosen[graph.neighbours(node)[0]].all()
+    return withoutNeedless(graph, order[::-1])
+
+
+def withoutNeedless(graph: Graph, cover: Sequence[int] | Array) -> Array:
+    """Drop a cover's nodes in turn, each if all its neighbours are still in it."""
+    isForced = _forced(graph)
+    isChosen = isForced.copy()
+    isChosen[cover] = True
+    for node in cover:
+        isChosen[node] = isForced[node] or not isChosen[graph.neighbours(node)[0]].all()
     return np.flatnonzero(isChosen)
 
 
-def cutByLocalSearch(graph: Graph) -> Array:
-    """Start with all nodes on one side, and move the node that gains most until none gains."""
-    sides, gains = np.ones(graph.numNodes), graph.adjacency.sum(axis=1)
-    rounding = 1e-9 * np.abs(graph.weights).max(initial=0)
+def cutByLocalSearch(graph: Graph, start: Sequence[int] | Array = ()) -> Array:
+    """Begin with the nodes of `start` on one side, and move the node that gains most until none gains."""
+    sides = np.where(np.isin(np.arange(graph.numNodes), start), -1.0, 1.0)
+    gains = sides * (graph.adjacency @ sides)
+    rounding = 1e-12 * np.abs(graph.weights).max(initial=0)
     while gains[node := int(gains.argmax())] > rounding:
         others, weights = graph.neighbours(node)
         gains[others] -= 2 * weights * sides[others] * sides[node]

@@ -1,6 +1,7 @@
 """Measuring answers against the optimum. Only held-out graphs are solved exactly, and each only once in a process."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from rlcompose.environment.graphs.packing import HELD_OUT, REPEATED, Packing
 from rlcompose.environment.graphs.problems import Problem
 
 MEASURES = ("ratio", "gapPercent", "value", "proven")
+PROGRESS_SECONDS = 5
 
 
 class Optimum(NamedTuple):
@@ -25,14 +27,14 @@ class Optimum(NamedTuple):
 
 @lru_cache(maxsize=20_000)
 def findOptimum(problem: Problem, graph: Graph, seconds: float, warn: Callable[[str], None] | None = None) -> Optimum:
-    """Solve exactly. When time runs out, give the better of the solver's answer and the strongest heuristic's."""
+    """Solve exactly. Without a proof, give the better of the solver's answer, polished, and the strong heuristic's."""
     nodes, isProven = problem.solve(graph, seconds)
     if not isProven:
         spare = problem.heuristics[problem.strongest](graph)
-        if nodes is None or problem.ratio(problem.check(graph, nodes), problem.check(graph, spare)) > 1:
-            nodes = spare
+        found = [spare] if nodes is None else [problem.polish(graph, nodes), spare]
+        nodes = max(found, key=lambda own: problem.sign * problem.check(graph, own))
         if warn:
-            warn(f"warning: {seconds:g} s proved no optimum for {graph.numNodes} nodes; its ratio is to the best found")
+            warn(f"warning: no optimum is proven for {graph.numNodes} nodes, so the best found stands for it")
     assert nodes is not None
     return Optimum(nodes, problem.check(graph, nodes), isProven)
 
@@ -50,8 +52,19 @@ class Judge:
         """Give a graph's optimum."""
         return findOptimum(self.problem, graph, self.exactSeconds, self.warn)
 
+    def _solveAll(self, graphs: Sequence[Graph]) -> None:
+        """Find the optima, and tell how far that has come whenever it has taken a while."""
+        began = told = time.monotonic()
+        for done, graph in enumerate(graphs, 1):
+            self.optimum(graph)
+            if self.warn and (now := time.monotonic()) - told >= PROGRESS_SECONDS:
+                left, told = (now - began) * (len(graphs) / done - 1), now
+                self.warn(f"exact solver: {done} of {len(graphs)} graphs, about {left:,.0f} s left for these")
+
     def __call__(self, recording: Recording, solve: Callable[[Graph], Array] | None = None) -> dict[str, Array]:
         ratios, values, proven = np.full((3, len(recording.lengths)), np.nan)
+        starts = recording.states[:, 0]
+        self._solveAll([self.packing.graphOf(start) for start in starts[starts[:, 0] == HELD_OUT]])
         for episode in np.flatnonzero(recording.states[:, 0, 0] != REPEATED):
             graph, purpose = self.packing.graphOf(recording.states[episode, 0]), recording.states[episode, 0, 0]
             order = recording.actions[0][episode, : recording.lengths[episode], 0].astype(int)

@@ -41,6 +41,10 @@ class VertexCover:
         "largestDegree": heuristics.coverLargestDegree,
     }
     strongest: ClassVar = "largestDegree"
+    sign: ClassVar = -1
+    """Of two answers, the one with the larger sign × value is the better."""
+    quickNodes: ClassVar = 100
+    """Optima of larger graphs are seldom proven in seconds."""
 
     def prepare(self, graph: Graph) -> Graph:
         """Drop the weights, which mean nothing to a cover."""
@@ -65,6 +69,11 @@ class VertexCover:
     def answer(self, graph: Graph, order: Array) -> Array:
         """Give the cover that flagging some nodes has made."""
         return np.union1d(graph.loops, order)
+
+    def polish(self, graph: Graph, nodes: Array) -> Array:
+        """Drop the nodes that a cover does not need, those with the fewest edges first."""
+        degrees = np.diff(graph.adjacency.indptr)
+        return heuristics.withoutNeedless(graph, nodes[np.argsort(degrees[nodes], kind="stable")])
 
     def check(self, graph: Graph, nodes: Array) -> float:
         """Give a cover's size, or fail if it is none. This shares no code with what makes answers."""
@@ -92,6 +101,8 @@ class MaxCut:
     numInputs: ClassVar = 7
     heuristics: ClassVar[Mapping[str, Callable[[Graph], Array]]] = {"localSearch": heuristics.cutByLocalSearch}
     strongest: ClassVar = "localSearch"
+    sign: ClassVar = 1
+    quickNodes: ClassVar = exact.ENUMERATED_NODES
 
     def prepare(self, graph: Graph) -> Graph:
         """Drop the self-loops, which no cut can part."""
@@ -129,6 +140,10 @@ class MaxCut:
         size = len(order) + 2
         changes = np.bincount(cutAt, graph.weights, size) - np.bincount(joinedAt, graph.weights, size)
         return np.sort(order[: changes[:-1].cumsum().argmax()])
+
+    def polish(self, graph: Graph, nodes: Array) -> Array:
+        """Move single nodes across for as long as that gains."""
+        return heuristics.cutByLocalSearch(graph, nodes)
 
     def check(self, graph: Graph, nodes: Array) -> float:
         """Weigh a cut. This shares no code with what makes answers."""

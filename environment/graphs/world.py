@@ -21,7 +21,7 @@ def buildGraphWorld(
     exactSeconds: float = 10,
     warn: Callable[[str], None] | None = None,
 ) -> World:
-    """Wire a problem on a source's graphs. `warn` hears of each graph whose optimum was not proven in time."""
+    """Wire a problem on a source's graphs. `warn` hears of the exact solver's progress and failures."""
     packing = Packing(source.maxNodes, source.maxEdges, embed.size if embed else 0)
     judge, resetTo = Judge(problem, packing, exactSeconds, warn), partial(pieces.ResetGraph, problem, packing)
     measure = SharedMeasures(judge)

@@ -147,9 +147,22 @@ class GraphCondition(RunCondition):
         activations = 4 * (self.numRounds + 2) * max(self.minibatchSize, self.numWorlds) * numNodes * self.width
         return 4 * (2 * self.bufferSize * size + 3 * self.numWorlds * numNodes * size + activations)
 
+    def _solverCost(self) -> str:
+        source, wanted = self.source(), {"test": self.evaluationEpisodes}
+        wanted["validation"] = max(self.evaluationEpisodes // 5, 1) if self.evaluateEvery else 0
+        count = sum(
+            min(n, len(source.splits[split])) if isinstance(source, Stock) else n for split, n in wanted.items()
+        )
+        return (
+            f"the exact solver may take {self.exactSeconds:g} s for each of {count:,} held-out graphs, "
+            f"{count * self.exactSeconds / 60:,.1f} minutes in all; exactSeconds and evaluationEpisodes set that"
+        )
+
     def checkAgainst(self, world: World) -> None:
         what = f"a run that replays {self.bufferSize:,} steps on graphs of up to {world.maxTimeStep:,} nodes"
         checkFitsInMemory(self.memoryNeeded(world), what, "lower bufferSize, numWorlds or the graphs' size")
         self.savedParameters()
+        if world.maxTimeStep > PROBLEMS[self.problem].quickNodes:
+            say(self._solverCost())
         if self.maxEpisode * world.maxTimeStep <= self.learningStart:
             say(f"warning: learning starts at step {self.learningStart:,}, and maxEpisode={self.maxEpisode} ends first")

@@ -1,6 +1,8 @@
 """The graph worlds, heuristics and exact solvers, against networkx and brute force."""
 
+import _thread
 import itertools
+import threading
 from functools import partial
 
 import networkx as nx
@@ -20,6 +22,7 @@ from rlcompose.environment.graphs import (
     exact,
     findOptimum,
     heuristics,
+    judging,
     solveWith,
 )
 from rlcompose.environment.graphs.packing import Packing
@@ -82,6 +85,57 @@ def test_known_optima_beyond_enumeration_and_best_found_when_time_runs_out():
     assert not optimum.isProven
     assert optimum.value >= CUT.check(hard, heuristics.cutByLocalSearch(hard))
     assert "best found" in heard[0]
+
+
+@pytest.mark.parametrize("heavy", [1e4, 3e7, 5e9, 1e14])
+def test_proven_is_true_however_far_apart_the_weights_lie(heavy):
+    tree = Graph.of(26, nx.star_graph(25).edges, [heavy, *[1] * 24])  # a tree's best cut has every edge
+    assert findOptimum(CUT, tree, 60)[1:] == (heavy + 24, heavy < 1e10)
+    rng = np.random.default_rng(0)
+    for weights in (rng.choice([heavy, 1, -1], 24), heavy + rng.integers(3, size=24)):
+        graph = Graph.of(10, nx.gnm_random_graph(10, 24, 0).edges, weights)
+        nodes, isProven = exact.cutByMilp(graph, 60)
+        assert not isProven or CUT.check(graph, nodes) == CUT.check(graph, exact.cutByEnumeration(graph).nodes)
+
+
+def test_ctrl_c_is_heard_while_the_exact_solver_is_still_at_work(monkeypatch):
+    isReleased, hasEnded = threading.Event(), threading.Event()
+
+    def milp(*given, **options):
+        assert threading.current_thread() is not threading.main_thread()  # where native code would block the signal
+        _thread.interrupt_main()
+        isReleased.wait(60)
+        hasEnded.set()
+
+    monkeypatch.setattr("scipy.optimize.milp", milp)
+    with pytest.raises(KeyboardInterrupt):
+        exact.coverByMilp(Graph.of(2, [(0, 1)]), 60)
+    assert not hasEnded.is_set()
+    isReleased.set()
+
+
+def test_slow_solving_tells_its_progress(monkeypatch):
+    monkeypatch.setattr(judging, "PROGRESS_SECONDS", 0)
+    heard = []
+    build = partial(buildGraphWorld, COVER, Family(), warn=lambda line: heard.append(line))
+    Evaluate(build, 3).scores([], "random")
+    assert [line.split(",")[0] for line in heard] == [f"exact solver: {done} of 3 graphs" for done in (1, 2, 3)]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_no_single_node_improves_a_polished_answer(seed):
+    graph, rng = randomGraph(seed), np.random.default_rng(seed)
+    cover = set(COVER.polish(graph, np.arange(graph.numNodes)))
+    assert isCover(graph, cover)
+    assert not any(isCover(graph, cover - {node}) for node in cover)
+    start, weigh = (
+        np.flatnonzero(rng.random(graph.numNodes) < 0.5),
+        partial(nx.cut_size, asNetworkx(graph), weight="weight"),
+    )
+    side = set(CUT.polish(graph, start))
+    assert all(
+        weigh(other) <= weigh(side) + 1e-6 for other in [set(start), *(side ^ {n} for n in range(graph.numNodes))]
+    )
 
 
 @pytest.mark.parametrize("seed", range(25))

@@ -133,6 +133,13 @@ def test_bad_settings_are_refused(settings, complaint):
         experiment.check(settings)
 
 
+def test_the_exact_solvers_time_is_announced_for_large_graphs_only(capsys):
+    experiment.check({"bufferSize": 50})
+    assert not capsys.readouterr().err
+    experiment.check({"numNodes": 200, "bufferSize": 50})
+    assert "each of 300 held-out graphs, 50.0 minutes" in capsys.readouterr().err
+
+
 def test_the_shipped_study_and_condition_pass_their_checks(tmp_path):
     assert experiment.check(parseCondition(["graphIsing"], SCRIPTS / "conditions")).weights == "signs"
     assert cli.main(["sweep", "graphNetworks", "--dry-run", "--out", str(tmp_path)]) == 0
@@ -148,7 +155,7 @@ def test_the_pretrained_run_covers_larger_graphs_well_where_an_untrained_one_doe
 
 def test_the_pretrained_run_is_not_misled_by_hubs_beyond_any_that_it_trained_on(tmp_path, capsys):
     nx.write_edgelist(nx.complete_bipartite_graph(3, 600), file := tmp_path / "g")
-    assert answerOf(capsys, "solveGraph", PRETRAINED, file, "--passes", 1000)["nodes"] == [0, 1, 2]
+    assert answerOf(capsys, "solveGraph", PRETRAINED, file, "--passes", 1000)["learned"]["nodes"] == [0, 1, 2]
 
 
 def test_solve_graph_answers_in_the_users_ids_and_draws_them_as_text(tmp_path, capsys):
@@ -166,8 +173,11 @@ def test_solve_graph_weighs_a_cut_in_the_users_units_and_says_best_found(cut, tm
     nx.write_weighted_edgelist(graph, file := tmp_path / "g.txt")
     answer = answerOf(capsys, "solveGraph", cut, file, "--passes", 10)
     assert answer["nodesPerPass"] == 6
-    for part in (answer, answer["heuristic"]):
+    parts = {"learned": answer["learned"], "polished": answer["polished"], "localSearch": answer["heuristic"]}
+    for part in (answer, *parts.values()):
         assert part["value"] == nx.cut_size(graph, part["nodes"], weight="weight") > 0
+    assert answer["value"] == max(part["value"] for part in parts.values()) > answer["learned"]["value"]
+    assert answer["nodes"] == parts[answer["source"]]["nodes"]
     assert cli.main(["solveGraph", str(cut), str(file), "--exact", "1e-6"]) == 0
     assert "best found" in capsys.readouterr().out
 
@@ -192,6 +202,12 @@ def test_solve_graph_refuses_bad_input_plainly(cover, tmp_path, capsys):
     ]:
         assert cli.main(["solveGraph", *map(str, words)]) == 2
         assert complaint in capsys.readouterr().err
+
+
+def test_solve_graph_draws_over_no_input(tmp_path, capsys):
+    (file := tmp_path / "g.svg").write_text("a b\nb c\n")
+    assert cli.main(["solveGraph", str(PRETRAINED), str(file), "--picture", f"{tmp_path}/./g.svg"]) == 2
+    assert file.read_text() == "a b\nb c\n"
 
 
 def test_episodes_are_drawn_and_a_malformed_scene_is_refused(cover, cut, tmp_path):
