@@ -35,12 +35,7 @@ TABLES = {
         "learned.touches randomSheep.touches individualPack.touches individualOnRandom.touches",
     ),
     "mujoco": (
-        [
-            Row("trainLeash", [], SHORT),
-            Row("trainWalls", ["fast", "walls"]),
-            Row("trainWalls", [], SHORT, 2),
-            Row("trainWalls", [], {"maxEpisode": 20000}),
-        ],
+        [Row("trainLeash", [], SHORT), Row("trainWalls")],
         "randomSheep.touches randomOnRandom.touches pursuingWolves.touches pursuersOnRandom.touches",
     ),
     "master": (

@@ -1,12 +1,14 @@
 """Train wolves and sheep with MADDPG in a MuJoCo arena with walls."""
 
 import sys
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 import rlcompose as rl
-from rlcompose.conditions import Positive
+from rlcompose.conditions import CountOrZero, Formerly, Positive
+from rlcompose.conditions.training import Layers
 from rlcompose.contracts import NamedGenerators
 from rlcompose.environment import particle
 from rlcompose.exec.experiment import Experiment
@@ -15,13 +17,15 @@ from rlcompose.exec.trainMADDPG import train
 
 __all__ = ["experiment"]
 
+TEAMS = ("wolves", "sheep")
+
 
 class Condition(CastCondition):
     numWolves: TeamSize = 2
     numSheeps: TeamSize = 4
     sheepSpeedMultiplier: Annotated[float, Field(ge=0, le=100)] = 1.0
     """Scales the sheep's force."""
-    individualRewardWolf: bool = False
+    individualRewardWolf: Annotated[bool, Formerly(False)] = True
     """Pay only the wolf that touches a sheep, not the whole pack."""
     hasWalls: Annotated[float, Field(ge=0, le=100)] = 1.0
     """The distance from the centre to each wall; 0 for none."""
@@ -29,7 +33,28 @@ class Condition(CastCondition):
     """Seconds in a physics frame. It must divide the step of 0.1 s."""
     xmlFile: XmlFile = None
     """A MuJoCo model of your own, which the other keys must describe."""
+    clearStarts: Annotated[bool, Formerly(False)] = True
+    """Start no agent within a block."""
+    maxEpisode: Annotated[int, Formerly(60_000)] = 12_000
+    evaluateEvery: Annotated[int, Formerly(1000)] = 500
     saveAllmodels: bool = True
+    layerWidth: Annotated[Layers, Formerly((128, 128))] = (64, 64)
+    learningRateActor: Annotated[float, Formerly(0.01)] = 0.002
+    learningRateCritic: Annotated[float, Formerly(0.01)] = 0.005
+    gamma: Annotated[float, Formerly(0.95)] = 0.9
+    tau: Annotated[float, Formerly(0.01)] = 0.05
+    minibatchSize: Annotated[int, Formerly(1024)] = 256
+    learnInterval: Annotated[int, Formerly(100)] = 50
+    learningStart: Annotated[CountOrZero | None, Formerly(None)] = 2500
+    shareWeights: Annotated[tuple[str, ...], Formerly(())] = TEAMS
+    """Teams whose members share one actor and one critic. Unless it is set, all but a frozenTeam."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _leaveOutFrozenTeam(cls, settings: Mapping[str, Any]) -> Mapping[str, Any]:
+        if frozen := settings.get("frozenTeam"):
+            return {"shareWeights": tuple(team for team in TEAMS if team != frozen), **settings}
+        return settings
 
 
 def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
@@ -43,7 +68,9 @@ def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
     rewardWolf = RewardWolf(wolves, sheep, cast.sizes, cast.isCollision)
     rewardSheep = particle.RewardSheep(wolves, sheep, cast.sizes, getPos, cast.isCollision, lambda position: 0)
     return rl.World(
-        reset=mujoco.buildWallsReset(simulation, cast, condition.hasWalls, rng=generators("reset")),
+        reset=mujoco.buildWallsReset(
+            simulation, cast, condition.hasWalls, rng=generators("reset"), clearStarts=condition.clearStarts
+        ),
         transit=transit,
         reward=particle.JoinRewards([rewardWolf, rewardSheep]),
         observe=particle.buildObserve(cast),

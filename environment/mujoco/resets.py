@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike
 
 from rlcompose.contracts import Array, Rng, State
 from rlcompose.environment.mujoco.simulation import FIRST_ROW_BODY, MjSim, findWallFaces, radiusOf
+from rlcompose.environment.particle.physics import lengthOf
 from rlcompose.errors import BadInput
 
 SamplePair: TypeAlias = Callable[[], Array | Sequence[float]]
 
 _MISSES_BEFORE_RESTART = 50
+_LAYOUT_TRIES = 200
 _MASTER_TRIES = 10_000
 
 
@@ -57,7 +59,7 @@ class SampleBlockState:
 
 @dataclass(frozen=True)
 class ResetUniformWithoutXPos:
-    """Draw a position and a velocity for each agent, then the blocks."""
+    """Draw the agents' positions and velocities, then the blocks. A sampler gives one agent's pair, or all agents'."""
 
     simulation: MjSim
     numAgent: int
@@ -65,13 +67,32 @@ class ResetUniformWithoutXPos:
     sampleAgentsQPos: SamplePair
     sampleAgentsQVel: SamplePair
     sampleBlockState: Callable[[], ArrayLike]
+    clearances: ArrayLike = field(default=0, kw_only=True)
+    """For each agent, the distance from a block's centre within which it is drawn again."""
 
     def __call__(self, numWorlds: int | None = None) -> State:
         if numWorlds is not None:
             return np.array([self() for _ in range(numWorlds)])
-        agents = [[*self.sampleAgentsQPos(), *self.sampleAgentsQVel()] for _ in range(self.numAgent)]
-        blocks = np.asarray(self.sampleBlockState(), float).reshape(self.numBlock, 4)
-        return np.concatenate([np.reshape(agents, (self.numAgent, 4)), blocks])
+        for _ in range(_LAYOUT_TRIES):
+            agents = self._sampleAgents()
+            blocks = np.asarray(self.sampleBlockState(), float).reshape(self.numBlock, 4)
+            for _ in range(_MISSES_BEFORE_RESTART):
+                inBlock = (lengthOf(agents[:, :2] - blocks[:, None, :2]) < np.asarray(self.clearances)).any(axis=0)
+                if not inBlock.any():
+                    return np.concatenate([agents, blocks])
+                agents[inBlock] = self._sampleAgents()[inBlock]
+        raise BadInput(f"found no room for {self.numAgent} agents to start clear of {self.numBlock} blocks")
+
+    def _sampleAgents(self) -> Array:
+        drawn: dict[str, list[float]] = {"sampleAgentsQPos": [], "sampleAgentsQVel": []}
+        while unfinished := [name for name, numbers in drawn.items() if len(numbers) < 2 * self.numAgent]:
+            for name in unfinished:
+                numbers = np.ravel(getattr(self, name)()).tolist()
+                if len(numbers) not in (2, 2 * self.numAgent - len(drawn[name])):
+                    due = f"2 numbers for one agent, or {2 * self.numAgent} for all"
+                    raise BadInput(f"{name} must give {due}, and gives {len(numbers)}")
+                drawn[name] += numbers
+        return np.hstack([np.array(numbers, float).reshape(self.numAgent, 2) for numbers in drawn.values()])
 
 
 @dataclass(frozen=True)

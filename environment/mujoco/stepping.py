@@ -18,6 +18,7 @@ class Stepper:
     """Hold forces on the agents for some frames. A state's rows are the sliding bodies, then the blocks."""
 
     def __init__(self, model: mujoco.MjModel, numAgents: int) -> None:
+        _refuseHiddenState(model)
         self.model = model
         self.motors = findMotors(model, numAgents)
         self.numSliders = model.nq // 2
@@ -26,6 +27,10 @@ class Stepper:
         self.keepInside = model.numeric(limit).data[0] if limit >= 0 else np.inf
         self._modelBytes = np.empty(mujoco.mj_sizeModel(model), np.uint8)
         self._builtFor: tuple[int, bytes] | None = None
+
+    def __reduce__(self) -> tuple[type, tuple[mujoco.MjModel, int]]:
+        """Leave out the batch, which cannot be copied and holds nothing that outlives a call."""
+        return Stepper, (self.model, len(self.motors) // 2)
 
     @property
     def numRows(self) -> int:
@@ -68,6 +73,7 @@ class Stepper:
         wanted = (numWorlds, self._modelBytes.tobytes())
         if wanted == self._builtFor:
             return
+        _refuseHiddenState(self.model)
         try:
             self._batch = Batch(self.model, numWorlds, nthread=1)
         except (ValueError, mujoco.FatalError) as error:
@@ -75,6 +81,23 @@ class Stepper:
         self._blank = self._batch.state.copy()
         self._qpos, self._qvel, self._ctrl = map(self._batch.bind, ("qpos", "qvel", "ctrl"))
         self._builtFor = wanted
+
+
+def _refuseHiddenState(model: mujoco.MjModel) -> None:
+    """Refuse whatever MuJoCo carries from frame to frame besides the positions and velocities in a state's rows."""
+    hidden = {
+        "a motor's delay": model.actuator_delay.any(),
+        "an actuator's activation (dyntype)": model.na,
+        "a plugin's state": model.npluginstate,
+        "plasticity": mujoco.mj_stateSize(model, mujoco.mjtState.mjSTATE_PLASTIC),
+        "the sleep flag": model.opt.enableflags & mujoco.mjtEnableBit.mjENBL_SLEEP.value,
+        "a ball or free joint": model.nq != model.nv,
+    }
+    if found := [name for name, isThere in hidden.items() if isThere]:
+        raise BadInput(
+            f"{found[0]} needs a memory that every step would wipe, since a state holds only x, y and their "
+            "velocities; take it out of the XML"
+        )
 
 
 def _raiseOnWarning(batch: Batch) -> None:

@@ -1,6 +1,7 @@
 """Steps of the MuJoCo worlds, each a function of the state and the actions alone."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -72,13 +73,15 @@ class TransitionFunction(TransitionFunctionWithoutXPos):
         *,
         forceScales: Sequence[float] | None = None,
     ) -> None:
-        def scaled(scale: float) -> ToForce:
-            return lambda action: scale * np.asarray(reshapeAction(action))
-
         if forceScales is not None and len(forceScales) != numAgents:
             raise BadInput(f"forceScales needs a number for each of {numAgents} agents, and has {len(forceScales)}")
-        reshapers = [reshapeAction] * numAgents if forceScales is None else [scaled(scale) for scale in forceScales]
+        scales = [1.0] * numAgents if forceScales is None else forceScales
+        reshapers = [partial(_scaled, reshapeAction, scale) for scale in scales]
         super().__init__(simulation, numSimulationFrames, visualize, isTerminal, reshapers)
+
+
+def _scaled(reshapeAction: ToForce, scale: float, action: Array) -> Array:
+    return scale * np.asarray(reshapeAction(action))
 
 
 def _anyAgent(answer: Any, worlds: tuple[int, ...]) -> Array:

@@ -32,6 +32,10 @@ class LiveViewer:
         self.halfWidth = np.nan_to_num(findWallFaces(model)[1], posinf=1.5).max()
         self.window: Any = None
 
+    def __reduce__(self) -> tuple[type, tuple[mujoco.MjModel]]:
+        """Let a copy open a window of its own."""
+        return LiveViewer, (self.model,)
+
     def __call__(self, frames: Array) -> None:
         if self.window is None:
             earlier = set(threading.enumerate())

@@ -1,17 +1,17 @@
 """The usual wiring of the walled arena."""
 
 import os
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
-from rlcompose.contracts import Rng, neverTerminal
+from rlcompose.contracts import Array, Rng, neverTerminal
 from rlcompose.environment.mujoco.builders import buildWallsXml, framesPerStep
 from rlcompose.environment.mujoco.checks import checkWallsModel
 from rlcompose.environment.mujoco.resets import IsOverlap, ResetUniformWithoutXPos, SampleBlockState
 from rlcompose.environment.mujoco.simulation import MjSim, load_model_from_xml, loadModelFromFile
 from rlcompose.environment.mujoco.transitions import TransitionFunction
-from rlcompose.environment.particle.cast import Cast
+from rlcompose.environment.particle.cast import RADII, Cast
 from rlcompose.environment.particle.physics import ReshapeAction
 from rlcompose.errors import BadInput
 
@@ -33,8 +33,13 @@ def buildWallsSimulation(
     return MjSim(model)
 
 
-def buildWallsReset(simulation: MjSim, cast: Cast, hasWalls: float, *, rng: Rng) -> ResetUniformWithoutXPos:
-    """Wire starts at rest: agents within ±0.8h, blocks within ±0.7h and 0.6 apart, where h is 1 without walls."""
+def buildWallsReset(
+    simulation: MjSim, cast: Cast, hasWalls: float, *, rng: Rng, clearStarts: bool = True
+) -> ResetUniformWithoutXPos:
+    """Wire starts at rest: agents within ±0.8h, blocks within ±0.7h and 0.6 apart, where h is 1 without walls.
+
+    With `clearStarts`, no agent overlaps a block.
+    """
     h = hasWalls or 1.0
     if not _blocksFit(cast.numBlocks, h):
         raise BadInput(
@@ -42,8 +47,10 @@ def buildWallsReset(simulation: MjSim, cast: Cast, hasWalls: float, *, rng: Rng)
             f"±{0.7 * h:g}, {BLOCK_SPACING} apart. Lower numBlocks or raise hasWalls"
         )
     sampleBlocks = _scatterBlocks(cast.numBlocks, h, rng, maxTries=100_000)
+    samplePositions = partial(_within, 0.8 * h, 2 * cast.numAgents, rng)
+    clearances = np.add(cast.sizes[: cast.numAgents], RADII["block"]) if clearStarts else 0
     return ResetUniformWithoutXPos(
-        simulation, cast.numAgents, cast.numBlocks, lambda: rng.uniform(-0.8 * h, 0.8 * h, 2), _atRest, sampleBlocks
+        simulation, cast.numAgents, cast.numBlocks, samplePositions, _atRest, sampleBlocks, clearances=clearances
     )
 
 
@@ -58,13 +65,17 @@ def buildWallsTransit(
     )
 
 
+def _within(reach: float, size: int, rng: Rng) -> Array:
+    return rng.uniform(-reach, reach, size)
+
+
 def _atRest() -> tuple[float, float]:
     return 0.0, 0.0
 
 
 def _scatterBlocks(numBlocks: int, h: float, rng: Rng, maxTries: int) -> SampleBlockState:
-    isOverlap = IsOverlap(BLOCK_SPACING)
-    return SampleBlockState(numBlocks, lambda: rng.uniform(-0.7 * h, 0.7 * h, 2), _atRest, isOverlap, maxTries=maxTries)
+    samplePosition = partial(_within, 0.7 * h, 2, rng)
+    return SampleBlockState(numBlocks, samplePosition, _atRest, IsOverlap(BLOCK_SPACING), maxTries=maxTries)
 
 
 @lru_cache

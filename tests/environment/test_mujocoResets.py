@@ -40,6 +40,21 @@ def test_bodies_start_at_rest_over_their_share_of_the_arena_with_blocks_apart(nu
     assert not states[..., 2:].any()
 
 
+@pytest.mark.parametrize(("numBlocks", "h"), [(2, 1), (6, 1), (2, 0.5), (1, 0.3)])
+def test_no_agent_starts_within_a_block_and_some_start_right_beside_one(numBlocks, h):
+    states = wallsReset(numBlocks, h)(60)
+    distances = np.linalg.norm(states[:, :6, None, :2] - states[:, None, 6:, :2], axis=-1)
+    gaps = distances.min(axis=2) - 0.2 - ([0.075] * 2 + [0.05] * 4)
+    assert 0 <= gaps.min() < 0.01
+
+
+def test_without_clear_starts_the_first_draws_stand():
+    cast, rng = Cast(2, 4, 1), np.random.default_rng(5)
+    reset = buildWallsReset(buildWallsSimulation(cast), cast, 1, rng=np.random.default_rng(5), clearStarts=False)
+    expected = [[*rng.uniform(-0.8, 0.8, (6, 2)), rng.uniform(-0.7, 0.7, 2)] for _ in range(20)]
+    np.testing.assert_array_equal(reset(20)[..., :2], expected)
+
+
 def test_without_walls_bodies_spread_as_they_do_inside_walls_at_one():
     np.testing.assert_array_equal(wallsReset(hasWalls=0)(5), wallsReset(hasWalls=1)(5))
 
@@ -72,6 +87,20 @@ def test_a_reset_takes_plain_lambdas():
     sampleBlocks = SampleBlockState(1, lambda: np.array([5, 6]), lambda: np.zeros(2), IsOverlap(0.6))
     reset = ResetUniformWithoutXPos(simulation, 2, 1, lambda: [1, 2], lambda: np.array([3, 4]), sampleBlocks)
     np.testing.assert_array_equal(reset(), [[1, 2, 3, 4], [1, 2, 3, 4], [5, 6, 0, 0]])
+
+
+def test_a_sampler_may_give_all_agents_coordinates_in_the_order_of_qpos():
+    def reset(positions, velocities, **options):
+        simulation = MjSim(load_model_from_xml(buildWallsXml(2, 1, 1, 1, 0.02)))
+        blocks = lambda: [[3, 4, 0, 0]]
+        return ResetUniformWithoutXPos(simulation, 3, 1, lambda: positions, lambda: velocities, blocks, **options)()
+
+    assert reset(np.arange(1, 7), np.arange(11, 17))[:3].tolist() == [[1, 2, 11, 12], [3, 4, 13, 14], [5, 6, 15, 16]]
+    assert reset(np.arange(1, 7), [8, 9])[:3].tolist() == [[1, 2, 8, 9], [3, 4, 8, 9], [5, 6, 8, 9]]
+    with pytest.raises(BadInput, match="sampleAgentsQVel must give 2 numbers for one agent, or 6 for all, and gives 4"):
+        reset([0, 0], np.zeros(4))
+    with pytest.raises(BadInput, match="no room for 3 agents"):
+        reset(np.arange(1, 7), np.zeros(6), clearances=0.1)
 
 
 def test_the_master_starts_in_any_direction_clear_of_wolf_and_walls_with_knots_evenly_between():

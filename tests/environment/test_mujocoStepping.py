@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import mujoco
 import numpy as np
 import pytest
@@ -174,6 +177,35 @@ def test_motors_are_found_by_their_joints_and_not_by_their_order():
 
     start = np.zeros((1, 4))
     np.testing.assert_array_equal(loneWolf(edit=swap)(start, [RIGHT]), loneWolf()(start, [RIGHT]))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('gear="1"', 'gear="1" delay="0.1" nsample="6"', "delay"),
+        ("<motor", '<general dyntype="filter" dynprm="0.3"', "activation"),
+        ("<flag", '<flag sleep="enable"', "sleep"),
+        ("</worldbody>", '<body><freejoint/><geom type="box" size="1 1 1"/></body></worldbody>', "free joint"),
+    ],
+)
+def test_a_memory_that_each_step_would_wipe_is_refused(old, new, cause):
+    with pytest.raises(BadInput, match=f"{cause}.*every step would wipe"):
+        loneWolf(edit=lambda xml: xml.replace(old, new))
+
+
+@bothWorlds
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda pieces: pickle.loads(pickle.dumps(pieces))])
+def test_pieces_that_have_run_can_be_copied_and_pickled(buildWorld, duplicate):
+    reset, transit = buildWorld()
+    state = reset(3)
+    actions = randomActions(transit, state, np.random.default_rng(0))
+    expected = transit(state, actions)
+    otherReset, other = duplicate((reset, transit))
+    np.testing.assert_array_equal(otherReset(), reset())
+    np.testing.assert_array_equal(other(state, actions), expected)
+    other.simulation.model.dof_damping[:] = 50
+    assert not np.allclose(other(state, actions), expected)
+    np.testing.assert_array_equal(transit(state, actions), expected)
 
 
 def test_an_edit_to_the_model_reaches_a_transition_that_has_already_run():
