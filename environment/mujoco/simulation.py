@@ -1,6 +1,5 @@
 """Stand-ins for mujoco_py's two calls, and what the pieces read from a compiled model."""
 
-import json
 import os
 from pathlib import Path
 
@@ -8,9 +7,9 @@ import mujoco
 import numpy as np
 
 from rlcompose.contracts import Array
-from rlcompose.errors import BadInput, readAtMost
+from rlcompose.environment.mujoco.xmlFiles import readXml
+from rlcompose.errors import BadInput
 
-MAX_XML_BYTES = 1_000_000
 FLOOR_BODY = 1
 FIRST_ROW_BODY = 2  # the body of a state's first row; MuJoCo counts the world itself and the floor before it
 ROUND_GEOMS = (mujoco.mjtGeom.mjGEOM_CYLINDER, mujoco.mjtGeom.mjGEOM_SPHERE, mujoco.mjtGeom.mjGEOM_CAPSULE)
@@ -34,8 +33,7 @@ def load_model_from_xml(xmlText: str) -> mujoco.MjModel:
 
 def loadModelFromFile(path: str | os.PathLike[str]) -> mujoco.MjModel:
     """Compile an MJCF file in UTF-8 or UTF-16; the files that it names are looked for beside it."""
-    content = readAtMost(path, MAX_XML_BYTES, "a world's XML")
-    text = content.decode(json.detect_encoding(content), errors="replace")
+    text = readXml(path)
     if not text.strip():
         raise BadInput(f"{path} is empty")
     with mujoco.MjVfs() as files:

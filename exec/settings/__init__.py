@@ -1,17 +1,26 @@
 """Keys that several scripts give their worlds."""
 
+from pathlib import Path
 from typing import Annotated, Self, TypeAlias
 
 from pydantic import Field, JsonValue, model_validator
 
-from rlcompose.conditions import INPUT_FILE, MADDPGCondition, NoiseCondition
+from rlcompose.conditions import INPUT_FILE, MADDPGCondition, Needs, NoiseCondition
 from rlcompose.conditions.base import NonNegative, Share
 from rlcompose.conditions.training import Steps
 
 __all__ = ["CastCondition", "ChaseCondition", "EnvCondition", "TeamSize", "XmlFile"]
 
 TeamSize: TypeAlias = Annotated[int, Field(ge=1, le=100)]
-XmlFile: TypeAlias = Annotated[str | None, INPUT_FILE]
+
+
+def _listXmlNeeds(path: Path) -> list[Path]:
+    from rlcompose.environment.mujoco.xmlFiles import listXmlNeeds  # here, to keep --help quick
+
+    return listXmlNeeds(path)
+
+
+XmlFile: TypeAlias = Annotated[str | None, INPUT_FILE, Needs(_listXmlNeeds)]
 
 
 class CastCondition(MADDPGCondition):

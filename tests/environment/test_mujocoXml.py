@@ -1,6 +1,8 @@
+import mujoco
 import numpy as np
 import pytest
 import xmltodict
+from PIL import Image
 
 from rlcompose.environment.mujoco import (
     MakePropertyList,
@@ -15,6 +17,8 @@ from rlcompose.environment.mujoco import (
     load_model_from_xml,
     transferNumberListToStr,
 )
+from rlcompose.environment.mujoco.simulation import loadModelFromFile
+from rlcompose.environment.mujoco.xmlFiles import listXmlNeeds
 from rlcompose.environment.particle import Cast
 from rlcompose.errors import BadInput
 
@@ -97,6 +101,41 @@ def test_included_files_are_found_beside_the_file(save):
     path = save(LEASH.replace("<worldbody>", '<include file="options.xml"/><worldbody>'))
     model = buildLeashSimulation(0.1, 0.2, xmlFile=path).model
     assert (model.opt.impratio, model.dof_damping[5], model.dof_frictionloss[5]) == (3, 0.1, 0.2)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_the_files_that_a_model_needs_are_those_without_which_it_does_not_load(save, tmp_path, encoding):
+    for folder in ("parts", "shapes", "skins"):
+        (tmp_path / folder).mkdir()
+    for name in ("shapes/rock.obj", "parts/stone.obj", "shapes/spare.obj"):
+        save("v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n", name=name)
+    for name in ("skins/a&b.png", "shapes/hill.png"):
+        Image.new("RGB", (4, 4)).save(tmp_path / name)
+    save('<mujoco><include file="step.xml"/><asset><mesh file="stone.obj"/></asset></mujoco>', name="parts/more.xml")
+    save('<mujoco><option impratio="3"/></mujoco>', name="parts/step.xml")
+    save("<mujoco/>", name="parts/inner.xml")
+    top = save(
+        """<mujoco><compiler meshdir="shapes" texturedir="skins/"/><include file="parts/more.xml"/><asset>
+        <!-- unused -- <mesh file="spare.obj"/> --><mesh file='rock.obj'/><model name="m" file="parts\\inner.xml"/>
+        <hfield file="hill.png" size="1 1 1 1"/><texture name="t" type="cube" fileup="a&amp;b.png"/>
+        </asset></mujoco>""",
+        encoding,
+    )
+
+    def isNeeded(file):
+        file.rename(tmp_path / "away")
+        mujoco.mj_clearCache(mujoco.mj_getCache())
+        try:
+            loadModelFromFile(top)
+        except BadInput:
+            return True
+        finally:
+            (tmp_path / "away").rename(file)
+        return False
+
+    needed = [file for file in sorted(tmp_path.glob("*/*")) if isNeeded(file)]
+    assert listXmlNeeds(top) == needed
+    assert len(needed) == 7
 
 
 @pytest.mark.parametrize(
