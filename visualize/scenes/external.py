@@ -15,8 +15,8 @@ class PaintExternal:
     inks: Sequence[Colour] = ()
 
     def __init__(self, trajectories: Trajectories, look: Look, trustedEnv: str | None = None) -> None:
-        if look.hide or look.view is not None or look.size != Look.size:
-            raise BadInput("this world draws itself, so hide, size and view cannot be set")
+        if look.hide or look.view is not None:
+            raise BadInput("this world draws itself, so hide and view cannot be set")
         self.scene, self.recording, self.trustedEnv = trajectories.scene, trajectories.recording, trustedEnv
 
     def frames(self, episode: int, every: int = 1) -> Iterator[Array]:
