@@ -1,7 +1,6 @@
 """Measure a run's policies in self-play and against scripted opponents, with 95% intervals over episodes."""
 
 import argparse
-import json
 import math
 import sys
 from collections.abc import Mapping, Sequence
@@ -25,7 +24,7 @@ from rlcompose.state import Generators
 from rlcompose.storage.files import writeText
 from rlcompose.storage.outputs import checkOutputs
 from rlcompose.storage.policies import loadPolicies
-from rlcompose.storage.text import asCsv
+from rlcompose.storage.text import asCsv, asJson
 from rlcompose.storage.trajectories import Trajectories, exportCsv, saveTrajectories
 
 __all__ = ["main"]
@@ -122,7 +121,7 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     if arguments.rows:
         _writeRows(scores, arguments.rows)
     results = summarise(scores)
-    print(json.dumps(results, indent=2) if arguments.json else formatEvaluation(results))
+    print(asJson(results) if arguments.json else formatEvaluation(results))
 
 
 def main(argv: Sequence[str] | None = None) -> int:

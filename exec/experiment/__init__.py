@@ -5,24 +5,30 @@ import importlib.util
 import json
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from rlcompose.conditions import RunCondition, parseCondition
 from rlcompose.contracts import NamedGenerators, Recording, Rng, World
 from rlcompose.errors import BadInput, importExtra
+from rlcompose.exec.experiment.ownCode import findMaker, modulesOfEnv
 from rlcompose.loop.batching import checkBatching
 from rlcompose.loop.summaries import formatEvaluation
 from rlcompose.process.console import Parser, reportErrors, say
 from rlcompose.process.signals import stoppingAtOnce
 from rlcompose.run import Run, prepareProcess
-from rlcompose.run.folder import RunFolder, defaultName
+from rlcompose.run.copies import isSame
+from rlcompose.run.fingerprint import Fingerprints
+from rlcompose.run.folder import RunFolder, begunRun, defaultName, keptDefaults
+from rlcompose.run.imports import ownModules
 from rlcompose.state import Generators
 from rlcompose.storage.files import PathLike, readJson
 from rlcompose.storage.policies import PolicyKinds
+from rlcompose.storage.text import asJson
 from rlcompose.storage.trajectories import loadTrajectories
+from rlcompose.visualize.scenes.keys import checkScene
 
 __all__ = ["Experiment", "PlayOnline"]
 
@@ -37,12 +43,21 @@ BUILT_IN = [
     "trainPettingZoo",
 ]
 BUILT_IN += ["trainGraphDQN", "trainHandover", "trainDispatch"]
+RUNS = "trainedModels"
 DEMO_STEPS = 200
 """demo.gif holds up to five episodes within this many steps, and cuts a longer one short."""
 
 PlayOnline: TypeAlias = Callable[[World, Recording, Rng], Recording]
 """Plays recorded episodes anew, each from the stored policies, and learns as it goes. It stores nothing."""
 Settings = TypeVar("Settings", bound=RunCondition)
+_PARTS = ("Condition", "buildWorld", "train")
+
+
+class _Origin(NamedTuple):
+    """The parts that an experiment's `file` gave it, and the file whose code last put it together."""
+
+    parts: Mapping[str, object]
+    maker: Path | None
 
 
 @dataclass(frozen=True)
@@ -61,23 +76,61 @@ class Experiment(Generic[Settings]):
     """Offers `evaluate --online`. It is given the condition, the run's folder and its policies."""
     policyKinds: PolicyKinds | None = None
     """Opens the policies whose `kind` is the script's own."""
+    _origin: _Origin = field(default=_Origin({}, None), repr=False, compare=False)
+    """`dataclasses.replace` hands this on, by which a swapped part is known."""
+
+    def __post_init__(self) -> None:
+        maker, (parts, earlier) = findMaker(__name__), self._origin
+        if not (parts or earlier) and (self._ownFile or (maker and maker == Path(self.file).resolve())):
+            parts = {part: getattr(self, part) for part in _PARTS}
+        object.__setattr__(self, "_origin", _Origin(parts, maker))
 
     @property
     def name(self) -> str:
         return Path(self.file).stem
 
     @property
+    def _ownFile(self) -> Path | None:
+        if not (file := Path(self.file)).is_file():
+            return None
+        return None if self.name in BUILT_IN and isSame(file, SCRIPTS / f"{self.name}.py") else file
+
+    @property
+    def replacedParts(self) -> list[str]:
+        """Name the parts that do not come from `file`."""
+        return [part for part in _PARTS if getattr(self, part) is not self._origin.parts.get(part)]
+
+    @property
     def ownScript(self) -> Path | None:
-        """The user's file, or None if it is, to the letter, a script that ships with rlcompose."""
-        isShipped = self.name in BUILT_IN and Path(self.file).read_bytes() == (SCRIPTS / f"{self.name}.py").read_bytes()
-        return None if isShipped else Path(self.file)
+        """The user's file that puts this together. None in a notebook, and for a shipped script to the letter."""
+        return (self._origin.maker if self.replacedParts else None) or self._ownFile
+
+    def folderFor(self, condition: Settings, path: Path) -> RunFolder:
+        """Describe a checked condition's run in a folder, with all the user's code that it rests on."""
+        fingerprint, script = Fingerprints(), self.ownScript
+        replaced = {part: fingerprint(getattr(self, part)) for part in self.replacedParts}
+        scripts = dict.fromkeys(file.resolve() for file in (script, self._ownFile) if file)
+        modules = ownModules(scripts, [*fingerprint.modules, *modulesOfEnv(condition.settings().get("env"))])
+        modules |= {Path(file.name): file for file in list(scripts)[1:]}
+        modules = {name: file for name, file in modules.items() if not (script and file.samefile(script))}
+        return RunFolder(path, self.name, condition, script, modules, replaced)
+
+    def _defaultPath(self, settings: Mapping[str, Any]) -> Path:
+        """Name a folder after the settings, or find their run under the name that former defaults gave it."""
+        condition, former = self.Condition.fromSettings(settings), self.Condition.formerDefaults()
+        name = f"{self.name}_own" if self.replacedParts and not self._ownFile else self.name
+        given = {key: value for key, value in condition.identity().items() if key in settings}
+        before = Path(RUNS, defaultName(name, condition, condition.defaults() | {key: former[key] for key in given}))
+        isThere = (stored := begunRun(before)) and all(stored["settings"].get(key) == given[key] for key in given)
+        return before if isThere else Path(RUNS, defaultName(name, condition))
 
     def check(self, settings: Mapping[str, Any]) -> Settings:
         """Refuse, before any work, what is wrong with the settings or with the world that they build."""
         condition = self.Condition.fromSettings(settings)
         if condition.tensorboard:
             importExtra("tensorboard", "tensorboard")
-        condition.checkAgainst(self.buildWorld(condition, Generators(0)))
+        condition.checkAgainst(world := self.buildWorld(condition, Generators(0)))
+        checkScene(world.scene)
         return condition
 
     def run(
@@ -89,13 +142,18 @@ class Experiment(Generic[Settings]):
         acceptChanges: bool = False,
     ) -> dict[str, Any]:
         """Start, resume or extend a run, and give its summary with `folder` added."""
-        condition = self.check(settings)
+        path = Path(out) if out else self._defaultPath(settings)
+        isOurs = not fresh and (stored := begunRun(path)) and stored["experiment"] == self.name
+        kept = keptDefaults(path, self.Condition, settings) if isOurs else {}
+        condition = self.check({**kept, **settings})
         checkBatching(partial(self.buildWorld, condition))
-        path = Path(out or Path("trainedModels", defaultName(self.name, condition)))
-        folder = RunFolder(path, self.name, condition, self.ownScript)
+        folder = self.folderFor(condition, path)
         if fresh:
             folder.setAside()
         folder.checkIsOurs(acceptChanges)
+        if kept:
+            spelt = " ".join(f"{key}={json.dumps(value, separators=(',', ':'))}" for key, value in kept.items())
+            say(f"{path} keeps the defaults that it began under: {spelt}; --fresh starts again under today's")
         if summary := folder.finishedSummary():
             say(f"{path} has finished its {summary['episodes']:,} episodes; a larger maxEpisode extends it")
             return summary | {"folder": str(path)}
@@ -128,7 +186,7 @@ class Experiment(Generic[Settings]):
                 settings = parseCondition(arguments.condition, SCRIPTS / "conditions")
                 summary = self.run(settings, arguments.out, fresh=arguments.fresh, acceptChanges=arguments.goOn)
             say(f"{summary['steps']:,} steps at {summary['stepsPerSecond']:,.0f} a second, in {summary['folder']}")
-            print(json.dumps(summary, indent=2) if arguments.json else formatEvaluation(summary))
+            print(asJson(summary) if arguments.json else formatEvaluation(summary))
 
         return reportErrors(work)
 

@@ -2,14 +2,19 @@
 
 import argparse
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from rlcompose.conditions import Condition
 from rlcompose.errors import BadInput
 from rlcompose.exec.experiment import BUILT_IN, Experiment, loadExperiment
-from rlcompose.run.folder import inputCopy, readCondition
+from rlcompose.exec.experiment.ownCode import modulesOfEnv
+from rlcompose.process.console import say
+from rlcompose.run.copies import isSame, keptPlace
+from rlcompose.run.folder import readCondition
+from rlcompose.run.imports import ownModules
+from rlcompose.storage.files import filesOf
 
 
 def addReplayFlags(parser: argparse.ArgumentParser) -> None:
@@ -18,23 +23,57 @@ def addReplayFlags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--env", metavar="NAME", help="the run's env again, if it comes from a module of your own")
 
 
+def _experimentOf(folder: Path, stored: Mapping[str, Any], script: str | None) -> Experiment[Any]:
+    copy = keptPlace(folder, stored, "script")
+    if not script and (stored["ownScript"] or stored["experiment"] not in BUILT_IN):
+        where = f"the run keeps a copy as {copy}" if copy.exists() else "that file must set `experiment`"
+        raise BadInput(
+            f"{folder} was made by a script of your own, and opening a run never runs its code unasked. "
+            f"Name it with --script FILE; {where}"
+        )
+    experiment = loadExperiment(script or stored["experiment"])
+    if stored.get("replaced") and script not in BUILT_IN and not experiment.ownScript:
+        raise BadInput(
+            f"{folder} was made with a {' and a '.join(stored['replaced'])} of your own, and the `experiment` "
+            f"of {script} is the shipped one; set it as in `experiment = dataclasses.replace(...)`"
+        )
+    return experiment
+
+
+def _warnOfChangedCode(folder: Path, stored: Mapping[str, Any], script: Path | None, env: str | None) -> None:
+    """Say where the code that a user vouches for is not what the run was made by."""
+    modules = ownModules([script] if script else [], modulesOfEnv(env))
+    pairs = {folder / "inputs" / name: file for name, file in modules.items()}
+    pairs |= {keptPlace(folder, stored, "script"): script} if script else {}
+    if changed := [str(file) for copy, file in pairs.items() if copy.exists() and not isSame(copy, file)]:
+        names = " and ".join(changed)
+        say(f"warning: {folder} was not made by {names} as it stands; the run's copies are in {folder / 'inputs'}")
+
+
+def _checkNeedsAreKept(folder: Path, condition: Condition) -> None:
+    """Refuse a copy that names, by an absolute path, a file that has changed since."""
+    kept = filesOf(folder / "inputs").values()
+    for file in (file for each in condition.inputFiles().values() for file in each.files.values()):
+        isOutside = not file.resolve().is_relative_to(folder.resolve())
+        if isOutside and not any(isSame(file, copy) for copy in kept if copy.name == file.name):
+            raise BadInput(f"{file} changed after the run in {folder} began; put back its copy in {folder / 'inputs'}")
+
+
 def openRun(folder: Path, script: str | None = None, env: str | None = None) -> tuple[Experiment[Any], dict[str, Any]]:
     """Give a run's experiment and its settings, in which its own copies stand for the user's files."""
     stored = readCondition(folder)
-    if not script and (stored["ownScript"] or stored["experiment"] not in BUILT_IN):
-        raise BadInput(
-            f"{folder} was made by a script of your own, and opening a run never runs its code unasked. "
-            f"Name it with --script FILE; the run keeps a copy as {inputCopy(folder, 'script', 'copy.py')}"
-        )
-    experiment = loadExperiment(script or stored["experiment"])
+    experiment = _experimentOf(folder, stored, script)
     settings = experiment.Condition.completeStored(stored["settings"])
     if settings.get("env"):
         from rlcompose.environment.external.trust import requireTrusted
 
         requireTrusted(settings["env"], env)
-    keys = experiment.Condition.inputFileKeys()
-    copies = {key: str(inputCopy(folder, key, settings[key])) for key in keys if settings.get(key)}
-    return experiment, settings | copies
+    _warnOfChangedCode(folder, stored, experiment.ownScript, env)
+    keys = [key for key in experiment.Condition.inputFileKeys() if settings.get(key)]
+    settings |= {key: str(keptPlace(folder, stored, key)) for key in keys}
+    if any("/" in name for name in stored.get("inputs", {}).values()):
+        _checkNeedsAreKept(folder, experiment.Condition.fromSettings(settings))
+    return experiment, settings
 
 
 def keysUnread(condition: Condition, build: Callable[[Any], object]) -> set[str]:

@@ -3,58 +3,36 @@
 import hashlib
 import itertools
 import platform
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from rlcompose.conditions import MADDPGCondition, RunCondition
-from rlcompose.errors import BadInput
+from rlcompose.conditions import BOOKKEEPING, SPLIT_DATA, MADDPGCondition, RunCondition
+from rlcompose.errors import BadInput, DamagedFile
 from rlcompose.process.console import say
-from rlcompose.run.imports import ownModules
-from rlcompose.storage.files import filesOf, readJson, replacing, writeJson, writing
+from rlcompose.run.checkpoint import statePath
+from rlcompose.run.copies import Copy, keptPlace
+from rlcompose.storage.files import readArchive, readJson, stayingIn, writeJson, writing
+from rlcompose.storage.inputs import InputFiles
+from rlcompose.storage.locks import locked
+from rlcompose.storage.outputs import refuseOwned
 from rlcompose.storage.text import nameAfter
 
 LOCK = ".lock"
+_RESULTS = ("checkpoint/[!.]*", "*/checkpoint/[!.]*", "snapshots/*", "policies.npz", "summary.json", "metrics.csv")
+_FILES_NAMED = 3
 
 
-def defaultName(experiment: str, condition: RunCondition) -> str:
+def defaultName(experiment: str, condition: RunCondition, defaults: Mapping[str, Any] | None = None) -> str:
     """Name a run after the keys that differ from their defaults. The learner's come last, where a long name is cut."""
-    defaults, identity = condition.defaults(), condition.identity()
+    defaults, identity = defaults or condition.defaults(), condition.identity()
     keys = sorted(identity, key=lambda key: (key != "seed" and key in MADDPGCondition.model_fields, key))
     moved = nameAfter({key: identity[key] for key in keys if identity[key] != defaults[key]})
     return f"{experiment}_{moved}" if moved else experiment
-
-
-def inputCopy(folder: Path, key: str, original: str | Path) -> Path:
-    """Name the copy that a run keeps of a user's file or folder."""
-    return folder / "inputs" / f"{key}{Path(original).suffix}"
-
-
-def _isCopyOf(copy: Path, source: Path) -> bool:
-    copies, originals = filesOf(copy), filesOf(source)
-    hasSameNames = copy.exists() and copies.keys() == originals.keys()
-    return hasSameNames and all(copies[name].read_bytes() == originals[name].read_bytes() for name in copies)
-
-
-def _keepCopy(copy: Path, source: Path) -> None:
-    """Copy a file or a folder, whole or not at all. An earlier copy is kept under a number."""
-    partial = copy.with_name(f".incoming-{copy.name}")
-    with writing(copy):
-        shutil.rmtree(partial, ignore_errors=True)
-        for name, file in filesOf(source).items():
-            with replacing(partial / name) as scratch:
-                scratch.write_bytes(file.read_bytes())
-        if copy.exists():
-            copy.rename(copy.with_name(f"{copy.stem}.old{_numCopies(copy)}{copy.suffix}"))
-        partial.rename(copy)
-
-
-def _numCopies(copy: Path) -> int:
-    return sum(path.name.partition(".")[0] == copy.stem for path in copy.parent.iterdir())
 
 
 def readCondition(folder: Path) -> dict[str, Any]:
@@ -62,6 +40,37 @@ def readCondition(folder: Path) -> dict[str, Any]:
     if not (folder / "condition.json").is_file():
         raise BadInput(f"{folder} is not a run folder: it has no condition.json")
     return readJson(folder / "condition.json", "condition")
+
+
+def inputCopy(folder: Path, key: str, original: str | Path = "") -> Path:
+    """Name the copy that a run keeps of a key's file or folder, or of its `script`."""
+    return keptPlace(folder, readCondition(folder), key)
+
+
+def _hasBegun(folder: Path) -> bool:
+    results = (file for pattern in _RESULTS for file in folder.glob(pattern))
+    return (folder / "condition.json").exists() and any(results)
+
+
+def begunRun(folder: Path) -> dict[str, Any] | None:
+    """Give the `condition.json` of a run that has a checkpoint or any result. Until then its folder is free."""
+    return readCondition(folder) if _hasBegun(folder) else None
+
+
+def _movedKeys(stored: Mapping[str, Any], Condition: type[RunCondition]) -> list[str]:
+    """List the keys that differed from their defaults when a run began. Version 1 does not list them."""
+    former = Condition.formerDefaults()
+    return stored.get("moved", [key for key, value in stored["settings"].items() if value != former.get(key)])
+
+
+def keptDefaults(folder: Path, Condition: type[RunCondition], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Give the former defaults that a folder's run keeps: it was not given those keys, and `settings` lack them too."""
+    if not (stored := begunRun(folder)):
+        return {}
+    theirs, given = Condition.completeStored(stored["settings"]), {*settings, *_movedKeys(stored, Condition)}
+    keys = [key for key, field in Condition.model_fields.items() if BOOKKEEPING not in field.metadata]
+    defaults = Condition.defaults()
+    return {key: theirs[key] for key in keys if key not in given and theirs.get(key) != defaults[key]}
 
 
 def _versions() -> dict[str, str]:
@@ -74,94 +83,146 @@ def _versions() -> dict[str, str]:
 
 @dataclass(frozen=True)
 class RunFolder:
-    """A folder and the run that wants it. `script` is the user's own file, or None for a built-in experiment."""
+    """A folder and the run that wants it."""
 
     path: Path
     experiment: str
     condition: RunCondition
     script: Path | None
+    """The user's own file, or None for a built-in experiment and for one that was put together in a notebook."""
+    modules: Mapping[Path, Path] = field(default_factory=dict)
+    """The user's modules that the script or the env rest on, by the names under which they import."""
+    replaced: Mapping[str, str] = field(default_factory=dict)
+    """A fingerprint of each part that was swapped into the experiment."""
 
     @property
-    def _inputs(self) -> Mapping[Path, Path]:
-        """The user's files that the run rests on, by the paths of their copies."""
-        named = {key: getattr(self.condition, key) for key in self.condition.inputFileKeys()} | {"script": self.script}
-        modules = ownModules(self.script) if self.script else {}
-        copies = {self.path / "inputs" / name: file for name, file in modules.items()}
-        return copies | {inputCopy(self.path, key, file): Path(file) for key, file in named.items() if file}
+    def _isOwn(self) -> bool:
+        return bool(self.script or self.replaced)
 
-    def _changedInputs(self) -> dict[Path, Path]:
-        return {copy: file for copy, file in self._inputs.items() if not _isCopyOf(copy, file)}
+    @cached_property
+    def _inputs(self) -> dict[str, InputFiles]:
+        return self.condition.inputFiles() | ({"script": InputFiles.of(self.script)} if self.script else {})
+
+    def _moduleCopies(self) -> list[Copy]:
+        places = {self.path / "inputs" / name: file for name, file in self.modules.items()}
+        return [Copy(InputFiles.of(file), place, place) for place, file in places.items()]
+
+    def _keptCopy(self, stored: Mapping[str, Any], key: str) -> Copy:
+        top, inputs = keptPlace(self.path, stored, key), self.path / "inputs"
+        return Copy(self._inputs[key], inputs / top.relative_to(inputs).parts[0], top)
 
     def checkIsOurs(self, acceptChanges: bool) -> None:
         """Refuse a folder that holds anything but this very run."""
-        for source in self._inputs.values():
+        refuseOwned(self.path)
+        for source in (each.path for each in self._inputs.values()):
             if self.path.resolve().is_relative_to(source.resolve()):
                 raise BadInput(f"{self.path} lies within {source}, of which the run keeps a copy; choose another --out")
-        if not (self.path / "condition.json").exists():
-            if self.path.is_file() or any(not entry.name.startswith(".") for entry in self.path.glob("*")):
-                raise BadInput(f"{self.path} exists and holds no run; choose another --out")
-            return
-        stored, remedy = readCondition(self.path), "Choose another --out, or add --fresh to set that run aside"
+        if (self.path / "condition.json").exists():
+            readCondition(self.path)  # it may be a file of the user's own
+        elif self.path.is_file() or any(not entry.name.startswith(".") for entry in self.path.glob("*")):
+            raise BadInput(f"{self.path} exists and holds no run; choose another --out")
+        if stored := begunRun(self.path):
+            self._checkCondition(stored)
+            self._checkInputs(stored, acceptChanges)
+
+    def _checkCondition(self, stored: Mapping[str, Any]) -> None:
+        remedy = "Choose another --out, or add --fresh to set that run aside"
         if stored["experiment"] != self.experiment:
             raise BadInput(f"{self.path} holds a run of {stored['experiment']}, not of {self.experiment}. {remedy}")
         theirs, ours = self.condition.completeStored(stored["settings"]), self.condition.identity()
-        theirs |= {key: ours[key] for key in self.condition.inputFileKeys() if theirs[key] and ours[key]}  # by content
-        if differences := [f"{key}: {theirs[key]} there, {ours[key]} here" for key in ours if theirs[key] != ours[key]]:
-            raise BadInput(f"{self.path} holds a run of another condition ({'; '.join(differences)}). {remedy}")
-        changed = [str(file) for copy, file in self._changedInputs().items() if copy.exists()]
-        changed += [f"the script {self.experiment}"] * (stored["ownScript"] != bool(self.script))
-        if changed and not acceptChanges and any(self.path.glob("**/checkpoint")):
-            raise BadInput(
-                f"{' and '.join(changed)} changed after the run in {self.path} began. "
-                "Add --continue to go on with the run as it stands, or --fresh to set it aside and start again"
+        copied = [key for key in self._inputs if theirs.get(key) and keptPlace(self.path, stored, key).exists()]
+        if differing := [key for key in ours if theirs.get(key) != ours[key] and key not in copied]:  # those by content
+            differences = "; ".join(f"{key}: {theirs.get(key)} there, {ours[key]} here" for key in differing)
+            raise BadInput(f"{self.path} holds a run of another condition ({differences}). {remedy}")
+
+    def _checkInputs(self, stored: Mapping[str, Any], acceptChanges: bool) -> None:
+        byKey = {key: files for key in self._inputs if (files := self._keptCopy(stored, key).differences())}
+        files = [*itertools.chain(*byKey.values(), *(copy.differences() for copy in self._moduleCopies()))]
+        changed = [str(file) for file in files[:_FILES_NAMED]]
+        changed += [f"{len(files) - _FILES_NAMED:,} more"] * (len(files) > _FILES_NAMED)
+        if stored["ownScript"] != self._isOwn:
+            changed.append(f"the script {self.experiment}")
+        elif "replaced" in stored:
+            changed += sorted({part for part, _ in stored["replaced"].items() ^ self.replaced.items()})
+        fields = type(self.condition).model_fields
+        split = [key for key in byKey if key in fields and SPLIT_DATA in fields[key].metadata]
+        if not changed or (acceptChanges and not split):
+            return
+        theirs, ours = stored["settings"], self.condition.settings()
+        renamed = "".join(f" with {key}={theirs[key]}" for key in byKey if theirs.get(key) != ours.get(key))
+        remedy = "Add --continue to go on with the run as it stands, or --fresh to set it aside and start again"
+        if split:
+            remedy = (
+                "Going on could put what it has trained on into its test: "
+                f"give {split[0]}={keptPlace(self.path, stored, split[0])}, or add --fresh to set the run aside"
             )
+        raise BadInput(f"{' and '.join(changed)} changed after the run in {self.path} began{renamed}. {remedy}")
 
     def finishedSummary(self) -> dict[str, Any] | None:
-        """Give the summary if the run has already played all the episodes that are asked for."""
-        path = self.path / "summary.json"
-        summary = readJson(path, "summary") if path.exists() else None
-        return summary if summary and summary["episodes"] >= self.condition.maxEpisode else None
+        """Give the summary if the run has played all the episodes that are asked for, or name what is damaged."""
+        if not (path := self.path / "summary.json").exists():
+            return None
+        try:
+            if (summary := readJson(path, "summary"))["episodes"] < self.condition.maxEpisode:
+                return None
+            if not (self.path / "policies.npz").exists():
+                raise DamagedFile(f"{self.path / 'policies.npz'} is missing")
+            readArchive(self.path / "policies.npz", "policies")
+        except DamagedFile as error:
+            remedy = f"delete {path}, and the same command makes the results again from the checkpoint"
+            remedy = remedy if statePath(self.path).exists() else "add --fresh to set the run aside"
+            raise DamagedFile(f"{error}. Put back a copy, or {remedy}") from None
+        return summary
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Make the folder and hold it. The system frees the lock when a process dies."""
-        import filelock  # late, to keep --help quick
-
-        lock = filelock.FileLock(self.path / LOCK, blocking=False)
-        with writing(self.path):
-            self.path.mkdir(parents=True, exist_ok=True)
-            try:
-                lock.acquire()
-            except filelock.Timeout:
-                raise BadInput(f"another process is training in {self.path}") from None
-        try:
+        """Make the folder and hold it. If it is moved meanwhile, the next write stops the run."""
+        with locked(self.path / LOCK), stayingIn(self.path):
             yield
-        finally:
-            lock.release()
 
     def setAside(self) -> None:
         """Rename a stored run to NAME.old1, NAME.old2 and so on."""
-        if not (self.path / "condition.json").exists():
+        if not _hasBegun(self.path):
             return
-        for file in self._inputs.values():
+        for file in itertools.chain(self.modules.values(), *(each.files.values() for each in self._inputs.values())):
             if file.resolve().is_relative_to(self.path.resolve()):
                 raise BadInput(f"--fresh would move {file}, which this run needs; copy it out of {self.path} first")
         with self.locked():  # refuses a live run; Windows cannot rename a folder while its lock is open
             names = (Path(f"{self.path.resolve()}.old{number}") for number in itertools.count(1))
             aside = next(name for name in names if not name.exists())
         with writing(aside):
-            self.path.rename(aside)
+            (place := self.path.resolve()).rename(aside)
+            if self.path.is_symlink():
+                place.mkdir()
         say(f"set the earlier run aside as {aside}")
 
     def record(self, script: Path) -> None:
         """Write `condition.json` and copy the user's files."""
-        path = self.path / "condition.json"
-        versions = _versions() | {script.name: hashlib.sha256(script.read_bytes()).hexdigest()[:12]}
-        earlier = readCondition(self.path).get("versions", versions) if path.exists() else versions
+        stored, settings, versions = begunRun(self.path), self.condition.settings(), _versions()
+        if script.is_file():
+            versions[script.name] = hashlib.sha256(script.read_bytes()).hexdigest()[:12]
+        earlier = stored.get("versions", versions) if stored else versions
         if earlier.items() - versions.items():
             moved = ", ".join(f"{name} {version}" for name, version in earlier.items() if versions.get(name) != version)
             say(f"warning: this run began under {moved}, so it may not go on bit for bit")
-        content = {"experiment": self.experiment, "ownScript": self.script is not None}
-        writeJson(path, "condition", {**content, "settings": self.condition.settings(), "versions": earlier})
-        for copy, file in self._changedInputs().items():
-            _keepCopy(copy, file)
+        copies, defaults = {key: self._copyOf(key, stored) for key in self._inputs}, self.condition.defaults()
+        movedNow = [key for key in self.condition.identity() if settings[key] != defaults[key]]
+        content = {
+            "experiment": self.experiment,
+            "ownScript": self._isOwn,
+            "replaced": dict(self.replaced),
+            "settings": settings,
+            "moved": _movedKeys(stored, type(self.condition)) if stored else movedNow,
+            "inputs": {key: copy.top.relative_to(self.path / "inputs").as_posix() for key, copy in copies.items()},
+            "versions": earlier,
+        }
+        writeJson(self.path / "condition.json", "condition", content)
+        for copy in (*copies.values(), *self._moduleCopies()):
+            if not copy.isWhole():
+                copy.make()
+
+    def _copyOf(self, key: str, stored: Mapping[str, Any] | None) -> Copy:
+        if stored and (kept := self._keptCopy(stored, key)).isWhole():
+            return kept
+        isTaken = key.casefold() in {name.parts[0].partition(".")[0].casefold() for name in self.modules}
+        return Copy.named(self._inputs[key], self.path / "inputs" / (f"{key}.input" if isTaken else key))

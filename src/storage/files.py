@@ -11,17 +11,19 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 import numpy as np
 
 from rlcompose.errors import BadInput, DamagedFile, RunFailed, reading
+from rlcompose.storage.text import asJson
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 FORMAT_VERSIONS = {
-    "condition": 1,
+    "condition": 2,
     "summary": 2,
     "policies": 2,
     "trajectories": 1,
@@ -34,10 +36,33 @@ FORMAT_VERSIONS = {
 _REQUIRED_KEYS = {"condition": ("experiment", "ownScript", "settings"), "summary": ("episodes", "steps", "evaluation")}
 
 
+_HELD: ContextVar[tuple[tuple[Path, os.stat_result], ...]] = ContextVar("held", default=())
+
+
+@contextmanager
+def stayingIn(folder: Path) -> Iterator[None]:
+    """Stop at the first write after a folder has been moved, since that would make it again and split its content."""
+    token = _HELD.set((*_HELD.get(), (folder.absolute(), folder.stat())))
+    try:
+        yield
+    except Exception:
+        _checkInPlace()  # what failed may have been a read
+        raise
+    finally:
+        _HELD.reset(token)
+
+
+def _checkInPlace() -> None:
+    for folder, held in _HELD.get():
+        if not (folder.exists() and os.path.samestat(folder.stat(), held)):
+            raise RunFailed(f"{folder} was moved or deleted in mid-run; to resume, give its new name as --out")
+
+
 @contextmanager
 def writing(path: PathLike) -> Iterator[None]:
     """Turn a failure of the disk into an error that names the file."""
     try:
+        _checkInPlace()
         yield
     except OSError as error:
         raise RunFailed(f"cannot write {path}: {error.strerror or error}") from error
@@ -113,7 +138,7 @@ def _reading(path: PathLike) -> Iterator[IO[bytes]]:
 
 def writeJson(path: PathLike, kind: str, content: Mapping[str, Any]) -> None:
     """Store a mapping as JSON, under its format's name and version."""
-    writeText(path, json.dumps({**_stamp(kind), **content}, indent=2, allow_nan=False) + "\n")
+    writeText(path, asJson({**_stamp(kind), **content}) + "\n")
 
 
 def readJson(path: PathLike, kind: str) -> dict[str, Any]:
@@ -141,7 +166,9 @@ def writeArchive(path: PathLike, kind: str, tree: Any) -> None:
                 return [store(child, f"{name}/{index}".lstrip("/")) for index, child in enumerate(node)]
             return node.item() if isinstance(node, np.generic) else node
 
-        archive.writestr(zipfile.ZipInfo("header.json"), json.dumps({**_stamp(kind), "content": store(tree, "")}))
+        archive.writestr(
+            zipfile.ZipInfo("header.json"), asJson({**_stamp(kind), "content": store(tree, "")}, None, "NaN")
+        )
 
 
 def readArchive(path: PathLike, kind: str) -> Any:

@@ -13,8 +13,10 @@ from rlcompose.storage.files import filesOf
 class InputFiles:
     """A user's file or folder with all that it needs. Laid out under their names anywhere, they work from `top`."""
 
+    path: Path
+    """The file or folder, as the user named it."""
     top: Path
-    """The name of the file or folder itself."""
+    """Its name among the files."""
     files: Mapping[Path, Path]
     """Where each file is, by its name."""
 
@@ -23,7 +25,8 @@ class InputFiles:
         """Name the files from the nearest folder that holds them all."""
         if source.is_dir():
             top = Path(source.resolve().name)
-            return cls(top, {top / name: file for name, file in filesOf(source).items()})
+            return cls(source, top, {top / name: file for name, file in filesOf(source).items()})
         paths = {Path(os.path.abspath(file)): Path(file) for file in (source, *needed)}  # noqa: PTH100 (links keep their names)
         root = os.path.commonpath([path.parent for path in paths])
-        return cls(next(iter(paths)).relative_to(root), {path.relative_to(root): file for path, file in paths.items()})
+        files = {path.relative_to(root): file for path, file in paths.items()}
+        return cls(source, next(iter(files)), files)

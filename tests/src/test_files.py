@@ -37,8 +37,8 @@ def test_a_newer_format_is_refused_by_name(tmp_path, monkeypatch):
         files.writeArchive(tmp_path / "policies.npz", "policies", {})
     with pytest.raises(rl.BadInput, match="version 7 of the policies format"):
         rl.loadPolicies(tmp_path)
-    (tmp_path / "c.json").write_text(json.dumps({"format": "condition", "formatVersion": 2}))
-    with pytest.raises(rl.BadInput, match="version 2 of the condition format"):
+    (tmp_path / "c.json").write_text(json.dumps({"format": "condition", "formatVersion": 9}))
+    with pytest.raises(rl.BadInput, match="version 9 of the condition format"):
         files.readJson(tmp_path / "c.json", "condition")
 
 
