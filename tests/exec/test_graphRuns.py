@@ -105,7 +105,7 @@ def test_a_folder_of_graphs_is_copied_compared_by_content_and_evaluated_from_the
     (moved / ".DS_Store").write_bytes(b"\0")
     experiment.run(settings := settings | {"graphs": str(moved), "maxEpisode": 8}, run)
     (moved / "5.txt").unlink()
-    with pytest.raises(rl.BadInput, match="moved.graphs changed"):
+    with pytest.raises(rl.BadInput, match="moved.graphs/5.txt changed"):
         experiment.run(settings := settings | {"maxEpisode": 12}, run)
     summary = experiment.run(settings, run, acceptChanges=True)
     assert contentsOf(run / "inputs" / "graphs.old1.graphs") == original
