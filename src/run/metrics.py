@@ -1,7 +1,7 @@
 """A run's `metrics.csv`. The rows are part of the checkpoint, so that resuming neither loses nor doubles one."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from rlcompose.loop.summaries import Scores
 from rlcompose.storage.files import writeText, writing
+from rlcompose.storage.logs import Writer, dropEvents
 from rlcompose.storage.text import asCsv
 
 MetricsRow: TypeAlias = dict[str, float | None]
@@ -19,10 +20,11 @@ def _cell(value: float | None) -> float | None:
 
 
 class Metrics:
-    """Averages the scores of training episodes, and writes them a row at a time."""
+    """Averages the scores of training episodes, and writes them a row at a time, with `board` for TensorBoard too."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, board: Path | None = None) -> None:
+        self.path, self._board, self.writer = path, board, Writer()
+        self._validation: dict[str, Any] = {}
         self._rows: list[MetricsRow] = []
         self._columns: list[str] = []
         self._totals: dict[str, list[float]] = {}
@@ -38,14 +40,32 @@ class Metrics:
         totals, self._totals = self._totals, {}
         return {name: total / number if number else None for name, (total, number) in totals.items()}
 
-    def write(self, row: MetricsRow) -> None:
-        """Add a row. A column that it lacks stays blank."""
+    def validatedSince(self, numEpisodes: int) -> int | None:
+        """Give the episode from which all rows were validated on so many episodes, or None if the last was not."""
+        return self._validation["since"] if self._validation.get("numEpisodes") == numEpisodes else None
+
+    def write(self, row: MetricsRow, numValidated: int | None = None) -> None:
+        """Add a row, with the number of episodes that its skill rests on. A column that it lacks stays blank."""
+        if numValidated and self.validatedSince(numValidated) is None:
+            isFirst = not self._validation and not any(name in self._columns for name in row if "." in name)
+            self._validation = {"numEpisodes": numValidated, "since": 0 if isFirst else row["episode"]}
         self._rows.append(row)
+        self._log([row])
         if not row.keys() <= set(self._columns):
             self._rewrite()
             return
         with writing(self.path), self.path.open("a", encoding="utf-8", newline="") as file:
             file.write(asCsv([[_cell(row.get(column)) for column in self._columns]]))
+
+    def _log(self, rows: Sequence[MetricsRow]) -> None:
+        if self._board and not self.writer.isOpen:
+            dropEvents(self._board, "episode")  # a killed process has logged rows that the checkpoint lacks
+            self.writer.open(self._board)
+            rows = self._rows
+        for row in rows:
+            for name, value in row.items():
+                if value is not None:
+                    self.writer.addScalar(name, value, int(row.get("episode") or 0))
 
     def _rewrite(self) -> None:
         self._columns = list(dict.fromkeys(column for row in self._rows for column in row))
@@ -53,8 +73,10 @@ class Metrics:
         writeText(self.path, asCsv([self._columns, *cells]) if cells else "")
 
     def getState(self) -> dict[str, Any]:
-        return {"rows": list(self._rows), "totals": dict(self._totals)}
+        return {"rows": list(self._rows), "totals": dict(self._totals), "validation": dict(self._validation)}
 
     def setState(self, state: Mapping[str, Any]) -> None:
         self._rows, self._totals = list(state["rows"]), dict(state["totals"])
+        self._validation = dict(state.get("validation", {}))
         self._rewrite()
+        self._log([])

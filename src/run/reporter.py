@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,12 +15,11 @@ from rlcompose.loop.evaluation import LEARNED, VALIDATION_SEED, Evaluate, score
 from rlcompose.loop.summaries import meanOf, meansOf, withoutStretches
 from rlcompose.run.best import BestPolicies
 from rlcompose.run.metrics import Metrics, MetricsRow
-from rlcompose.storage.logs import LossLog, Writer
+from rlcompose.run.showcase import recordShowcase
+from rlcompose.storage.logs import LossLog
 from rlcompose.storage.policies import StoredPolicy, savePolicies
 from rlcompose.storage.snapshots import snapshotPath
 from rlcompose.storage.trajectories import saveTrajectories
-
-RECORDED_EPISODES = 10
 
 
 def _labelled(label: str, name: str) -> str:
@@ -43,10 +44,13 @@ class Reporter:
         self._folder, self._condition, self._world, self._losses = folder, condition, world, losses
         self._best, fifth = best, max(evaluate.numEpisodes // 5, 1)
         self._validate = replace(evaluate, numEpisodes=fifth, seed=VALIDATION_SEED, split="validation")
-        self._record = replace(evaluate, numEpisodes=min(evaluate.numEpisodes, RECORDED_EPISODES)).record
-        self.metrics, self.writer = Metrics(folder / "metrics.csv"), Writer()
-        if condition.tensorboard:
-            self.writer.open(folder / "tensorboard")
+        self._record = partial(recordShowcase, evaluate, team=next(iter(world.teams.values())))
+        numAgents = len(world.actionSpaces)
+        names = [name for name, players in world.matchups.items() if sum(map(callable, players.values())) < numAgents]
+        self._validated = names if names and not best else [LEARNED]
+        """Each matchup that a learner plays in; self-play if there is none, or to pick the best."""
+        self.metrics = Metrics(folder / "metrics.csv", folder / "tensorboard" if condition.tensorboard else None)
+        self.writer = self.metrics.writer
 
     def count(self, episodes: Episodes) -> None:
         """Count a batch of training episodes toward the next row."""
@@ -61,7 +65,9 @@ class Reporter:
             return every > 0 and (since is None or episode // every > since // every)
 
         means = self.metrics.takeMeans() if isDue(condition.logEvery) or isDue(condition.evaluateEvery) else {}
-        skill = self._skill(policies, episode) if isDue(condition.evaluateEvery) and (means or self._best) else {}
+        isSkillDue = isDue(condition.evaluateEvery) and bool(means or self._best)
+        hasRival = since is None and bool(self._best and self._best.policies)  # even if validation was turned off since
+        skill = self._skill(policies, episode) if isSkillDue or hasRival else {}
         if isDue(condition.saveEvery):
             savePolicies(self.kept(policies), self._folder / "policies.npz")
             if condition.saveAllmodels:
@@ -72,10 +78,7 @@ class Reporter:
         if not means:
             return {}
         row = {**totals, **means, **self._learnersFigures(), **skill}
-        self.metrics.write(row)
-        for name, value in row.items():
-            if value is not None:
-                self.writer.addScalar(name, value, episode)
+        self.metrics.write(row, self._validate.numEpisodes if skill else None)
         measure = next(iter(self._world.measures), f"{next(iter(self._world.teams))}Return")
         shown = [name for name in means if name.endswith("Return")]
         return {name: row[name] for name in shown + [name for name in skill if name.endswith(f".{measure}")][:2]}
@@ -83,6 +86,17 @@ class Reporter:
     def kept(self, latest: Sequence[StoredPolicy]) -> Sequence[StoredPolicy]:
         """Give the policies that stand for the run."""
         return (self._best and self._best.policies) or latest
+
+    def yardsticks(self, latest: Sequence[StoredPolicy]) -> dict[str, Any]:
+        """Give the summary's `validation`: the yardsticks on the episodes that validation has played `since` one."""
+        names = [name for name in self._world.yardsticks if name not in self._validated]
+        if (since := self.metrics.validatedSince(self._validate.numEpisodes)) is None:
+            return {}
+        means = {name: self._means(self.kept(latest), name) for name in names}
+        return {"validation": {"since": since, "evaluation": means}}
+
+    def _means(self, policies: Sequence[StoredPolicy], matchup: str = LEARNED) -> MetricsRow:
+        return meansOf(self._validate.scores(policies, matchup))
 
     def _learnersFigures(self) -> MetricsRow:
         row = {}
@@ -97,13 +111,8 @@ class Reporter:
         return row
 
     def _skill(self, policies: Sequence[StoredPolicy], episode: int) -> MetricsRow:
-        """Measure in each matchup that a learner plays in; in self-play if there is none, or to pick the best."""
-        numAgents, matchups = len(self._world.actionSpaces), self._world.matchups
-        names = [name for name, players in matchups.items() if sum(map(callable, players.values())) < numAgents]
-        means = {
-            name: meansOf(self._validate.scores(policies, name))
-            for name in (names if names and not self._best else [LEARNED])
-        }
         if self._best:
-            self._best.consider(policies, means[LEARNED], episode)
+            means = {LEARNED: self._best.consider(policies, self._means, episode)}
+        else:
+            means = {name: self._means(policies, name) for name in self._validated}
         return {f"{name}.{measure}": mean for name in means for measure, mean in means[name].items()}

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -47,12 +48,30 @@ class LossLog:
         self.numRounds, self._sums, self._numSummed = state["numRounds"], state["sums"], state["numSummed"]
 
 
+def _firstNameIn(path: Path) -> str | None:
+    loaders = importExtra("tensorboard.backend.event_processing.event_file_loader", "tensorboard")
+    events = loaders.LegacyEventFileLoader(str(path)).Load()
+    return next((value.tag for event in events for value in event.summary.value), None)
+
+
+def dropEvents(folder: Path, firstName: str) -> None:
+    """Delete those of TensorBoard's files that begin with a scalar of this name, and leave other writers' alone."""
+    for path in folder.glob("events.out.tfevents.*"):
+        if _firstNameIn(path) == firstName:
+            with writing(path):
+                path.unlink()
+
+
 class Writer:
     """Takes scalars for TensorBoard. It drops them, and touches no disk, until `open` gives it a folder."""
 
     def __init__(self) -> None:
         self._events: Any = None
         self._counts: Counter[str] = Counter()
+
+    @property
+    def isOpen(self) -> bool:
+        return self._events is not None
 
     def open(self, folder: PathLike) -> None:
         """Write from now on."""
