@@ -1,9 +1,8 @@
 """Turn recorded episodes into a file or a window."""
 
-import csv
 import importlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -13,15 +12,15 @@ import numpy as np
 from rlcompose.contracts import Recording
 from rlcompose.errors import BadInput
 from rlcompose.storage.files import PathLike, replacing
+from rlcompose.storage.text import asCsv
 from rlcompose.storage.trajectories import Trajectories
-from rlcompose.visualize.scenes.look import Look, Painter
+from rlcompose.visualize.scenes.keys import kindOf
+from rlcompose.visualize.scenes.look import Frame, Look, Painter
 from rlcompose.visualize.scenes.window import canOpenWindow, playInWindow
-from rlcompose.visualize.scenes.writers import Film, writeGif, writeHtml, writeMp4, writeSheet
+from rlcompose.visualize.scenes.writers import Film, asImages, writeGif, writeHtml, writeMp4, writeSheet
 
 __all__ = ["Look", "VisualizeGymPendulum", "saveAnimation", "showAnimation"]
 
-PAINTERS = {kind: f"Paint{kind.title()}" for kind in ("discs", "pendulum", "external", "graph", "radio", "city")}
-"""Each kind of scene has a module of its name here, with this class."""
 MAX_FRAMES = 100_000
 MAX_SHEET_PIXELS = 80_000_000
 FILM_WRITERS = {".gif": writeGif, ".mp4": writeMp4, ".html": writeHtml}
@@ -31,13 +30,20 @@ USUAL_LOOK = Look()
 def _choosePainter(trajectories: Trajectories, look: Look, trustedEnv: str | None) -> Painter:
     if not trajectories.scene:
         raise BadInput("these episodes cannot be drawn: their world has no scene")
-    kind, stepSeconds = trajectories.scene.get("kind"), trajectories.scene.get("stepSeconds")
-    if not isinstance(kind, str) or kind not in PAINTERS:
-        raise BadInput(f"cannot draw a scene of kind {kind!r}; the kinds are {', '.join(PAINTERS)}")
-    if not isinstance(stepSeconds, int | float) or not 0 < stepSeconds < np.inf:
-        raise BadInput(f"a scene needs a positive stepSeconds, not {stepSeconds!r}")
-    Paint = getattr(importlib.import_module(f"rlcompose.visualize.scenes.{kind}"), PAINTERS[kind])
-    return Paint(trajectories, look, trustedEnv) if kind == "external" else Paint(trajectories, look)
+    kind = kindOf(trajectories.scene)
+    if look.everyFrame and (trajectories.frames is None or kind != "discs"):
+        raise BadInput("leave out everyFrame: this world records no physics frames between its steps")
+    Paint = getattr(importlib.import_module(f"rlcompose.visualize.scenes.{kind}"), f"Paint{kind.title()}")
+    if kind == "external":
+        return Paint(trajectories, replace(look, size=Look.size), trustedEnv)
+    return Paint(trajectories, look)
+
+
+def _atSize(frames: Iterable[Frame], look: Look) -> Iterable[Frame]:
+    """Scale to a width that was asked for. Only a world that draws itself has another."""
+    if look.size == Look.size:
+        return frames
+    return (each.resize((look.size, each.height * look.size // each.width or 1)) for each in asImages(frames))
 
 
 def _chooseEpisodes(recording: Recording, first: int, numEpisodes: int | None) -> range:
@@ -49,23 +55,22 @@ def _chooseEpisodes(recording: Recording, first: int, numEpisodes: int | None) -
     return recorded[first:][:numEpisodes]
 
 
-def _film(trajectories: Trajectories, painter: Painter, episodes: range, speed: float, title: str) -> Film:
+def _film(trajectories: Trajectories, painter: Painter, episodes: range, look: Look, title: str) -> Film:
     numFrames = sum(int(trajectories.recording.lengths[episode]) * painter.framesPerStep + 1 for episode in episodes)
     if numFrames > MAX_FRAMES:
         raise BadInput(f"that is {numFrames:,} frames, and an animation may have {MAX_FRAMES:,}; choose fewer episodes")
-    frameSeconds = trajectories.scene["stepSeconds"] / painter.framesPerStep / speed
-    return Film(chain.from_iterable(map(painter.frames, episodes)), frameSeconds, title, painter.inks)
+    frameSeconds = trajectories.scene["stepSeconds"] / painter.framesPerStep / look.speed
+    return Film(_atSize(chain.from_iterable(map(painter.frames, episodes)), look), frameSeconds, title, painter.inks)
 
 
 def _writePositions(painter: Painter, episodes: range, frameSeconds: float, path: PathLike) -> None:
     with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        table = csv.writer(file, lineterminator="\n")
-        table.writerow(["episode", "frame", "seconds", "body", "x", "y"])
+        file.write(asCsv([["episode", "frame", "seconds", "body", "x", "y"]]))
         for episode in episodes:
             paths = painter.paths(episode)
             for frame, points in enumerate(np.stack(list(paths.values()), axis=1).tolist()):
                 when = [episode, frame, round(frame * frameSeconds, 9)]
-                table.writerows([*when, body, *point] for body, point in zip(paths, points, strict=True))
+                file.write(asCsv([*when, body, *point] for body, point in zip(paths, points, strict=True)))
 
 
 def saveAnimation(
@@ -89,9 +94,9 @@ def saveAnimation(
     elif extension == ".png":
         if len(episodes) > (most := MAX_SHEET_PIXELS // look.size**2):
             raise BadInput(f"a PNG holds up to {most} episodes at this size, not {len(episodes)}")
-        writeSheet(map(painter.still, episodes), path)
+        writeSheet(_atSize(map(painter.still, episodes), look), path)
     else:
-        FILM_WRITERS[extension](_film(trajectories, painter, episodes, look.speed, title or Path(path).stem), path)
+        FILM_WRITERS[extension](_film(trajectories, painter, episodes, look, title or Path(path).stem), path)
 
 
 def showAnimation(
@@ -106,7 +111,7 @@ def showAnimation(
 ) -> None:
     """Play episodes in a window; where none can open, write them as a GIF and say where."""
     painter = _choosePainter(trajectories, look, trustedEnv)
-    film = _film(trajectories, painter, _chooseEpisodes(trajectories.recording, first, numEpisodes), look.speed, title)
+    film = _film(trajectories, painter, _chooseEpisodes(trajectories.recording, first, numEpisodes), look, title)
     if canOpenWindow():
         playInWindow(film)
     else:

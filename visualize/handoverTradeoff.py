@@ -12,6 +12,7 @@ from rlcompose.errors import BadInput
 from rlcompose.process.console import Parser, reportErrors
 from rlcompose.run.folder import readCondition
 from rlcompose.storage.files import PathLike, readJson
+from rlcompose.storage.outputs import checkOutputs
 
 __all__ = ["main"]
 
@@ -79,6 +80,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = parser.parse_intermixed_args(argv)
 
     def work() -> None:
+        checkOutputs(options.out, inputs=options.runs)
         plotTradeoff(options.runs, options.out)
         print(f"Wrote {options.out}")
 

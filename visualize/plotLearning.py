@@ -9,6 +9,7 @@ from typing import Any
 from rlcompose.errors import BadInput
 from rlcompose.process.console import Parser, reportErrors
 from rlcompose.storage.files import PathLike
+from rlcompose.storage.outputs import checkOutputs
 
 __all__ = ["main", "plotLearning"]
 
@@ -30,7 +31,7 @@ def plotLearning(
     """Write runs' learning curves as a .png, .pdf or .svg; `summary` stands for a lone run's summary.json."""
     from rlcompose.visualize.plots.curves import drawCurves  # late, to keep --help quick
     from rlcompose.visualize.plots.figures import formatOf, saveFigure
-    from rlcompose.visualize.plots.metrics import readClosing, readMetrics
+    from rlcompose.visualize.plots.metrics import readMetrics, readYardsticks
 
     folders = [folders] if isinstance(folders, str | os.PathLike) else folders
     formatOf(path)
@@ -40,9 +41,9 @@ def plotLearning(
         raise BadInput(f"a summary stands for one run, not for {len(folders)}")
     named = _nameRuns(folders)
     runs = {name: readMetrics(folder) for name, folder in named.items()}
-    first, *others = (readClosing(folder, summary) for folder in named.values())
-    shared = {column: level for column, level in first.items() if all(own.get(column) == level for own in others)}
-    saveFigure(drawCurves(runs, shared), path, dpi=130)
+    levels, starts = zip(*(readYardsticks(folder, summary) for folder in named.values()), strict=True)
+    shared = {column: level for column, level in levels[0].items() if all(own.get(column) == level for own in levels)}
+    saveFigure(drawCurves(runs, shared, None if None in starts else max(starts)), path, dpi=130)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -53,6 +54,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = parser.parse_intermixed_args(argv)
 
     def work() -> None:
+        checkOutputs(options.out, inputs=options.runs)
         plotLearning(options.runs, options.out)
         print(f"Wrote {options.out}")
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from rlcompose.errors import BadInput
 from rlcompose.process.console import Parser, reportErrors
-from rlcompose.storage.files import PathLike, writeText
+from rlcompose.storage.files import PathLike, readJson
+from rlcompose.storage.outputs import checkOutputs, refuseOwned
 from rlcompose.study.results import loadResults, readStudy
 
 __all__ = ["main", "writeReport"]
@@ -14,22 +15,48 @@ __all__ = ["main", "writeReport"]
 MAX_MEASURES = 12
 
 
-def writeReport(studyFolder: PathLike, out: PathLike | None = None, measures: Sequence[str] = ()) -> Path:
+def _write(folder: Path, path: Path, figureFolder: Path, asked: Sequence[str], trustedEnv: str | None) -> None:
+    study, rows = readStudy(folder), loadResults(folder).to_dict("records")
+    from rlcompose.visualize.plots import comparison  # late, to keep --help quick
+
+    finished, unfinished = ([row for row in rows if (row["status"] == "done") == wanted] for wanted in (True, False))
+    chosen = comparison.chooseMeasures(finished, study["factors"], asked)
+    from rlcompose.visualize.pages import page, tables
+    from rlcompose.visualize.templates import writePage
+
+    summaries = {row["run"]: readJson(folder / row["run"] / "summary.json", "summary") for row in finished}
+    measures, rates = chosen[:MAX_MEASURES], comparison.ratesOf(summaries.values())
+    groups = comparison.groupRuns(study, finished, measures, rates)
+    writePage(
+        "pages/report.html",
+        path,
+        page=page.Page(folder, figureFolder, groups, measures, rates, trustedEnv),
+        tables=tables,
+        title=folder.resolve().name,
+        script=study["script"],
+        summaries=summaries,
+        unfinished=unfinished,
+        unshown=chosen[MAX_MEASURES:],
+        mostShown=comparison.MAX_SHOWN,
+        hasPool=any(measure.startswith("pool.") for measure in measures),
+        hasLoneSeed=any(mean.numSeeds == 1 for group in groups for mean in group.means.values()),
+    )
+
+
+def writeReport(
+    studyFolder: PathLike, out: PathLike | None = None, measures: Sequence[str] = (), trustedEnv: str | None = None
+) -> Path:
     """Write the page, and its figures in a folder beside it; give the page's path."""
     folder, path = Path(studyFolder), Path(out or Path(studyFolder, "report.html"))
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise BadInput(f"a report is a file whose name ends in .html, and {path} is not")
     if len(set(measures)) > MAX_MEASURES:
         raise BadInput(f"a report takes up to {MAX_MEASURES} measures, not {len(set(measures))}")
-    study, rows = readStudy(folder), loadResults(folder).to_dict("records")
-    from rlcompose.visualize.plots.comparison import chooseMeasures, groupRuns  # late, to keep --help quick
-
-    finished, unfinished = ([row for row in rows if (row["status"] == "done") == wanted] for wanted in (True, False))
-    measures = chooseMeasures(finished, study["factors"], measures)[:MAX_MEASURES]
-    from rlcompose.visualize.pages.page import Page
-
-    groups, figureFolder = groupRuns(study, finished, measures), path.with_name(f"{path.stem}-figures")
-    writeText(path, Page(folder, figureFolder, study["script"], groups, measures, unfinished).html())
+    figureFolder = path.with_name(f"{path.stem}-figures")
+    readStudy(folder)
+    checkOutputs(path, inputs=[folder])
+    refuseOwned(figureFolder)
+    _write(folder, path, figureFolder, measures, trustedEnv)
     return path
 
 
@@ -41,8 +68,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--out", metavar="FILE", help="the page (default: report.html in that folder); figures go in NAME-figures/")
     meaning = "columns of results.csv (default: the pool's, else two scripted matchups', else those of self-play)"
     add("--measure", metavar="COLUMN", nargs="+", action="extend", default=[], help=meaning)
+    add("--env", metavar="NAME", help="for animations: the study's env again, if it comes from a module of your own")
     options = parser.parse_args(argv)
-    return reportErrors(lambda: print(f"Wrote {writeReport(options.study, options.out, options.measure)}"))
+    return reportErrors(lambda: print(f"Wrote {writeReport(options.study, options.out, options.measure, options.env)}"))
 
 
 if __name__ == "__main__":

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 
 from rlcompose.errors import BadInput
 from rlcompose.process.console import Parser, reportErrors
+from rlcompose.storage.outputs import checkOutputs
 
 if TYPE_CHECKING:
     from rlcompose.storage.trajectories import Trajectories
 
 __all__ = ["main"]
 
+IDLE_FLAGS = {".png": ["speed"], ".csv": ["speed", "size", "view"]}
 EPILOG = """parts that --hide takes:
   rope, master, walls, trails, touches, text
   colours    draw all that moves in one colour
@@ -73,10 +75,14 @@ def _show(options: argparse.Namespace) -> None:
         raise BadInput("leave out --script: evaluate needs it, but drawing reads only the recorded episodes")
     hide = [part.replace("colors", "colours") for word in options.hide for part in word.split(",") if part]
     look = Look(hide=hide, everyFrame=options.everyFrame, speed=options.speed, size=options.size, view=options.view)
-    trajectories = _load(options.source, options.keys, options.snapshot)
     source = options.source.resolve()
     name = source.name if source.is_dir() else source.stem
     out = options.out or Path(f"{name}.gif")
+    checkOutputs(out, inputs=[source] if source.is_file() or (source / "condition.json").exists() else [])
+    for flag in IDLE_FLAGS.get(out.suffix.lower(), ()):
+        if getattr(look, flag) != getattr(Look, flag):
+            raise BadInput(f"--{flag} would do nothing in a {out.suffix} file; leave it out")
+    trajectories = _load(options.source, options.keys, options.snapshot)
     usual = {".png": 6, ".csv": None}.get(out.suffix.lower(), 5)
     numEpisodes = usual if options.episodes is None else options.episodes
     draw = saveAnimation if options.out else showAnimation

@@ -13,7 +13,7 @@ from PIL import Image, ImageSequence
 
 from rlcompose.contracts import Recording
 from rlcompose.environment.particle import describeScene
-from rlcompose.errors import BadInput
+from rlcompose.errors import BadInput, RunFailed
 from rlcompose.storage.trajectories import Trajectories, saveTrajectories
 from rlcompose.visualize import VisualizeGymPendulum, showTrajectory
 from rlcompose.visualize.animation import Look, saveAnimation
@@ -95,6 +95,23 @@ def test_a_touch_is_marked_only_while_the_discs_overlap(chase, draw):
     assert [amber(frame).any() for frame in draw(chase, hide=["text"])] == [False, False, False, True, False]
 
 
+@pytest.mark.parametrize(
+    ("roles", "touches", "marked"),
+    [
+        (["lion", "zebra", "rock"], None, True),
+        (["dog", "sheep", "block"], None, True),
+        (["agent", "newcomer", "obstacle"], None, False),
+        (["agent", "newcomer", "obstacle"], ["agent", "newcomer"], True),
+        (["lion", "tiger", "zebra"], [["lion", "tiger"], "zebra"], False),
+        (["wolf", "sheep", "block"], [], False),
+    ],
+)
+def test_touches_are_marked_under_any_names(chase, draw, roles, touches, marked):
+    scene = describeScene(roles, radii=dict(zip(roles, [0.075, 0.05, 0.2], strict=True)), touches=touches)
+    renamed = Trajectories(replace(chase.recording, actions=[np.zeros((2, 4, 5))] * 2), scene)
+    assert [amber(frame).any() for frame in draw(renamed, hide=["text"])] == [False, False, False, marked, False]
+
+
 def test_a_trail_lies_behind_the_wolf_and_fades(chase, draw):
     row = draw(chase, hide=["text", "walls"], view=1, size=400)[2][200]
     older, newer, ahead = row[120, 1], row[190, 1], row[320, 1]  # at x = -0.4, -0.05 and 0.6
@@ -156,6 +173,17 @@ def test_a_video_that_fails_midway_leaves_no_file(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a shell")
+def test_an_encoder_that_fails_after_the_last_frame_is_noticed(chase, tmp_path, monkeypatch):
+    pytest.importorskip("imageio_ffmpeg")
+    (encoder := tmp_path / "ffmpeg").write_text('#!/bin/sh\ncase "$*" in *rawvideo*) cat > /dev/null;; esac\nexit 1\n')
+    encoder.chmod(0o755)
+    monkeypatch.setenv("IMAGEIO_FFMPEG_EXE", str(encoder))
+    with pytest.raises(RunFailed, match="could not write"):
+        saveAnimation(chase, tmp_path / "a.mp4", look=Look(size=100))
+    assert list(tmp_path.iterdir()) == [encoder]
+
+
 def test_a_missing_video_extra_is_named(chase, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "imageio_ffmpeg", None)
     with pytest.raises(BadInput, match=r"pip install .*\[video\]"):
@@ -210,6 +238,7 @@ def test_a_csv_has_all_episodes_unless_some_are_chosen(flags, episodes, tmp_path
         ({"kind": "discs", "stepSeconds": 0}, "positive stepSeconds"),
         ({"kind": "discs", "stepSeconds": 0.1, "bodies": [{"role": "wolf"}]}, "a role and a radius"),
         (describeScene(["wolf"], rope=[0, 1]), "rope"),
+        (describeScene(["wolf", "sheep"], touches=["wolf", "shep"]), "two of its bodies' roles"),
         (describeScene(["wolf"] * 5), "5 discs"),
         ({"kind": "pendulum", "stepSeconds": 0.05}, "angle, speed"),
     ],
@@ -234,6 +263,9 @@ def test_too_many_frames_are_refused_before_any_is_drawn(tmp_path):
         ("--first -1", "no episode -1"),
         ("--episodes 0", "1 or more"),
         ("--hide wolf", "cannot hide 'wolf'"),
+        ("--everyFrame", "no physics frames"),
+        ("--speed 2 --out a.png", "--speed would do nothing"),
+        ("--view 2 --out a.csv", "--view would do nothing"),
         ("--speed nan", "speed must be"),
         ("numWolves=2", "only a pickle needs keys"),
         ("--script myHunt.py", "leave out --script"),

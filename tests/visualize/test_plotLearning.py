@@ -9,7 +9,7 @@ from rlcompose.errors import BadInput
 from rlcompose.storage.files import writeJson
 from rlcompose.visualize import plotLearning, showTrajectory
 from rlcompose.visualize.plots.curves import drawCurves
-from rlcompose.visualize.plots.metrics import readClosing, readMetrics
+from rlcompose.visualize.plots.metrics import readMetrics, readYardsticks
 from rlcompose.visualize.plots.panels import planPanels
 from rlcompose.visualize.plots.repeats import dropRepeats
 
@@ -67,21 +67,46 @@ def test_a_measure_that_is_named_skill_keeps_its_negative_values_in_view(makeRun
     assert axes.get_ylim()[0] < -5
 
 
-def test_yardsticks_are_labelled_lines_and_a_far_one_does_not_flatten_the_curve(makeRun):
-    levels = {"learned": 11, "rule": 13, "twin": 13, "awful": -500, "silent": None}
-    run = makeRun("episode,learned.gain\n1,10\n2,12\n")
-    closing = readClosing(run, {"evaluation": {name: {"gain": level} for name, level in levels.items()}})
-    (axes,) = drawCurves({"run": readMetrics(run)}, closing).axes
+def linesAndLabels(run, summary):
+    (axes,) = drawCurves({"run": readMetrics(run)}, *readYardsticks(run, summary)).axes
     assert axes.get_ylim() == pytest.approx((10, 13), abs=0.3)
-    assert [line.get_ydata()[0] for line in axes.lines if line.get_linestyle() == "--"] == [13, 13]
-    *labels, _ = axes.texts
-    assert [text.get_text() for text in labels] == ["↓ awful \N{MINUS SIGN}500", "this run 11", "rule 13", "twin 13"]
-    assert np.diff([text.get_position()[1] for text in labels]).min() > 0.05
+    assert np.diff([text.get_position()[1] for text in axes.texts]).min() > 0.05
+    starts = [line.get_xydata()[0].tolist() for line in axes.lines if line.get_linestyle() == "--"]
+    return starts, [text.get_text() for text in axes.texts]
+
+
+def test_only_yardsticks_of_the_curves_own_episodes_cross_it_and_a_far_one_does_not_flatten_it(makeRun):
+    levels = {"learned": 11, "rule": 13, "twin": 13, "awful": -500, "silent": None}
+    run = makeRun("episode,learned.gain\n1,10\n2,12\n3,11\n")
+    summary = {"evaluation": {name: {"gain": level} for name, level in levels.items()}}
+    labels = [
+        "↓ awful \N{MINUS SIGN}500",
+        "this run 11",
+        "rule 13",
+        "twin 13",
+        "closing evaluation,\non other episodes",
+    ]
+    assert linesAndLabels(run, summary) == ([], labels)
+    summary["validation"] = {"since": 2, "evaluation": {"rule": {"gain": 12.9}, "free": {"gain": np.inf}}}
+    assert linesAndLabels(run, summary) == ([[2, 12.9]], ["rule 12.9", "↑ free inf", "on the same episodes"])
+
+
+def test_infinite_values_are_marked_at_the_edge(makeRun):
+    figure = drawCurves({"run": readMetrics(makeRun("episode,wait,debt\n1,5,-inf\n2,inf,-inf\n3,5,-inf\n"))})
+    marks = [(line.get_marker(), line.get_xdata().tolist()) for axes in figure.axes for line in axes.lines[1:]]
+    assert marks == [("^", [2]), ("v", [1, 2, 3])]
+
+
+def test_measures_may_be_many_and_have_dots_and_quotes_in_their_names(makeRun, monkeypatch):
+    monkeypatch.setattr("rlcompose.visualize.plots.curves.MAX_PANELS", 2)
+    figure = drawCurves({"run": readMetrics(makeRun("episode,arm.reach,learned.arm.reach,'=x,b,c\n1,2,3,4,5,6\n"))})
+    assert curvesOf(figure) == {"Arm.reach": [[[1, 3]], [[1, 2]]], "=x in training": [[[1, 4]]]}
+    assert figure.get_supxlabel() == "Not drawn: 2 more panels, from B in training on."
 
 
 def test_overlaid_runs_get_the_yardsticks_that_they_agree_on_and_a_summary_stands_for_one(makeRun, monkeypatch):
     drawn, runs = [], [makeRun(ONE_ROW, name) for name in "ab"]
-    monkeypatch.setattr("rlcompose.visualize.plots.curves.drawCurves", lambda runs, closing: drawn.append(closing))
+    monkeypatch.setattr("rlcompose.visualize.plots.curves.drawCurves", lambda runs, levels, _: drawn.append(levels))
     monkeypatch.setattr("rlcompose.visualize.plots.figures.saveFigure", lambda *figure, dpi: None)
     for own, run in enumerate(runs):
         evaluation = {"learned": {"x": own}, "rule": {"x": 5}}
@@ -143,8 +168,8 @@ def test_a_table_saved_on_windows_with_a_column_of_remarks_is_read(makeRun, enco
         ("", "must start with a header"),
         ("episode;touches\n1;2\n", "between commas"),
         ("episode,touches\n", "nothing to plot"),
-        ("episode,touches\n1,2\n2,n/a\n", "line 3: touches is 'n/a'"),
-        ("episode,touches\n1,2,5\n", "line 2: more cells"),
+        ("episode,touches\n1,2\n2,n/a\n", "line 3, touches is 'n/a'"),
+        ("episode,touches\n1,2,5\n", "2 fields in line 2, saw 3"),
         ("episode,touches,touches\n1,2,5\n", "same name"),
     ],
 )

@@ -1,16 +1,21 @@
+import base64
+import io
 import itertools
 import re
 from html import unescape
 
 import numpy as np
 import pytest
+from PIL import Image
+from support import contentsOf
 
 from rlcompose.contracts import Recording
 from rlcompose.storage.files import writeJson, writeText
+from rlcompose.storage.text import asJson
 from rlcompose.storage.trajectories import Trajectories, saveTrajectories
 from rlcompose.study.crossTable import CrossTable, writeTable
 from rlcompose.study.results import errorPath, logPath, readRows, writePool
-from rlcompose.visualize import report
+from rlcompose.visualize import handoverTradeoff, plotLearning, report, showTrajectory
 from rlcompose.visualize.plots.bands import alignCurves, chooseColumns, drawBands
 from rlcompose.visualize.plots.comparison import chooseMeasures, groupRuns, spread
 from rlcompose.visualize.plots.factors import drawFactors
@@ -29,7 +34,7 @@ def planStudy(grid, seeds):
     return {"script": "trainMADDPG", "factors": list(grid), "seeds": seeds, "runs": runs}
 
 
-def makeStudy(folder, grid, seeds, failed=()):
+def makeStudy(folder, grid, seeds, failed=(), summaryOf=lambda score: {}):
     """The runs score 0, 1, 2 and so on."""
     study = planStudy(grid, seeds)
     writeJson(folder / "study.json", "study", study)
@@ -43,7 +48,8 @@ def makeStudy(folder, grid, seeds, failed=()):
         writeJson(folder / run["name"] / "condition.json", "condition", condition)
         totals = dict.fromkeys(["episodes", "steps", "seconds", "stepsPerSecond"], 200)
         evaluation = {"learned": {"kills": 0}, "randomSheep": {"kills": score}}
-        writeJson(folder / run["name"] / "summary.json", "summary", totals | {"evaluation": evaluation})
+        summary = {"format": "summary", "formatVersion": 1, **totals, "evaluation": evaluation} | summaryOf(score)
+        writeText(folder / run["name"] / "summary.json", asJson(summary))
         writeText(folder / run["name"] / "metrics.csv", f"episode,randomSheep.kills\n100,0\n200,{score}\n")
         recording = Recording(states, [np.zeros((1, 2, 5))] * 2, np.zeros((1, 2, 2)), np.array([2]))
         saveTrajectories(Trajectories(recording, SCENE), folder / run["name"] / "trajectories.npz")
@@ -70,13 +76,12 @@ def test_the_page_holds_every_part_and_needs_no_other_file(tmp_path):
     page = pageOf(tmp_path)
     assert {
         f"runs/c1s2 failed it broke {NASTY}",
-        f"1 {NASTY} 3 1.00 [0.00, 2.00] 1.00 [0.00, 2.00] 0: 0.00 1: 1.00 2: 2.00",
-        f"2 {NASTY} 2 3.50 [3.00, 4.00] 3.50 [3.00, 4.00] 0: 3.00 1: 4.00",
-        f"A size=1, kind={NASTY} 0.00 [0.00, 0.00] † 20%",
-        f"B size=2, kind={NASTY} 1.00 [1.00, 1.00] † 20%",
+        f"1 {NASTY} 3 1.00 [-1.48, 3.48] 1.00 [-1.48, 3.48] 0: 0.00 1: 1.00 2: 2.00",  # 4.303 / √3
+        f"2 {NASTY} 2 3.50 [-2.85, 9.85] 3.50 [-2.85, 9.85] 0: 3.00 1: 4.00",  # 12.71 / 2
+        f"A size=1, kind={NASTY} -2.50 [-12.20, 7.20] P 0.00 [0.00, 0.84]",  # 12.71 √(1/3 + 1/4), and 1 − √0.025
+        f"B size=2, kind={NASTY} 2.50 [-7.20, 12.20] P 1.00 [0.16, 1.00]",
     } <= set(rowsOf(page))
     assert "<script" not in page
-    assert "2 seeds show little" in page
     assert re.findall('src="(.*?);', page) == ["data:image/png"] * 3 + ["data:image/gif"] * 2
     for name, (kind, start) in itertools.product(
         ["factors", "learning", "crossPlay"], [("pdf", "PDF"), ("png", "PNG")]
@@ -91,7 +96,7 @@ def test_one_seed_has_no_interval_and_missing_files_are_named(tmp_path, noPictur
     (tmp_path / "crossPlay.csv").write_text("wolves")
     page = pageOf(tmp_path)
     assert "[8,8] 1 1.00 one seed: no interval 1.00 one seed: no interval 7: 1.00" in rowsOf(page)
-    assert "B layerWidth=[8,8] 1.00 one seed: no interval" in rowsOf(page)
+    assert "B layerWidth=[8,8] 1.00 one seed: no interval P 1.00 one seed: no interval" in rowsOf(page)
     for words in ("With one seed there is no interval", "No curve for runs/c0s7", "No animation", "csv is damaged"):
         assert words in page
     assert "No settings for 1 run: " in page
@@ -142,9 +147,54 @@ def test_default_measures_are_the_pools_then_scripted_then_self_play():
     assert chooseMeasures([row], [], ["seconds", "z.a"]) == ["seconds", "z.a"]
 
 
-def test_curves_are_those_of_the_measures():
-    runs = [dict.fromkeys(["episode", "steps", "c", "x.a", "x.b", "y.a", "z.a"], np.ones(1))]
-    assert chooseColumns(runs, ["pool.a", "z.a", "learned.c", "steps"]) == ["x.a", "y.a", "z.a", "c"]
+def test_curves_are_those_of_the_measures_and_only_the_pool_has_stand_ins():
+    runs = [dict.fromkeys(["episode", "steps", "a", "x.a", "x.b", "y.a", "z.a"], np.ones(1))]
+    expected = {"pool.a": ["x.a", "y.a"], "z.a": ["z.a"], "learned.a": ["a"], "y.b": [], "steps": []}
+    assert chooseColumns(runs, list(expected)) == expected
+
+
+def test_rates_stay_within_0_and_1_and_infinite_scores_count(tmp_path, noPictures):
+    def summaryOf(score):
+        means = {"won": 0.7 + score / 10, "gap": 0.7 + score / 10, "wait": [1, 2, np.inf][score]}
+        return {"evaluation": {"learned": means}, "rates": ["won"]}
+
+    page = pageOf(makeStudy(tmp_path, {}, [0, 1, 2], summaryOf=summaryOf))
+    means = [" ".join(row.split()[:4]) for row in rowsOf(page)[1::2]]
+    assert means == ["3 0.800 [0.552, 1.000]", "3 0.800 [0.552, 1.048]", "3 ∞ no interval"]
+    assert "learned.won is not logged while runs train, and has no curve" in page
+
+
+def test_runs_that_never_learned_or_were_not_exact_are_named(tmp_path, noPictures):
+    page = pageOf(makeStudy(tmp_path, {}, [0, 1, 2], summaryOf=lambda at: {"updates": at, "exact": at < 1}))
+    assert "1 run ended before learning began, and scored as untrained: runs/c0s0." in page
+    assert re.search("2 runs went on without the replay.*: runs/c0s1, runs/c0s2.", page)
+
+
+def test_a_world_that_draws_itself_is_animated_at_the_pages_size(tmp_path, noPictures, monkeypatch):
+    def renderEpisode(scene, recording, episode, trustedEnv=None, *, every=1):
+        assert trustedEnv == "mine"
+        return [np.zeros((350, 700, 3), np.uint8)]
+
+    monkeypatch.setattr("rlcompose.environment.external.renderEpisode", renderEpisode)
+    monkeypatch.setitem(SCENE, "kind", "external")
+    assert report.main([str(makeStudy(tmp_path, {}, [0])), "--env", "mine"]) == 0
+    (film,) = re.findall('image/gif;base64,(.*?)"', (tmp_path / "report.html").read_text("utf-8"))
+    assert Image.open(io.BytesIO(base64.b64decode(film))).size == (320, 160)
+
+
+def test_no_command_draws_over_a_runs_or_a_studys_own_files(tmp_path, capsys):
+    run = makeStudy(tmp_path, {}, [0]) / "runs/c0s0"
+    before = contentsOf(tmp_path)
+    for script, source, out in [
+        (showTrajectory, run, run / "../c0s0/metrics.csv"),
+        (showTrajectory, run / "trajectories.npz", tmp_path / "results.csv"),
+        (plotLearning, run, tmp_path / "crossPlay.png"),
+        (handoverTradeoff, run, run / "inputs/map.png"),
+        (report, tmp_path, run / "checkpoint/a.html"),
+    ]:
+        assert script.main([str(source), "--out", str(out)]) == 2
+        assert "would overwrite" in capsys.readouterr().err
+    assert contentsOf(tmp_path) == before
 
 
 def test_runs_that_logged_at_other_episodes_are_interpolated_and_never_extrapolated():

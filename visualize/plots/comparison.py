@@ -3,14 +3,16 @@
 import difflib
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rlcompose.errors import BadInput
 from rlcompose.loop.evaluation import LEARNED
+from rlcompose.loop.summaries import findRates
 from rlcompose.study import statistics
 from rlcompose.study.statistics import Estimate
 
@@ -29,6 +31,7 @@ class Group:
     levels: Mapping[str, str]
     runs: Sequence[Row]
     means: Mapping[str, Estimate]
+    areRates: Mapping[str, bool]
 
     @property
     def label(self) -> str:
@@ -38,9 +41,25 @@ class Group:
         """Give each seed's score, NaN where it has none."""
         return _valuesOf(self.runs, measure)
 
+    def medianRun(self, measure: str) -> Row:
+        """Give the middle one of the runs that have a score."""
+        scored = [pair for pair in zip(self.values(measure), self.runs, strict=True) if not math.isnan(pair[0])]
+        return sorted(scored, key=lambda pair: pair[0])[(len(scored) - 1) // 2][1]
+
 
 def _valuesOf(runs: Iterable[Row], measure: str) -> list[float]:
     return np.array([run.get(measure) for run in runs], float).tolist()
+
+
+def ratesOf(summaries: Iterable[Row]) -> set[str]:
+    """Name the measures that are rates in all these runs. A summary that does not say is judged by its means."""
+    each = [set(own["rates"] if "rates" in own else findRates(own["evaluation"])) for own in summaries]
+    return set.intersection(*each) if each else set()
+
+
+def isRate(column: str, values: ArrayLike, rates: Collection[str]) -> bool:
+    """Tell whether a column holds one of the rates, and these values of it bear that out."""
+    return (column in rates or column.partition(".")[2] in rates) and not (abs(np.subtract(values, 0.5)) > 0.5).any()
 
 
 def _spell(value: Any) -> str:
@@ -49,17 +68,19 @@ def _spell(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).removesuffix(".0")
 
 
-def groupRuns(study: Row, finished: Sequence[Row], measures: Sequence[str]) -> list[Group]:
+def groupRuns(study: Row, finished: Sequence[Row], measures: Sequence[str], rates: Collection[str] = ()) -> list[Group]:
     """Give the conditions in the study's order, also those of which no run has finished."""
     rows, runs = {row["run"]: row for row in finished}, dict[tuple[str, ...], list[Row]]()
     for run in study["runs"]:
         own = runs.setdefault(tuple(_spell(run["factors"][factor]) for factor in study["factors"]), [])
         own += [rows[run["name"]]] if run["name"] in rows else []
+    areRates = {name: isRate(name, _valuesOf(finished, name), rates) for name in measures}
     return [
         Group(
             dict(zip(study["factors"], levels, strict=True)),
             own,
-            {measure: statistics.mean(_valuesOf(own, measure)) for measure in measures},
+            {name: statistics.mean(_valuesOf(own, name), isRate=areRates[name]) for name in measures},
+            areRates,
         )
         for levels, own in runs.items()
     ]
@@ -78,7 +99,7 @@ def baseSettings(runs: Iterable[Row], factors: Iterable[str]) -> dict[str, list[
 def chooseMeasures(finished: Sequence[Row], factors: Iterable[str], asked: Sequence[str] = ()) -> list[str]:
     """Check the measures asked for; by default take the pool's, else two scripted matchups', else self-play's."""
     names = dict.fromkeys(name for row in finished for name in row if "." in name and name not in factors)
-    columns = [name for name in names if np.isfinite(_valuesOf(finished, name)).any()]
+    columns = [name for name in names if not np.isnan(_valuesOf(finished, name)).all()]
     for name in asked:
         if finished and name not in (*columns, *CLOCKS):
             nearest = difflib.get_close_matches(name, [*columns, *CLOCKS], n=3, cutoff=0)

@@ -15,7 +15,7 @@ from matplotlib.lines import Line2D
 
 from rlcompose.errors import BadInput
 from rlcompose.loop.evaluation import LEARNED
-from rlcompose.visualize.plots.figures import SERIES_COLOURS, STYLE, addLegend, shorten, tickEpisodes
+from rlcompose.visualize.plots.figures import SERIES_COLOURS, STYLE, addLegend, markInfinite, shorten, tickEpisodes
 from rlcompose.visualize.plots.panels import Panel, Section, planPanels
 from rlcompose.visualize.plots.repeats import Runs, dropRepeats
 from rlcompose.visualize.plots.yardsticks import drawYardsticks
@@ -23,7 +23,7 @@ from rlcompose.visualize.plots.yardsticks import drawYardsticks
 TEAM_COLOURS = {"wolves": "#d83430", "wolf": "#d83430", "sheep": "#24a054", "master": "#286cd0", "": "#505660"}
 TEAM_COLOURS[LEARNED] = SERIES_COLOURS[0]
 DASHES = ["-", "--", ":", "-."]
-MAX_PANELS = 60
+MAX_PANELS = 32
 WIDTH = 13
 LEGEND_ROW = 0.22
 """In inches, like the width."""
@@ -46,10 +46,11 @@ def _drawLines(axes: Axes, panel: Panel, runs: Runs, teamColours: Mapping[str, s
         style: dict[str, Any] = {"linestyle": dashes, "linewidth": 2.2 if isBold else 1.4, "zorder": 2 + isBold}
         style["alpha"] = 0.55 if curve.isBackdrop else 1
         for metrics, colour in zip(runs.values(), colours, strict=True):
-            if curve.column in metrics and (known := np.isfinite(metrics[curve.column] + metrics["episode"])).any():
+            if curve.column in metrics and (known := ~np.isnan(metrics[curve.column] + metrics["episode"])).any():
                 marker = "o" if known.sum() <= (15 if isBold else 1) else ""
                 points = metrics["episode"][known], metrics[curve.column][known]
                 axes.plot(*points, color=colour, marker=marker, ms=4, **style)
+                markInfinite(axes, *points, colour)
         keys.append(Line2D([], [], color=colours[0] if len(runs) == 1 else TEAM_COLOURS[""], **style))
     return keys
 
@@ -63,9 +64,12 @@ def _legendShape(panel: Panel, width: float) -> tuple[int, int]:
     return 0, 0
 
 
-def _drawRow(strip: SubFigure, row: Sequence[Panel], runs: Runs, teamColours: Mapping[str, str]) -> None:
+def _drawRow(
+    strip: SubFigure, row: Sequence[Panel], runs: Runs, teamColours: Mapping[str, str], since: int | None
+) -> None:
     """Put each legend between its title and its axes, where no curve can cross it."""
     shapes = _legendShapes(row)
+    lastEpisode = max(np.max(run["episode"], initial=1, where=np.isfinite(run["episode"])) for run in runs.values())
     pad = 6 + 72 * LEGEND_ROW * max(shapes)[0]
     for panel, (_, numColumns), axes in zip(row, shapes, strip.subplots(1, len(row), squeeze=False)[0], strict=True):
         keys = _drawLines(axes, panel, runs, teamColours)
@@ -74,19 +78,20 @@ def _drawRow(strip: SubFigure, row: Sequence[Panel], runs: Runs, teamColours: Ma
             spacing: dict[str, Any] = {"borderaxespad": 0, "borderpad": 0.2, "columnspacing": 1.2, "labelspacing": 0.3}
             axes.legend(keys, labels, loc=(0, 1.01), ncols=numColumns, **spacing).set_in_layout(False)
         size, weight = (13, "bold") if panel.section == Section.SKILL else (11, "normal")
-        axes.set_title(panel.title, fontsize=size, fontweight=weight, pad=pad)
-        axes.set(xlabel="episodes", ylabel="" if panel.unit.lower() == panel.title.lower() else panel.unit)
+        axes.set_title(shorten(panel.title, 45), fontsize=size, fontweight=weight, pad=pad)
+        axes.set(xlabel="episodes", ylabel="" if panel.unit.lower() == panel.title.lower() else shorten(panel.unit, 32))
+        axes.set_xlim(0, 1.03 * lastEpisode)
         tickEpisodes(axes)
-        if panel.closing and axes.lines:
+        if panel.levels and axes.lines:
             axes.update_datalim([(0, 0)], updatey=panel.isChaseScore)
-            levels = {name: level for name, level in panel.closing.items() if name != LEARNED}
-            drawYardsticks(axes, levels, panel.closing.get(LEARNED), TEAM_COLOURS[LEARNED])
+            levels = {name: level for name, level in panel.levels.items() if name != LEARNED}
+            drawYardsticks(axes, levels, panel.levels.get(LEARNED), TEAM_COLOURS[LEARNED], since)
         elif panel.isChaseScore:
-            axes.set_ylim(0, 1.08 * axes.dataLim.ymax or 1)
+            axes.set_ylim(0, 1.08 * max(axes.dataLim.ymax, 0) or 1)
 
 
 def _legendShapes(row: Sequence[Panel]) -> list[tuple[int, int]]:
-    return [_legendShape(panel, WIDTH / len(row) - (2.5 if panel.closing else 0.8)) for panel in row]
+    return [_legendShape(panel, WIDTH / len(row) - (2.5 if panel.levels else 0.8)) for panel in row]
 
 
 def _inRows(panels: Sequence[Panel], most: int) -> list[Sequence[Panel]]:
@@ -97,22 +102,21 @@ def _inRows(panels: Sequence[Panel], most: int) -> list[Sequence[Panel]]:
 def _arrange(panels: Sequence[Panel]) -> list[Sequence[Panel]]:
     """Give a row of headlines, which alone keep their yardsticks, and then the rest."""
     skill = [panel for panel in panels if panel.section == Section.SKILL]
-    rest = [replace(panel, closing={}) for panel in panels[len(skill[:2]) :]]
+    rest = [replace(panel, levels={}) for panel in panels[len(skill[:2]) :]]
     return _inRows(skill[:2], 2) + _inRows(rest, 3)
 
 
-def drawCurves(runs: Runs, closing: Mapping[str, float] | None = None) -> Figure:
-    """Draw the metrics of runs, given by their names, beside closing figures, given by `<matchup>.<measure>`."""
-    logged = (name for run in runs.values() for name, column in run.items() if np.isfinite(column).any())
-    panels = planPanels(logged, closing)
+def drawCurves(runs: Runs, yardsticks: Mapping[str, float] | None = None, since: int | None = None) -> Figure:
+    """Draw the metrics of runs, given by their names, beside what `readYardsticks` gives."""
+    logged = (name for run in runs.values() for name, column in run.items() if not np.isnan(column).all())
+    panels = planPanels(logged, yardsticks)
     if not panels:
         raise BadInput("there is nothing to plot yet: no figure has been logged")
-    if len(panels) > MAX_PANELS:
-        raise BadInput(f"these metrics need {len(panels)} panels, and a figure may have {MAX_PANELS}")
     panels, remarks = dropRepeats(panels, runs)
+    if left := panels[MAX_PANELS:]:
+        panels, remarks = panels[:MAX_PANELS], [f"{len(left)} more panels, from {left[0].title} on", *remarks]
     spare, teams = cycle(SERIES_COLOURS), dict.fromkeys(curve.team for panel in panels for curve in panel.curves)
     teamColours = {team: TEAM_COLOURS.get(team) or next(spare) for team in teams}
-    lastEpisode = max(np.max(run["episode"], initial=1, where=np.isfinite(run["episode"])) for run in runs.values())
     rows = _arrange(panels)
     heights = [(2.6 if at else 4.4) + LEGEND_ROW * max(_legendShapes(row))[0] for at, row in enumerate(rows)]
     legendColumns = max(1, min(len(runs), 120 // (max(map(len, runs)) + 8)))
@@ -120,12 +124,11 @@ def drawCurves(runs: Runs, closing: Mapping[str, float] | None = None) -> Figure
         figure = Figure((WIDTH, sum(heights) + 0.3 * math.ceil(len(runs) / legendColumns)), layout="constrained")
         strips = figure.subfigures(len(rows), squeeze=False, height_ratios=heights)[:, 0]
         for row, strip in zip(rows, strips, strict=True):
-            _drawRow(strip, row, runs, teamColours)
-        for axes in figure.axes:
-            axes.set_xlim(0, 1.03 * lastEpisode)
+            _drawRow(strip, row, runs, teamColours, since)
         small: dict[str, Any] = {"x": 0.01, "ha": "left", "color": TEAM_COLOURS[""]}
         if remarks:
-            figure.supxlabel(textwrap.fill(f"Not drawn: {'; '.join(remarks)}.", 160), fontsize=10, **small)
+            note = textwrap.fill(f"Not drawn: {'; '.join(remarks)}.", 160, max_lines=6, placeholder=" …")
+            figure.supxlabel(note, fontsize=10, **small)
         if len(runs) > 1:
             addLegend(figure, list(runs), _runColours(len(runs)), legendColumns)
         else:

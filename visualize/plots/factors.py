@@ -11,7 +11,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from rlcompose.visualize.plots.comparison import Group, spread
-from rlcompose.visualize.plots.figures import SERIES_COLOURS, STYLE, gridWithLegend, shorten
+from rlcompose.visualize.plots.figures import SERIES_COLOURS, STYLE, gridWithLegend, markInfinite, shorten
 
 MAX_TICKS = 8
 
@@ -26,6 +26,7 @@ def _drawSeries(axes: Axes, groups: Mapping[float, Group], measure: str, colour:
     axes.add_collection(LineCollection(bars, colors=colour, linewidths=2.2 * scale))
     dots = np.array([(x + gap, value) for x, group in groups.items() for value in group.values(measure)]).reshape(-1, 2)
     axes.scatter(dots[:, 0], dots[:, 1], s=24 * scale**2, color=colour, alpha=0.5, linewidths=0)
+    markInfinite(axes, dots[:, 0], dots[:, 1], colour)
 
 
 def drawFactors(groups: Sequence[Group], measures: Sequence[str]) -> Figure:
@@ -39,7 +40,7 @@ def drawFactors(groups: Sequence[Group], measures: Sequence[str]) -> Figure:
         label = ", ".join(f"{other}={group.levels[other]}" for other in others)
         series.setdefault(label, {})[places[group.levels[factor]]] = group
     scores = [[group.means[measures[0]].value for group in own.values()] for own in series.values()]
-    labels = spread(list(series), [float(np.nan_to_num(own).mean()) for own in scores])
+    labels = spread(list(series), [float(np.nan_to_num(own, posinf=1e300, neginf=-1e300).mean()) for own in scores])
     colours, step = dict(zip(labels, SERIES_COLOURS, strict=False)), min(0.14, 0.6 / len(labels))
     grey = [own for label, own in series.items() if label not in colours]
     key = (colours if others else {}) | ({f"{len(grey)} more series": "#d0d2d6"} if grey else {})

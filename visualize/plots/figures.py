@@ -6,11 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
+from numpy.typing import ArrayLike
 
 from rlcompose.errors import BadInput
 from rlcompose.storage.files import PathLike, replacing
@@ -61,6 +63,15 @@ def tickEpisodes(axes: Axes) -> None:
     """Mark the x axis with whole numbers such as 20k."""
     axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def markInfinite(axes: Axes, xs: ArrayLike, ys: ArrayLike, colour: Any) -> None:
+    """Show infinite values as triangles on the upper or the lower edge, and name them beside the last."""
+    for infinity, edge, marker, name in ((math.inf, 1, "^", "∞"), (-math.inf, 0, "v", "\N{MINUS SIGN}∞")):
+        if len(places := np.asarray(xs)[np.equal(ys, infinity)]):
+            along = axes.get_xaxis_transform()
+            axes.plot(places, [edge] * len(places), marker, color=colour, transform=along, clip_on=False, scaley=False)
+            axes.annotate(name, (places[-1], edge), (6, 2 - 10 * edge), along, "offset points", color=colour, size=12)
 
 
 def shorten(text: str, most: int) -> str:

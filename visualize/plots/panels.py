@@ -52,8 +52,8 @@ class Panel:
     isChaseScore: bool = False
     """True where it shows one side's touches or kills, and its title says which way is better."""
     curves: list[Curve] = field(default_factory=list, compare=False)
-    closing: dict[str, float] = field(default_factory=dict, compare=False)
-    """The closing evaluation's figures by name: those of the yardsticks, and under `LEARNED` the run's own."""
+    levels: dict[str, float] = field(default_factory=dict, compare=False)
+    """The yardsticks' figures by name, and under `LEARNED` the run's own where they are the closing evaluation's."""
 
 
 def _inWords(name: str) -> str:
@@ -120,10 +120,12 @@ def _packsOf(matchups: Collection[str], packs: Collection[str]) -> dict[str, str
     return (dict.fromkeys(matchups, *others) if named and len(others) == 1 else {}) | named
 
 
-def planPanels(columns: Iterable[str], closing: Mapping[str, float] | None = None) -> list[Panel]:
-    """Give the panels in their order: skill, returns, other measures, losses; `closing` is by `<matchup>.<measure>`."""
+def planPanels(columns: Iterable[str], levels: Mapping[str, float] | None = None) -> list[Panel]:
+    """Give the panels in their order: skill, returns, other measures, losses; `levels` is by `<matchup>.<measure>`."""
     columns = [column for column in dict.fromkeys(columns) if column not in CLOCKS]
-    skills, trained = ([column for column in columns if ("." in column) == isSkill] for isSkill in (True, False))
+    measures = {column.partition(".")[2] for column in columns}  # a measure's own name may have a dot
+    trained = [column for column in columns if "." not in column or column in measures]
+    skills = [column for column in columns if column not in trained]
     # In a chase the returns of a matchup only repeat its touches, and "higher" is not better for a scripted side.
     if any(_skillPanel(*column.split(".", 1)).isChaseScore for column in skills):
         skills = [column for column in skills if not column.endswith("Return")]
@@ -134,8 +136,8 @@ def planPanels(columns: Iterable[str], closing: Mapping[str, float] | None = Non
     panels: dict[Panel, Panel] = {}
     for panel, curve in placed + [_placeTraining(column, validated) for column in trained]:
         panels.setdefault(panel, panel).curves.append(curve)
-    for column, level in (closing or {}).items():
+    for column, level in (levels or {}).items():
         matchup, measure = column.split(".", 1)
         if (matchup in matchups) == (matchup == LEARNED) and (own := panels.get(_skillPanel(matchup, measure))):
-            own.closing[_inWords(matchup)] = level
+            own.levels[_inWords(matchup)] = level
     return sorted(panels, key=lambda panel: (panel.section, not panel.isChaseScore))

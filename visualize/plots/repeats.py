@@ -19,10 +19,10 @@ TOLERANCE = 0.002
 
 def _valuesOf(panel: Panel, runs: Runs) -> dict[tuple[str, str], Array]:
     """Give all that a panel shows, by its run and its label."""
-    values = {("", name): np.array([level]) for name, level in panel.closing.items()}
+    values = {("", name): np.array([level]) for name, level in panel.levels.items()}
     for name, run in runs.items():
         values |= {(name, curve.label): run[curve.column] for curve in panel.curves if curve.column in run}
-    return {key: own for key, own in values.items() if np.isfinite(own).any()}
+    return {key: own for key, own in values.items() if not np.isnan(own).all()}
 
 
 def _isRescaled(values: Mapping[tuple[str, str], Array], source: Mapping[tuple[str, str], Array]) -> bool:
@@ -43,9 +43,9 @@ def dropRepeats(panels: Sequence[Panel], runs: Runs) -> tuple[list[Panel], list[
     for panel in panels:
         values = _valuesOf(panel, runs)
         numbers = np.concatenate(list(values.values()))
-        numbers = numbers[np.isfinite(numbers)]
+        numbers = numbers[~np.isnan(numbers)]
         sources = (other for other in kept if other.section == panel.section and _isRescaled(values, kept[other]))
-        if panel.isChaseScore:
+        if panel.isChaseScore or np.isinf(numbers).any():
             kept[panel] = values
         elif len(numbers) > 1 and np.ptp(numbers) <= FLAT * np.abs(numbers).max():
             remarks.append(f"{panel.title} stays at {numbers[0]:.4g}")

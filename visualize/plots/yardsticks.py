@@ -1,4 +1,4 @@
-"""Draw the closing evaluation's figures beside a learning curve, as labelled lines."""
+"""Draw yardsticks beside a learning curve: as lines across it only where they come from its own episodes."""
 
 from collections.abc import Mapping
 
@@ -19,7 +19,7 @@ def _widen(low: float, high: float, levels: list[float]) -> tuple[float, float]:
     """Take in each level in turn that does not flatten the curves."""
     widest = MOST_STRETCH * (high - low) or np.inf
     for level in levels:
-        if max(high, level) - min(low, level) <= widest:
+        if np.isfinite(level) and max(high, level) - min(low, level) <= widest:
             low, high = min(low, level), max(high, level)
     return low, high
 
@@ -37,9 +37,12 @@ def _inFigures(value: float) -> str:
     return text.replace("-", "\N{MINUS SIGN}")
 
 
-def drawYardsticks(axes: Axes, levels: Mapping[str, float], own: float | None, colour: str) -> None:
-    """Draw a line at each level and a diamond at the run's own; a level far from the curves gets only its label."""
-    shown = [*axes.dataLim.intervaly, *([] if own is None else [own])]
+def drawYardsticks(axes: Axes, levels: Mapping[str, float], own: float | None, colour: str, since: int | None) -> None:
+    """Label each level, with a line from the episode `since`, or else a tick in the margin beside the run's diamond.
+
+    A level far from the curves gets only its label.
+    """
+    shown = list(filter(np.isfinite, [*axes.dataLim.intervaly, *([] if own is None else [own])])) or [0]
     low, high = min(shown), max(shown)
     nearest = sorted(levels.items(), key=lambda item: abs(item[1] - (low + high) / 2))[:MOST_LINES]
     low, high = _widen(low, high, [level for _, level in nearest])
@@ -58,8 +61,9 @@ def drawYardsticks(axes: Axes, levels: Mapping[str, float], own: float | None, c
             continue
         leader = [(level - bottom) / (top - bottom), height]
         axes.plot([1, 1.04], leader, transform=axes.transAxes, clip_on=False, color=ink, linewidth=0.6)
-        if isOwn:
-            axes.plot([1], [level], "D", transform=edge, clip_on=False, color=ink, ms=6, zorder=4)
+        if since is None:
+            axes.plot([1], [level], "D" if isOwn else "<", transform=edge, clip_on=False, color=ink, ms=6, zorder=4)
         else:
-            axes.axhline(level, color=GREY, linewidth=0.9, linestyle=(0, (5, 3)), zorder=1.8)
-    axes.text(1.05, 1.05, "closing evaluation", transform=axes.transAxes, size=10, color=GREY, style="italic")
+            axes.plot([since, axes.get_xlim()[1]], [level] * 2, color=GREY, lw=0.9, linestyle=(0, (5, 3)), zorder=1.8)
+    heading = "closing evaluation,\non other episodes" if since is None else "on the same episodes"
+    axes.text(1.05, 1.05, heading, transform=axes.transAxes, size=10, color=GREY, style="italic")

@@ -10,6 +10,7 @@ from PIL.Image import Image
 
 from rlcompose.contracts import Array
 from rlcompose.errors import BadInput
+from rlcompose.storage.text import nameBodies
 from rlcompose.storage.trajectories import Trajectories
 from rlcompose.visualize.scenes.canvas import AMBER, BLUE, GREEN, GREY, INK, PAPER, RED, Canvas, View, addCaptions, fade
 from rlcompose.visualize.scenes.look import Colour, Look
@@ -45,6 +46,19 @@ def _readScene(scene: Mapping[str, Any]) -> tuple[list[_Body], float, list[int],
     return bodies, walls, rope, goals
 
 
+def _sides(scene: Mapping[str, Any], roles: Sequence[str], numAgents: int) -> list[list[str]]:
+    """Give the roles that chase and those that are chased: as the scene says, else the agents' first two."""
+    if (sides := scene.get("touches")) is not None:
+        if isinstance(sides, list | tuple) and len(sides) in (0, 2):
+            sides = [list(side) if isinstance(side, list | tuple) else [side] for side in sides] or [[], []]
+            if all(role in roles for side in sides for role in side):
+                return sides
+        raise BadInput(f"a scene's touches are two of its bodies' roles, or two lists of them, or empty; not {sides}")
+    others = iter(dict.fromkeys(role for role in roles[:numAgents] if role not in COLOURS))
+    sides = [usual if usual in roles else next(others, None) for usual in ("wolf", "sheep")]
+    return [[role] if role else [] for role in sides]
+
+
 class PaintDiscs:
     """The painter of scenes of kind "discs"."""
 
@@ -61,7 +75,8 @@ class PaintDiscs:
         roles = np.array([body.role for body in self.bodies])
         hidden = [role for role, part in [("master", "master"), ("knot", "rope")] if not look.shows(part)]
         shown, moves = ~np.isin(roles, hidden), ~np.isin(roles, list(SCENERY))
-        self.wolves, self.sheep = np.flatnonzero(roles == "wolf"), np.flatnonzero(roles == "sheep")
+        sides = _sides(trajectories.scene, roles.tolist(), len(self.recording.actions))
+        self.wolves, self.sheep = (np.flatnonzero(np.isin(roles, side)) for side in sides)
         self.scenery, self.newcomers = np.flatnonzero(shown & ~moves), np.flatnonzero(roles == "newcomer")
         self.trueRadii = np.array([body.radius for body in self.bodies])
         self.movers = sorted(np.flatnonzero(shown & moves), key=lambda body: -self.trueRadii[body])
@@ -76,7 +91,9 @@ class PaintDiscs:
         self.colours = [byRole.get(body.role, INK) for body in self.bodies]
         self.marksTouches = look.shows("touches") and len(self.wolves) > 0 and len(self.sheep) > 0
         legend = [(role, colour) for role, colour in byRole.items() if role != "knot"]
-        self.legend = legend + [("touch", AMBER)] * self.marksTouches if look.shows("colours") else []
+        isPlain = sides == [["wolf"], ["sheep"]] or len(set(roles[moves])) == 2
+        touch = "touch" if isPlain else " touches ".join("/".join(side) for side in sides)
+        self.legend = legend + [(touch, AMBER)] * self.marksTouches if look.shows("colours") else []
         self.inks: Sequence[Colour] = list(dict.fromkeys([INK, GREY, AMBER, ROPE, *byRole.values()]))
 
     def frames(self, episode: int) -> Iterator[Image]:
@@ -108,8 +125,8 @@ class PaintDiscs:
 
     def paths(self, episode: int) -> dict[str, Array]:
         """Give every body's positions, hidden or not, under names such as wolf0."""
-        positions, roles = self._positions(episode), [body.role for body in self.bodies]
-        return {f"{role}{roles[:body].count(role)}": positions[:, body] for body, role in enumerate(roles)}
+        names = nameBodies(body.role for body in self.bodies)
+        return dict(zip(names, self._positions(episode).swapaxes(0, 1), strict=True))
 
     def _positions(self, episode: int) -> Array:
         steps, numBodies = self.recording.lengths[episode], len(self.bodies)

@@ -1,18 +1,12 @@
 """Write any stream of RGB frames as a GIF, an MP4, a web page or a sheet. Films are never held whole in memory."""
 
-import base64
-import html
 import io
 import math
-import subprocess
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
-from importlib.resources import files
 from itertools import chain
-from string import Template
 
 import numpy as np
 from PIL import GifImagePlugin, Image, ImageChops
@@ -21,6 +15,7 @@ from rlcompose.errors import BadInput, RunFailed, importExtra
 from rlcompose.storage.files import PathLike, replacing
 from rlcompose.visualize.scenes.canvas import PAPER, fade
 from rlcompose.visualize.scenes.look import Colour, Frame
+from rlcompose.visualize.templates import dataAddress, writePage
 
 SHORTEST_GIF_FRAME = 2  # in hundredths of a second; browsers play anything shorter at a tenth of a second
 
@@ -90,41 +85,45 @@ def writeGif(film: Film, path: PathLike) -> None:
         file.write(b";")
 
 
+@contextmanager
+def _encoding(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, RuntimeError) as error:
+        raise RunFailed(f"ffmpeg could not write {path}; check that it is installed and the disk has room") from error
+
+
 def writeMp4(film: Film, path: PathLike) -> None:
     """Write H.264 video with every frame, at the exact frame rate."""
-    try:
-        ffmpeg = importExtra("imageio_ffmpeg", "video").get_ffmpeg_exe()
-    except RuntimeError as error:
-        raise BadInput(str(error)) from error
-    images = asImages(film.frames)
-    first = next(images)
-    rate = Fraction(1 / film.frameSeconds).limit_denominator(10_000)
-    source = f"-f rawvideo -pix_fmt rgb24 -s {first.width}x{first.height} -framerate {rate} -i -"
+    ffmpeg, images = importExtra("imageio_ffmpeg", "video"), asImages(film.frames)
+    first, rate = next(images), Fraction(1 / film.frameSeconds).limit_denominator(10_000)
     evenSides = "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2:color=white"
-    codec = "-c:v libx264 -preset veryfast -crf 16 -pix_fmt yuv420p -colorspace smpte170m -movflags +faststart -f mp4"
-    with replacing(path) as partial, tempfile.TemporaryFile() as log:
+    output = f"{evenSides} -preset veryfast -crf 16 -colorspace smpte170m -movflags +faststart -f mp4".split()
+    options = {"codec": "libx264", "quality": None, "macro_block_size": 1, "ffmpeg_log_level": "quiet"}
+    with replacing(path) as partial:
         partial.touch()
-        command = [ffmpeg, *f"-y -loglevel error {source} {evenSides} {codec}".split(), str(partial.absolute())]
-        encoder = subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log)
-        assert encoder.stdin is not None
-        with suppress(BrokenPipeError), encoder:  # a broken pipe means that ffmpeg has failed, and its log says why
-            encoder.stdin.writelines(image.tobytes() for image in chain([first], images))
-        if encoder.returncode:
-            log.seek(0)
-            raise RunFailed(f"ffmpeg could not write {path}: {log.read().decode(errors='replace').strip()}")
+        video = ffmpeg.write_frames(
+            partial.absolute(), first.size, input_params=["-r", str(rate)], output_params=output, **options
+        )
+        with closing(video):
+            for data in chain([None], (image.tobytes() for image in chain([first], images))):
+                with _encoding(path):
+                    video.send(data)
+        with _encoding(path):  # the writer does not tell when ffmpeg fails at the end, but a reader does
+            ffmpeg.count_frames_and_secs(partial.absolute())
 
 
 def writeHtml(film: Film, path: PathLike) -> None:
     """Write a page that plays, pauses and steps through the frames, and needs no other file."""
-    head, tail = files("rlcompose.visualize.scenes").joinpath("player.html").read_text("utf-8").split("$frames")
     palette = _palette(film.inks)
-    with replacing(path) as partial, partial.open("w", encoding="utf-8", errors="replace") as file:
-        file.write(Template(head).substitute(title=html.escape(film.title), frameSeconds=float(film.frameSeconds)))
-        for image in asImages(film.frames):
-            kind, encoded = "jpeg" if palette is None else "png", io.BytesIO()
-            (image if palette is None else _toIndexed(image, palette)).save(encoded, kind, quality=90)
-            file.write(f'"data:image/{kind};base64,{base64.b64encode(encoded.getvalue()).decode()}",\n')
-        file.write(tail)
+
+    def encode(image: Image.Image) -> str:
+        kind, encoded = "jpeg" if palette is None else "png", io.BytesIO()
+        (image if palette is None else _toIndexed(image, palette)).save(encoded, kind, quality=90)
+        return dataAddress(encoded.getvalue(), kind)
+
+    pictures = map(encode, asImages(film.frames))
+    writePage("scenes/player.html", path, title=film.title, frameSeconds=float(film.frameSeconds), pictures=pictures)
 
 
 def writeSheet(stills: Iterable[Frame], path: PathLike) -> None:
