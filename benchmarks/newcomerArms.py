@@ -13,16 +13,14 @@ import pandas as pd
 from rlcompose.study.results import loadResults
 from rlcompose.visualize.plots.bands import drawBands
 from rlcompose.visualize.plots.figures import saveFigure
+from rlcompose.visualize.plots.metrics import readMetrics
 
 MARGINS = (0, 3, 5)
 """How far below the founders' return per agent still counts. 3 is what five lose by splitting the arrivals of four."""
 
 
 def drawArms(study: Path, runs: pd.DataFrame, foundersReturn: float) -> None:
-    def curvesOf(folder: str) -> dict[str, np.ndarray]:
-        return {name: column.to_numpy(float) for name, column in pd.read_csv(study / folder / "metrics.csv").items()}
-
-    arms = {start: list(map(curvesOf, arm["run"])) for start, arm in runs.groupby("start")}
+    arms = {start: [readMetrics(study / run) for run in arm["run"]] for start, arm in runs.groupby("start")}
     figure = drawBands(arms, ["learned.teamReturn", "learned.arrivals"])
     figure.axes[0].axhline(foundersReturn, color="grey", linestyle="--")
     figure.axes[0].set_ylim(foundersReturn - 20, foundersReturn + 2)
@@ -42,9 +40,9 @@ def main(study: Path) -> None:
     drawArms(study, runs, float(np.mean([own["learned"]["teamReturn"] for own in founders.values()])))
 
     def episodesNeeded(folder: str, seed: int, margin: float) -> str:
-        metrics = pd.read_csv(study / folder / "metrics.csv")
+        metrics = readMetrics(study / folder)
         reached = metrics["episode"][metrics["learned.teamReturn"] >= founders[seed]["learned"]["teamReturn"] - margin]
-        return f"{reached.min():,}" if len(reached) else "never"
+        return f"{reached.min():,.0f}" if len(reached) else "never"
 
     measures = ["learned.teamReturn", "learned.newcomersReturn", "learned.arrivals"]
     print("| `start`", *(f"Within {margin}" for margin in MARGINS), *measures, sep=" | ", end=" |\n")

@@ -5,10 +5,17 @@ import sys
 from rlcompose.study import statistics
 from rlcompose.study.results import loadResults
 
+COLUMNS = ("pool.kills", "pool.length", "pace")
+
 if __name__ == "__main__":
     runs = loadResults(sys.argv[1])
-    columns = [runs["pool.kills"], runs["pool.length"], 75 * runs["pool.kills"] / runs["pool.length"]]
+    runs["pace"] = 75 * runs["pool.kills"] / runs["pool.length"]
     print("| selfishIndex | costActionRatio | Episodes that end in a kill | Steps in an episode | Kills in 75 steps |")
     for (cost, index), seeds in runs.groupby(["costActionRatio", "selfishIndex"]):
-        estimates = [statistics.mean(column[seeds.index].to_numpy()) for column in columns]
+        estimates = [statistics.mean(seeds[name], isRate=name == "pool.kills") for name in COLUMNS]
         print(f"| {index:g}", cost, *estimates, sep=" | ", end=" |\n")
+    for cost, packs in runs.groupby("costActionRatio"):
+        sharers, selfish = (seeds["pace"] for _, seeds in packs.groupby("selfishIndex"))
+        print(
+            f"At a cost of {cost:g}, selfish wolves lead by {statistics.difference(selfish, sharers)} kills in 75 steps"
+        )

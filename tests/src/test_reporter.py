@@ -2,6 +2,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
+from support import ROOT
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 import rlcompose as rl
@@ -120,3 +121,8 @@ def test_the_stored_episodes_are_one_from_each_tenth_and_the_first_five_span_the
     assert (sorted(tenths), sorted(tenths[:5]), tenths[0]) == (list(range(10)), [1, 3, 5, 7, 9], 5)
     np.testing.assert_allclose(recording.states[:, 1, 0], recording.rewards.ravel())
     assert len(recordShowcase(Evaluate(buildWorld, 3), [Step(0)], [0]).recording.lengths) == 3
+
+
+def test_the_pretrained_chase_shows_touches_in_most_of_the_episodes_that_are_drawn_first():
+    rewards = rl.loadTrajectories(ROOT / "trainedModels/pretrained/chase").recording.rewards
+    assert np.count_nonzero(rewards[:5, :, 0].sum(axis=1)) >= 3
