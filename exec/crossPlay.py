@@ -1,7 +1,6 @@
-"""Play every run's first team against every run's second, and the scripted ones, on common starts."""
+"""Play every run's first side against every run's second, and the scripted ones, on common starts."""
 
 import argparse
-import json
 import os
 import sys
 from collections.abc import Iterable, Sequence
@@ -15,13 +14,16 @@ from tqdm import tqdm
 from rlcompose.errors import BadInput
 from rlcompose.exec.experiment.stored import addReplayFlags, openRun
 from rlcompose.process.console import Parser, reportErrors, say
-from rlcompose.run.folder import inputCopy, readCondition
-from rlcompose.state import Generators
+from rlcompose.run.folder import readCondition
+from rlcompose.storage.outputs import checkOutputs
 from rlcompose.storage.policies import loadPolicies
+from rlcompose.storage.text import asJson
 from rlcompose.study.crossplay import crossPlay
 from rlcompose.study.crossTable import CrossTable, formatTable, writeTable
-from rlcompose.study.entrants import Entrant
-from rlcompose.study.results import isStudy, readRows
+from rlcompose.study.derived import HEAT_MAP, POOL, TABLE, Sources, setOutdatedAside, sourcesOf, stamp
+from rlcompose.study.entrants import Entrant, checkFit
+from rlcompose.study.folder import isStudy, lockedStudy, readStandings, readStudy
+from rlcompose.study.results import readRows, refresh, writePool
 
 __all__ = ["main"]
 
@@ -29,22 +31,15 @@ EPISODES = 100
 MAX_EPISODES = 1_000_000
 
 
-def _runsOf(folder: Path) -> list[Path]:
-    """Give a study's finished runs, and name the others; any other folder stands for itself."""
-    if not isStudy(folder):
-        return [folder]
-    rows = readRows(folder)
-    if all(row["status"] != "done" for row in rows):
-        raise BadInput(f"no run of {folder} has finished")
-    for row in rows:
-        if row["status"] != "done":
-            say(f"warning: leaving out {row['run']} ({row['status']})")
-    return [folder / row["run"] for row in rows if row["status"] == "done"]
-
-
-def _wasMadeBy(folder: Path, script: str) -> bool:
-    copy = inputCopy(folder, "script", "copy.py")
-    return copy.is_file() and Path(script).is_file() and copy.read_bytes() == Path(script).read_bytes()
+def _doneRuns(study: Path) -> Sources:
+    """Give a study's done runs, and name the others."""
+    standings = readStandings(study, readStudy(study))
+    for each in standings:
+        if not each.isDone:
+            say(f"warning: leaving out {each.run['name']}: {each.fault or 'it has not finished'}")
+    if not (sources := sourcesOf(standings)):
+        raise BadInput(f"no run of {study} has finished")
+    return sources
 
 
 def _enter(folders: Iterable[Path], script: str | None, env: str | None) -> list[Entrant]:
@@ -57,8 +52,6 @@ def _enter(folders: Iterable[Path], script: str | None, env: str | None) -> list
         experiment, stored = openRun(folder, script if path in areOwn or not areOwn else None, env)
         buildWorld = partial(experiment.buildWorld, experiment.Condition.fromSettings(stored))
         policies = loadPolicies(folder, kinds=experiment.policyKinds)
-        if script and path in areOwn and not _wasMadeBy(folder, script):
-            say(f"warning: {folder} was not made by {script} as it stands; its world is taken to be that script's")
         settings = {"script": conditions[path]["experiment"], **conditions[path]["settings"]}
         entrants.append(Entrant(path.relative_to(parent).as_posix(), buildWorld, policies, settings))
     return entrants
@@ -69,38 +62,61 @@ def _showProgress(pairings: list[Any]) -> Iterable[Any]:
     return tqdm(pairings, unit="pairing", leave=False, disable=not sys.stderr.isatty())
 
 
-def _playAndSave(entrants: Sequence[Entrant], numEpisodes: int, out: Path, measure: str | None = None) -> CrossTable:
+def _play(entrants: Sequence[Entrant], numEpisodes: int, sides: Sequence[str], measure: str | None) -> CrossTable:
     with threadpool_limits(1):  # at these sizes more threads only spin
-        table = crossPlay(entrants, numEpisodes, _showProgress)
-    writeTable(table, out / "crossPlay.csv")
+        terms = checkFit(entrants, sides)
+        if measure not in (None, *terms.measures):
+            raise BadInput(f"these runs share no measure {measure!r}; choose from {', '.join(terms.measures)}")
+        return crossPlay(entrants, numEpisodes, _showProgress, terms)
+
+
+def _save(table: CrossTable, out: Path, measure: str | None) -> None:
+    writeTable(table, out / TABLE)
     from rlcompose.visualize.plots.figures import saveFigure  # late, to keep start-up short
     from rlcompose.visualize.plots.heatMap import drawHeatMap
 
-    saveFigure(drawHeatMap(table, measure or next(iter(table.measures))), out / "crossPlay.png", dpi=130)
-    return table
+    saveFigure(drawHeatMap(table, measure or next(iter(table.measures))), out / HEAT_MAP, dpi=130)
 
 
-def judgeAgainstPool(runs: Sequence[Path], out: Path, script: str | None = None) -> dict[str, dict[str, float | None]]:
-    """Cross-play runs, and give each one's measures, by its folder's name, against all their second teams."""
-    return _playAndSave(_enter(runs, script, None), EPISODES, out).againstPool()
+def _saveInStudy(table: CrossTable, study: Path, sources: Sources, measure: str | None, **how: Any) -> None:
+    """Make a cross-play the study's own, with its pool. Call it within `lockedStudy`."""
+    listed = readStudy(study)
+    setOutdatedAside(study, listed, readStandings(study, listed), isAll=True)
+    _save(table, study, measure)
+    writePool(study, readRows(study), table.poolByRun(), **how)
+    stamp(study, [TABLE, HEAT_MAP, POOL], sources)
+    refresh(study)
+
+
+def judgeAgainstPool(study: Path, script: str | None, env: str | None, sides: Sequence[str]) -> None:
+    """Cross-play a study's runs as a sweep does. Call it within `lockedStudy`."""
+    sources = _doneRuns(study)
+    table = _play(_enter([study / name for name in sources], script, env), EPISODES, sides, None)
+    _saveInStudy(table, study, sources, None, episodes=EPISODES, sides=sides)
 
 
 def _crossPlay(arguments: argparse.Namespace) -> None:
-    if not 1 <= arguments.episodes <= MAX_EPISODES:
+    episodes, measure, (first, *others) = arguments.episodes, arguments.measure, arguments.runs
+    if not 1 <= episodes <= MAX_EPISODES:
         raise BadInput(f"--episodes must be from 1 to {MAX_EPISODES:,}")
-    first, *others = arguments.runs
-    out = arguments.out or (first if isStudy(first) and not others else Path())
+    isOneStudy = isStudy(first) and not others
+    out = arguments.out or (first if isOneStudy else Path())
     if out.exists() and not out.is_dir():
         raise BadInput(f"--out must name a folder, and {out} is a file")
-    entrants = _enter([run for folder in arguments.runs for run in _runsOf(folder)], arguments.script, arguments.env)
-    measures = entrants[0].buildWorld(Generators(0)).measures
-    if measures and arguments.measure not in (None, *measures):
-        raise BadInput(f"there is no measure {arguments.measure!r}; choose from {', '.join(measures)}")
-    table = _playAndSave(entrants, arguments.episodes, out, arguments.measure)
-    say(f"wrote {out / 'crossPlay.csv'} and {out / 'crossPlay.png'}")
-    results = {"episodes": arguments.episodes, "pairings": table.rows(), "pool": table.againstPool()}
-    measure = arguments.measure or next(iter(measures))
-    print(json.dumps(results, indent=2) if arguments.json else formatTable(table, measure))
+    if not (isItsOwn := isOneStudy and out.resolve() == first.resolve()):
+        checkOutputs(out / TABLE, out / HEAT_MAP, inputs=[*arguments.runs, arguments.script])
+    sides = arguments.sides or (readStudy(first).get("sides", []) if isStudy(first) else [])
+    done = {folder: _doneRuns(folder) for folder in arguments.runs if isStudy(folder)}
+    folders = [folder / name for folder in arguments.runs for name in done.get(folder, [""])]
+    table = _play(_enter(folders, arguments.script, arguments.env), episodes, sides, measure)
+    results = {"episodes": episodes, "pairings": table.rows(), "pool": table.againstPool()}
+    print(asJson(results) if arguments.json else formatTable(table, measure or next(iter(table.measures))))
+    if isItsOwn:
+        with lockedStudy(first):
+            _saveInStudy(table, first, done[first], measure, episodes=episodes, sides=sides)
+    else:
+        _save(table, out, measure)
+    say(f"wrote {out / TABLE} and {out / HEAT_MAP}")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -109,8 +125,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     add = parser.add_argument
     add("runs", metavar="RUN", type=Path, nargs="+", help="run folders; a study's folder stands for its finished runs")
     add("--episodes", type=int, default=EPISODES, metavar="N", help="for each pairing (default: %(default)s)")
+    meaning = "who plays down and who across, each as teams or agents' numbers between commas: lions,hyenas sheep"
+    add("--sides", nargs=2, metavar=("ROWS", "COLUMNS"), help=meaning)
     add("--out", type=Path, metavar="DIR", help="for crossPlay.csv and .png (default: the study's folder, or this one)")
-    add("--measure", metavar="NAME", help="the one to print and draw (default: the world's first)")
+    add("--measure", metavar="NAME", help="the one to print and draw (default: the first)")
     add("--json", action="store_true", help="print every measure as JSON")
     addReplayFlags(parser)
     arguments = parser.parse_intermixed_args(argv)

@@ -5,19 +5,24 @@ import re
 import sys
 import traceback
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
-from rlcompose.errors import BadInput, RunFailed, importExtra
+from rlcompose.errors import BadInput, DamagedFile, RunFailed, importExtra
 from rlcompose.exec.experiment import BUILT_IN, loadExperiment
 from rlcompose.exec.experiment.sweepPlan import Plan, PlannedRun, planStudy
 from rlcompose.process.console import Parser, reportErrors, say
 from rlcompose.process.signals import stoppingAtOnce
-from rlcompose.storage.files import writeJson, writing
+from rlcompose.storage.files import writeJson
+from rlcompose.storage.locks import locked
+from rlcompose.study.derived import listDerived, readPool
+from rlcompose.study.folder import isStudy, lockedStudy, logPath, namingRemedy, readStandings, readStudy, sweeping
+from rlcompose.study.jobs import Command, Job
 from rlcompose.study.local import runLocally
 from rlcompose.study.plan import Study
-from rlcompose.study.process import Job, tethered
-from rlcompose.study.results import lockedStudy, logPath, readPool, readRows, writePool, writeResults
+from rlcompose.study.process import tethered
+from rlcompose.study.replays import whyDropReplays
+from rlcompose.study.results import refresh, refreshOrWarn
 from rlcompose.study.tally import Tally
 
 __all__ = ["main"]
@@ -28,11 +33,9 @@ FAILURES_NAMED = 10
 
 def trainOne(script: str, folder: str, settings: str, *flags: str) -> int:
     """Be the process of one run, and give its exit status."""
-    import filelock  # late, to keep --help quick
-
     with tethered():
         try:
-            with filelock.FileLock(Path(folder, ".turn")):  # waits out the same run of a sweep that was just killed
+            with locked(Path(folder, ".turn"), wait=True):  # waits out the same run of a sweep that was just killed
                 return loadExperiment(script).main([settings, f"--out={folder}", *flags])
         except Exception as error:
             traceback.print_exc()
@@ -40,47 +43,70 @@ def trainOne(script: str, folder: str, settings: str, *flags: str) -> int:
             return 1
 
 
-def _unfinished(runs: Sequence[PlannedRun], acceptChanges: bool) -> list[PlannedRun]:
-    """Refuse folders that hold other runs, warn of runs longer than the study asks, and give those still owed."""
-    owed, longer = [], []
-    for run in runs:
-        run.folder.checkIsOurs(acceptChanges)
-        if not (summary := run.folder.finishedSummary()):
-            owed.append(run)
-        elif summary["episodes"] > run.folder.condition.maxEpisode:
-            longer.append(summary["episodes"])
+def _sortOut(plan: Plan, own: Sequence[PlannedRun], acceptChanges: bool) -> tuple[list[PlannedRun], dict[str, str]]:
+    """Refuse a study of which any folder holds another run. Give a shard's runs that are owed, and its damaged ones."""
+    owed, damaged, longer, names = [], dict[str, str](), [], {run.name for run in own}
+    for run in plan.runs:
+        try:
+            with namingRemedy(run.folder.path):
+                run.folder.checkIsOurs(acceptChanges)
+            if run.name not in names:
+                continue
+            if not (summary := run.folder.finishedSummary()):
+                owed.append(run)
+            elif summary["episodes"] > run.folder.condition.maxEpisode:
+                longer.append(summary["episodes"])
+        except DamagedFile as error:
+            damaged |= {run.folder.path.name: str(error)} if run.name in names else {}
     if longer:
-        played = f"{len(longer):,} of {len(runs):,} runs have played more than maxEpisode, up to {max(longer):,}"
+        played = f"{len(longer):,} of {len(own):,} runs have played more than maxEpisode, up to {max(longer):,}"
         say(f"warning: {played}, and the table shows them as they stand; raise maxEpisode to compare like with like")
-    return owed
+    return owed, damaged
 
 
-def _record(plan: Plan, willTrain: bool) -> None:
-    """Write `study.json` and the table, and drop a cross-play that no longer holds."""
-    study, out = plan.study, plan.out
-    listed = [
-        {"name": run.name, "seed": run.settings["seed"], "factors": run.factors}
-        | {"maxEpisode": run.folder.condition.maxEpisode}
-        for run in plan.runs
-    ]
-    with lockedStudy(out):
-        content = {"script": study.script, "factors": list(study.grid), "seeds": study.seeds, "runs": listed}
-        writeJson(out / "study.json", "study", content)
-        if (out / "pool.json").exists() and (willTrain or not readPool(out, readRows(out))):
-            with writing(out):
-                for stale in ("crossPlay.csv", "crossPlay.png", "pool.json"):
-                    (out / stale).unlink(missing_ok=True)
-        writeResults(out)
+def _setAside(plan: Plan, own: Sequence[PlannedRun]) -> None:
+    """Set a shard's runs aside, and those of other shards that are not of this study, so that the two never mix."""
+    names = {run.name for run in own}
+    for run in plan.runs:
+        try:
+            run.folder.checkIsOurs(acceptChanges=False)
+            isOurs = True
+        except BadInput:
+            isOurs = False
+        if run.name in names or not isOurs:
+            run.folder.setAside()
 
 
-def _train(runs: Sequence[PlannedRun], script: str, out: Path, arguments: argparse.Namespace) -> dict[str, str]:
-    """Train runs a seed at a time, so that a study cut short covers its grid. Give the failures."""
-    flags, jobs = ["--continue"] * arguments.goOn, []
+def _record(plan: Plan, own: Sequence[PlannedRun], fresh: bool) -> None:
+    """Write `study.json`, which goes on knowing what was derived from the runs, and bring the folder up to date."""
+    with lockedStudy(out := plan.out):
+        derived = listDerived(out, earlier := readStudy(out), readStandings(out, earlier)) if isStudy(out) else []
+        if fresh:
+            _setAside(plan, own)
+        writeJson(out / "study.json", "study", plan.record() | {"derived": derived})
+    refreshOrWarn(out)
+
+
+def _replaySettings(plan: Plan) -> dict[str, bool]:
+    """Give what keeps the runs' replays from filling the disk, unless the study itself says what is to be."""
+    numBytes = sum(run.replayBytes for run in plan.runs if run.folder.condition.keepReplay)
+    if "keepReplay" in plan.runs[0].settings or not (reason := whyDropReplays(numBytes, plan.out)):
+        return {}
+    say(reason)
+    return {"keepReplay": False}
+
+
+def _listJobs(plan: Plan, runs: Sequence[PlannedRun], acceptChanges: bool) -> list[Job]:
+    """List jobs a seed at a time, so that a study cut short covers its grid."""
+    flags, more, jobs = ["--continue"] * acceptChanges, _replaySettings(plan) if runs else {}, []
     for run in sorted(runs, key=lambda run: run.settings["seed"]):
-        condition, log = run.folder.condition, logPath(out, run.name)
-        keys = [key for key in condition.inputFileKeys() if getattr(condition, key)]
-        settings = {**run.settings, **{key: condition.settings()[key] for key in keys}}
-        jobs.append(Job(ENTRY, script, settings, flags, run.folder.path, log, condition.maxEpisode, run.memory, keys))
+        command = Command(ENTRY, plan.script, {**run.settings, **more}, flags, run.folder.condition.maxEpisode)
+        jobs.append(Job(command, run.folder, logPath(plan.out, run.name), run.memory, run.digests))
+    return jobs
+
+
+def _train(jobs: Sequence[Job], out: Path, arguments: argparse.Namespace) -> dict[str, str]:
+    """Give the errors of the runs that fail."""
     try:
         with closing(Tally(out, jobs)) as tally:
             if arguments.scheduler:
@@ -90,50 +116,46 @@ def _train(runs: Sequence[PlannedRun], script: str, out: Path, arguments: argpar
             else:
                 runLocally(jobs, tally, arguments.jobs)
     finally:
-        with lockedStudy(out):
-            writeResults(out)
+        refreshOrWarn(out)
     return tally.failures
 
 
-def _judge(out: Path, script: str) -> None:
-    """Play all runs against their common pool, if they are done and that is not."""
-    with lockedStudy(out):
-        rows = readRows(out)
-        if any(row["status"] != "done" for row in rows) or readPool(out, rows):
-            return
-        from rlcompose.exec.crossPlay import judgeAgainstPool
+def _judge(plan: Plan) -> None:
+    """Play all runs against their common pool, if they are done and no such cross-play holds."""
+    from rlcompose.exec.crossPlay import EPISODES, judgeAgainstPool
 
-        try:
-            pool = judgeAgainstPool([out / row["run"] for row in rows], out, None if script in BUILT_IN else script)
-        except BadInput as error:
-            raise RunFailed(f"the runs are done and in {out / 'results.csv'}, but cross-play failed: {error}") from None
-        writePool(out, rows, pool)
-        writeResults(out)
+    out, sides, study = plan.out, list(plan.study.sides), readStudy(plan.out)
+    pool = readPool(out, study, standings := readStandings(out, study))
+    isJudged = pool and pool.get("sides", []) == sides and pool.get("episodes", EPISODES) >= EPISODES
+    if isJudged or not all(each.isDone for each in standings):
+        return
+    try:
+        judgeAgainstPool(out, None if plan.script in BUILT_IN else plan.script, plan.runs[0].settings.get("env"), sides)
+    except BadInput as error:
+        raise RunFailed(f"the runs are done and in {out / 'results.csv'}, but cross-play failed: {error}") from None
 
 
-def _sweep(arguments: argparse.Namespace) -> None:
-    if arguments.scheduler:
-        importExtra("distributed", "dask")
-    plan = planStudy(arguments.study, arguments.overrides, arguments.out, arguments.fresh)
+def _sweep(plan: Plan, arguments: argparse.Namespace) -> None:
     shard, numShards = arguments.shard
     out, runs = plan.out, plan.runs[shard - 1 :: numShards]
-    owed = {run.name: run for run in (runs if arguments.fresh else _unfinished(runs, arguments.goOn))}
-    share = f", shard {shard}/{numShards}" * (numShards > 1)
-    say(f"{out}{share}: {len(runs) - len(owed):,} done, {len(owed):,} to train")
+    owed, failures = (runs, {}) if arguments.fresh else _sortOut(plan, runs, arguments.goOn)
+    share, damaged = f", shard {shard}/{numShards}" * (numShards > 1), f", {len(failures):,} damaged" * bool(failures)
+    say(f"{out}{share}: {len(runs) - len(owed) - len(failures):,} done, {len(owed):,} to train{damaged}")
+    jobs = _listJobs(plan, owed, arguments.goOn)
     if arguments.dry_run:
+        statuses = {job.folder.name: "pending" for job in jobs} | dict.fromkeys(failures, "failed")
         for run in runs:
-            print(f"{'pending' if run.name in owed else 'done':8} {run.name}")
+            print(f"{statuses.get(run.folder.path.name, 'done'):8} {run.name}")
         return
-    if arguments.fresh:
-        for run in runs:
-            run.folder.setAside()
-    _record(plan, willTrain=bool(owed))
-    if owed and (failures := _train(list(owed.values()), plan.script, out, arguments)):
+    _record(plan, runs, arguments.fresh)
+    if failures := failures | (_train(jobs, out, arguments) if jobs else {}):
         lines = [f"  {name}: {error}" for name, error in failures.items()][:FAILURES_NAMED]
         heading = f"{len(failures):,} of {len(runs):,} runs failed; see {out / 'results.csv'} and {out / 'logs'}"
         raise RunFailed("\n".join([heading, *lines]))
-    if plan.study.crossPlay:
-        _judge(out, plan.script)
+    with lockedStudy(out):
+        if plan.study.crossPlay:
+            _judge(plan)
+        refresh(out)
     print(out / "results.csv")
 
 
@@ -162,8 +184,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error("--jobs must be at least 1")
 
     def work() -> None:
+        if arguments.scheduler:
+            importExtra("distributed", "dask")
         with stoppingAtOnce():
-            _sweep(arguments)
+            plan = planStudy(arguments.study, arguments.overrides, arguments.out, arguments.fresh)
+            with nullcontext() if arguments.dry_run else sweeping(plan.out, plan.digest()):
+                _sweep(plan, arguments)
 
     return reportErrors(work)
 

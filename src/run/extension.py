@@ -23,7 +23,7 @@ def replaceResult(run: Path) -> None:
     with writing(run):
         for name in (SUMMARY, *PICTURES):
             (run / name).unlink(missing_ok=True)
-        for name, file in sorted(filesOf(run / EXTENSION).items(), key=lambda pair: pair[0] == Path(SUMMARY)):
-            (run / name).parent.mkdir(exist_ok=True)
-            file.replace(run / name)
+        for place, file in sorted(filesOf(run / EXTENSION).items(), key=lambda pair: pair[0] == Path(SUMMARY)):
+            (run / place).parent.mkdir(exist_ok=True)
+            file.replace(run / place)
         shutil.rmtree(run / EXTENSION)

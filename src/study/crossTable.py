@@ -1,7 +1,5 @@
 """The results of cross-play: as numbers, as text and as `crossPlay.csv`."""
 
-import csv
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from rlcompose.contracts import Array
-from rlcompose.errors import BadInput, DamagedFile
+from rlcompose.errors import DamagedFile
 from rlcompose.loop.summaries import meanOf
 from rlcompose.storage.files import PathLike, writeText
-from rlcompose.storage.text import alignColumns, asCsv
+from rlcompose.storage.text import alignColumns, asCsv, numbersIn, readCsv
 
 SCRIPTED = " (scripted)"
 """Ends the name of a side that follows a script."""
+PACK = " / "
+"""Stands between a run's name and that of a further pack of it."""
 
 
 @dataclass(frozen=True)
@@ -24,19 +24,37 @@ class CrossTable:
     """Each measure's mean over episodes as (rows, columns); NaN where it is not defined."""
 
     teams: tuple[str, str]
-    """The names of the rows' team and of the columns'."""
+    """The names of the rows' side and of the columns'."""
     rowSides: Sequence[str]
     columnSides: Sequence[str]
     measures: Mapping[str, Array]
 
+    @property
+    def numbers(self) -> dict[str, str]:
+        """The number of each learned row. A column of the same name goes by it."""
+        return {name: f"#{number}" for number, name in enumerate(self.rowSides, 1) if not name.endswith(SCRIPTED)}
+
+    @property
+    def learnedShape(self) -> tuple[int, int]:
+        """How many rows and columns are learned. The scripted ones follow them."""
+        return len(self.numbers), sum(not name.endswith(SCRIPTED) for name in self.columnSides)
+
     def againstPool(self) -> dict[str, dict[str, float | None]]:
-        """Give each run's measures as the mean over all runs' columns, its own included."""
+        """Give each learned row's measures as the mean over all learned columns, its own included."""
         pool = [not name.endswith(SCRIPTED) for name in self.columnSides]
         return {
             name: {measure: meanOf(values[row, pool]) for measure, values in self.measures.items()}
             for row, name in enumerate(self.rowSides)
             if not name.endswith(SCRIPTED)
         }
+
+    def poolByRun(self) -> dict[str, dict[str, float | None]]:
+        """Give `againstPool` by run, with the measures of a further pack as PACK.MEASURE."""
+        runs: dict[str, dict[str, float | None]] = {}
+        for name, means in self.againstPool().items():
+            run, _, pack = name.partition(PACK)
+            runs.setdefault(run, {}).update({f"{pack}.{key}" if pack else key: mean for key, mean in means.items()})
+        return runs
 
     def rows(self) -> list[dict[str, Any]]:
         """Give a row for each pairing, with None where a measure is not defined."""
@@ -50,8 +68,7 @@ class CrossTable:
 
 def formatTable(table: CrossTable, measure: str) -> str:
     """Lay one measure out as text. A run's column goes by the number of its row."""
-    numbers = {name: f"#{number}" for number, name in enumerate(table.rowSides, 1) if not name.endswith(SCRIPTED)}
-    pool = table.againstPool()
+    numbers, pool = table.numbers, table.againstPool()
     corner = f"{measure}: {table.teams[0]} down, {table.teams[1]} across"
     rows = [[corner, *(numbers.get(name, name) for name in table.columnSides), "pool"]]
     rows[0] = [cell.removesuffix(SCRIPTED) for cell in rows[0]]
@@ -69,17 +86,13 @@ def writeTable(table: CrossTable, path: PathLike) -> None:
 
 def readTable(path: PathLike) -> CrossTable:
     """Read what `writeTable` stored."""
-    try:
-        with Path(path).open(encoding="utf-8-sig", newline="") as file:
-            header, *rows = ([cell.removeprefix("'") for cell in row] for row in csv.reader(file) if row)
-        if len(header) < 3 or len(set(header)) < len(header) or {len(row) for row in rows} != {len(header)}:
-            raise ValueError("it needs columns for two teams and a measure, and a cell for each in every row")
-        down, across = ({name: at for at, name in enumerate(dict.fromkeys(row[i] for row in rows))} for i in (0, 1))
-        values = np.full((len(header) - 2, len(down), len(across)), np.nan)
-        for row in rows:
-            values[:, down[row[0]], across[row[1]]] = [float(cell or math.nan) for cell in row[2:]]
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from error
-    except (ValueError, csv.Error) as error:
-        raise DamagedFile(f"{path} is damaged: {error}") from error
-    return CrossTable((header[0], header[1]), list(down), list(across), dict(zip(header[2:], values, strict=True)))
+    table = readCsv(path := Path(path))
+    if len(table.columns) < 3 or table.empty:
+        raise DamagedFile(
+            f"{path} is damaged: it needs columns for two teams and a measure, and a row for each pairing"
+        )
+    (rows, down), (columns, across) = (table.iloc[:, side].factorize() for side in (0, 1))
+    measures = {name: np.full((len(down), len(across)), np.nan) for name in table.columns[2:]}
+    for name, values in measures.items():
+        values[rows, columns] = numbersIn(table[name], path)
+    return CrossTable((table.columns[0], table.columns[1]), list(down), list(across), measures)

@@ -1,4 +1,4 @@
-"""Every run's first team against every run's second, and the scripted ones, on common starts."""
+"""Every run's first side against every run's second, and the scripted ones, on common starts."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -6,57 +6,74 @@ from typing import Any
 
 import numpy as np
 
-from rlcompose.contracts import Array, NamedGenerators, Policy, World
+from rlcompose.contracts import NamedGenerators, Policy, World
 from rlcompose.loop.evaluation import Evaluate
-from rlcompose.loop.summaries import meanOf
+from rlcompose.loop.summaries import meansOf
 from rlcompose.state import Generators
-from rlcompose.study.crossTable import SCRIPTED, CrossTable
-from rlcompose.study.entrants import Entrant, Scripts, checkFit, opposedTeams, scriptedMatchups
+from rlcompose.study.crossTable import PACK, SCRIPTED, CrossTable
+from rlcompose.study.entrants import Entrant, Terms, checkFit
+from rlcompose.study.sides import Scripts, Side, scriptedMatchups
 
 
 @dataclass(frozen=True)
-class _Side:
+class _Player:
+    """A row or a column."""
+
     name: str
     policies: Sequence[Policy] = ()
     scripts: Scripts = field(default_factory=dict)
 
 
-def _scriptedSides(world: World) -> tuple[list[_Side], list[_Side]]:
-    """Find the matchups that script the whole first team and none of the second, and those of just the second."""
-    first, second = (set(world.teams[team]) for team in opposedTeams(world))
-    sides = [_Side(name + SCRIPTED, scripts=scripts) for name, scripts in scriptedMatchups(world).items()]
+def _learned(entrant: Entrant, matchups: Mapping[str, Mapping[int, Any]], side: Side) -> list[_Player]:
+    """Give a run, and each further pack of it: a matchup in which its spare policies stand in for just this side."""
+    packs = {
+        f"{entrant.name}{PACK}{name}": [entrant.policies[spares.get(at, at)] for at in range(len(entrant.policies))]
+        for name, spares in matchups.items()
+        if spares and spares.keys() <= side.agents and not any(map(callable, spares.values()))
+    }
+    return [_Player(name, policies) for name, policies in ({entrant.name: entrant.policies} | packs).items()]
+
+
+def _scripted(world: World, first: frozenset[int], second: frozenset[int]) -> tuple[list[_Player], list[_Player]]:
+    """Find the matchups that script the whole first side and none of the second, and those of just the second."""
+    players = [_Player(name + SCRIPTED, scripts=scripts) for name, scripts in scriptedMatchups(world).items()]
     return (
-        [side for side in sides if first <= side.scripts.keys() and second.isdisjoint(side.scripts)],
-        [side for side in sides if side.scripts.keys() == second],
+        [player for player in players if first <= player.scripts.keys() and second.isdisjoint(player.scripts)],
+        [player for player in players if player.scripts.keys() == second],
     )
 
 
-def _play(evaluate: Evaluate, world: World, row: _Side, column: _Side) -> Mapping[str, Array]:
-    """Score one pairing. An agent of neither team comes from the row's run, or the column's if the row has none."""
-    scripts, agents = {**row.scripts, **column.scripts}, range(len(world.actionSpaces))
+def _play(evaluate: Evaluate, agents: range, second: Side, row: _Player, column: _Player) -> dict[str, float | None]:
+    """Score one pairing. An agent of neither side comes from the row's run, or the column's if the row has none."""
+    scripts = {**row.scripts, **column.scripts}
     if not (row.policies or column.policies) and len(scripts) < len(agents):
         return {}
     either: Sequence[Any] = row.policies or column.policies or [None] * len(agents)
-    second = world.teams[opposedTeams(world)[1]]
-    policies = [((column if agent in second else row).policies or either)[agent] for agent in agents]
+    policies = [((column if agent in second.agents else row).policies or either)[agent] for agent in agents]
 
     def buildWorld(generators: NamedGenerators) -> World:
         return replace(evaluate.buildWorld(generators), matchups={"cross": scripts})
 
-    return replace(evaluate, buildWorld=buildWorld).scores(policies, "cross")
+    return meansOf(replace(evaluate, buildWorld=buildWorld).scores(policies, "cross"))
 
 
 def crossPlay(
-    entrants: Sequence[Entrant], numEpisodes: int, track: Callable[[list[Any]], Iterable[Any]] = iter
+    entrants: Sequence[Entrant],
+    numEpisodes: int,
+    track: Callable[[list[Any]], Iterable[Any]] = iter,
+    terms: Terms | None = None,
 ) -> CrossTable:
-    """Check that the runs fit, and play all pairings in the first one's world; `track` may show the progress."""
-    checkFit(entrants)
+    """Play all pairings in the first run's world, on the `terms` that `checkFit` gave; `track` may show progress."""
+    (down, across), names = terms or checkFit(entrants)
     world, evaluate = entrants[0].buildWorld(Generators(0)), Evaluate(entrants[0].buildWorld, numEpisodes)
-    learned = [_Side(entrant.name, entrant.policies) for entrant in entrants]
-    rows, columns = (learned + scripted for scripted in _scriptedSides(world))
-    measures = {name: np.full((len(rows), len(columns)), np.nan) for name in world.measures}
+    matchups = [entrant.buildWorld(Generators(0)).matchups for entrant in entrants]
+    rows, columns = (
+        [player for pair in zip(entrants, matchups, strict=True) for player in _learned(*pair, side)] + scripted
+        for side, scripted in zip((down, across), _scripted(world, down.agents, across.agents), strict=True)
+    )
+    measures = {name: np.full((len(rows), len(columns)), np.nan) for name in names}
     for row, column in track(list(np.ndindex(len(rows), len(columns)))):
-        scores = _play(evaluate, world, rows[row], columns[column])
-        for name in measures.keys() & scores.keys():
-            measures[name][row, column] = meanOf(scores[name])
-    return CrossTable(opposedTeams(world), [side.name for side in rows], [side.name for side in columns], measures)
+        means = _play(evaluate, range(len(world.actionSpaces)), across, rows[row], columns[column])
+        for name in names:
+            measures[name][row, column] = means.get(name)
+    return CrossTable((down.name, across.name), [row.name for row in rows], [each.name for each in columns], measures)

@@ -3,17 +3,17 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from rlcompose.contracts import Array, Choices, NamedGenerators, Policy, Recording, Rng, ScriptedPolicy, World
+from rlcompose.contracts import Array, Choices, NamedGenerators, Policy, Recording, Rng, World
 from rlcompose.errors import BadInput
 from rlcompose.loop.evaluation import EVALUATION_SEED, checkPoliciesFit, playEpisodes
 from rlcompose.state import Generators
+from rlcompose.study.sides import Scripts, Side, chooseSides, scriptedMatchups
 
 BuildWorld: TypeAlias = Callable[[NamedGenerators], World]
-Scripts: TypeAlias = Mapping[int, ScriptedPolicy]
 
 PROBE_EPISODES = 32
 
@@ -28,19 +28,11 @@ class Entrant:
     settings: Mapping[str, Any] = field(default_factory=dict)
 
 
-def opposedTeams(world: World) -> tuple[str, str]:
-    """Name the rows' team and the columns': the first two that a world lists."""
-    first, second, *_ = world.teams
-    return first, second
+class Terms(NamedTuple):
+    """The rows' side and the columns', and the names of what can be compared between the runs."""
 
-
-def scriptedMatchups(world: World) -> dict[str, Scripts]:
-    """Give a world's matchups, without those in which a run's spare policies stand in."""
-    scripted = {
-        name: {agent: script for agent, script in players.items() if callable(script)}
-        for name, players in world.matchups.items()
-    }
-    return {name: scripts for name, scripts in scripted.items() if len(scripts) == len(world.matchups[name])}
+    sides: tuple[Side, Side]
+    measures: list[str]
 
 
 def _holdOneAction(space: Any, rng: Rng) -> Policy:
@@ -72,17 +64,18 @@ def _outline(world: World) -> dict[str, Any]:
     }
 
 
-def _compareProbes(ours: Recording, oursSeen: Array, theirs: Recording, theirsSeen: Array) -> str | None:
-    def same(first: Array, second: Array) -> bool:
-        return first.shape == second.shape and np.allclose(first, second, rtol=1e-9, atol=1e-9)
+def _same(first: Array, second: Array) -> bool:
+    return first.shape == second.shape and np.allclose(first, second, rtol=1e-9, atol=1e-9, equal_nan=True)
 
+
+def _compareProbes(ours: Recording, oursSeen: Array, theirs: Recording, theirsSeen: Array) -> str | None:
     bothPlay = np.nonzero(np.arange(ours.states.shape[1]) < np.minimum(ours.lengths, theirs.lengths)[:, None])
     checks = {
-        "starts": same(ours.states[:, 0], theirs.states[:, 0]),
-        "physics": same(ours.states[bothPlay], theirs.states[bothPlay]),
-        "terminals": same(ours.lengths, theirs.lengths),
-        "last steps": same(ours.states, theirs.states),
-        "observations": same(oursSeen, theirsSeen),
+        "starts": _same(ours.states[:, 0], theirs.states[:, 0]),
+        "physics": _same(ours.states[bothPlay], theirs.states[bothPlay]),
+        "terminals": _same(ours.lengths, theirs.lengths),
+        "last steps": _same(ours.states, theirs.states),
+        "observations": _same(oursSeen, theirsSeen),
     }
     return next((name for name, agrees in checks.items() if not agrees), None)
 
@@ -97,25 +90,13 @@ def _refusal(first: Entrant, other: Entrant, reason: str) -> BadInput:
     return BadInput(f"{first.name} and {other.name} cannot play each other: their {reason}. {hint}")
 
 
-def _checkMakesTable(world: World, name: str) -> None:
-    if len(world.teams) < 2:
-        raise BadInput(f"cross-play needs two teams; {name} has only {', '.join(world.teams)}")
-    teams = opposedTeams(world)
-    first, second = (set(world.teams[team]) for team in teams)
-    if not (first and second and first.isdisjoint(second)):
-        raise BadInput(f"the first two teams of {name}, {' and '.join(teams)}, must each have agents of their own")
-    if not world.measures:
-        raise BadInput(f"the world of {name} has no measures, and returns cannot be compared between runs")
-    if clash := next((team for team in teams if team in world.measures), None):
-        raise BadInput(f"{name} has a team and a measure named {clash}, and crossPlay.csv needs a column for each")
-
-
-def checkFit(entrants: Sequence[Entrant]) -> None:
-    """Refuse runs whose worlds behave differently in anything but rewards, with the reason and the keys."""
+def checkFit(entrants: Sequence[Entrant], sides: Sequence[str] = ()) -> Terms:
+    """Refuse runs whose worlds behave differently in anything but rewards. Returns count only if those agree too."""
     first, *others = entrants
     world = first.buildWorld(Generators(0))
-    _checkMakesTable(world, first.name)
-    matchups = scriptedMatchups(world).values()
+    down, across = chooseSides(world, sides)
+    teams = sorted(world.teams, key=lambda team: down.agents.isdisjoint(world.teams[team]))
+    matchups, returns = scriptedMatchups(world).values(), [f"{team}Return" for team in teams]
     outline, probes = _outline(world), list(_probe(first.buildWorld, matchups))
     for other in others:
         for part, theirs in _outline(other.buildWorld(Generators(0))).items():
@@ -124,6 +105,11 @@ def checkFit(entrants: Sequence[Entrant]) -> None:
         for ours, theirs in zip(probes, _probe(other.buildWorld, matchups), strict=True):
             if difference := _compareProbes(*ours, *theirs):
                 raise _refusal(first, other, f"{difference} differ in the same scripted episodes")
+            if not _same(ours[0].rewards, theirs[0].rewards):
+                returns = []
+        if not (returns or world.measures):
+            raise _refusal(first, other, "rewards differ, and their world has no other measure")
     for entrant in entrants:
         if entrant.policies:
             checkPoliciesFit(entrant.policies, world, entrant.name)
+    return Terms((down, across), [*world.measures, *returns])

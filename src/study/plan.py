@@ -32,6 +32,8 @@ class Study(Condition):
     """Each condition runs once with each of these."""
     crossPlay: bool = False
     """Once all runs are done, judge them against one common pool of opponents."""
+    sides: tuple[str, ...] = ()
+    """The rows and the columns of cross-play, each as teams or agents' numbers: ["lions,hyenas", "sheep"]."""
 
     @model_validator(mode="after")
     def _checkStudy(self) -> Self:
@@ -39,6 +41,8 @@ class Study(Condition):
             raise ValueError('script is missing: a study names what it runs, such as "trainMADDPG"')
         if not self.seeds or len(set(self.seeds)) < len(self.seeds):
             raise ValueError("seeds must list at least one seed, and none twice")
+        if len(self.sides) not in (0, 2):
+            raise ValueError('sides needs two entries, the rows and the columns, such as ["lions,hyenas", "sheep"]')
         for key, values in self.grid.items():
             if key == "seed":
                 raise ValueError("seed cannot be in the grid; list its values under seeds")

@@ -1,7 +1,7 @@
 """A run in a process of its own, which cannot outlive the process that started it.
 
-The run's stdin is a pipe that nobody writes to. It closes when the starter asks for a stop or dies, however it dies,
-and the run then checkpoints and leaves.
+The starter holds the lock on a file, the run's tether, and the run waits for that lock. It comes free when the starter
+asks for a stop or dies, however it dies, and the run then checkpoints and leaves. This is the same on every system.
 """
 
 import json
@@ -10,55 +10,54 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
+from rlcompose.errors import BadInput
+from rlcompose.run.result import readResult
 from rlcompose.storage.files import writing
+from rlcompose.storage.locks import locked
+from rlcompose.study.folder import TETHER
+from rlcompose.study.jobs import Command
 
 GRACE_SECONDS = 30
 """How long a run that is asked to stop may take over its checkpoint."""
 ENVIRONMENT = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PYTHONUNBUFFERED"], "1")
 
 
-@dataclass(frozen=True)
-class Job:
-    """A run to be trained. `entry` is Python code that takes the script, the folder, the settings and the flags."""
-
-    entry: str
-    script: str
-    settings: Mapping[str, Any]
-    flags: Sequence[str]
-    folder: Path
-    log: Path
-    maxEpisode: int
-    memory: float
-    inputKeys: Sequence[str]
-    """The settings that name a user's file."""
-
-
 class RunProcess:
-    """Starts a job, with all that it prints added to its log."""
+    """Starts a run in a folder, with all that it prints added to its log."""
 
-    def __init__(self, job: Job, cwd: Path | None = None) -> None:
-        self.job = job
-        words = [job.script, str(job.folder), json.dumps(job.settings), *job.flags]
-        with writing(job.log):
-            job.log.parent.mkdir(parents=True, exist_ok=True)
-            log = job.log.open("ab")
-        with log:
-            self._logStart = log.tell()
+    def __init__(
+        self, command: Command, folder: Path, log: Path, cwd: Path | None = None, more: Mapping[str, str] | None = None
+    ) -> None:
+        self._command, self._folder, self._log = command, folder, log
+        words = [command.script, str(folder), json.dumps(command.settings), *command.flags]
+        self._tether, self._hold = Path(tempfile.gettempdir(), f"rlcompose-{uuid.uuid4().hex}.tether"), ExitStack()
+        self._hold.enter_context(locked(self._tether))
+        with writing(log):
+            log.parent.mkdir(parents=True, exist_ok=True)
+            file = log.open("ab")
+        with file:
+            self._logStart = file.tell()
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", job.entry, *words],
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
+                [sys.executable, "-P", "-c", command.entry, *words],
+                stdin=subprocess.DEVNULL,
+                stdout=file,
+                stderr=file,
                 cwd=cwd,
-                env=os.environ | ENVIRONMENT | {"PYTHONIOENCODING": "utf-8"},
+                env={
+                    **os.environ,
+                    **ENVIRONMENT,
+                    "PYTHONIOENCODING": "utf-8",
+                    TETHER: str(self._tether),
+                    **(more or {}),
+                },
                 start_new_session=True,  # or it would hear Ctrl-C twice, which means "do not checkpoint"
             )
 
@@ -69,8 +68,7 @@ class RunProcess:
         return self._process.returncode is not None
 
     def askToStop(self) -> None:
-        if self._process.stdin:
-            self._process.stdin.close()
+        self._hold.close()
 
     def kill(self) -> None:
         """End the process, and whatever it has started."""
@@ -80,17 +78,22 @@ class RunProcess:
                 os.killpg(self._process.pid, signal.SIGKILL)
         self._process.kill()
         self._process.wait()
+        with suppress(OSError):
+            self._tether.unlink()
 
     def error(self) -> str | None:
         """Say in a line why the ended run failed, or give None if it did not."""
         status = self._process.returncode
         if status == 0:
-            return None if (self.job.folder / "summary.json").exists() else "the script left before the run's end"
+            with suppress(BadInput):
+                if (result := readResult(self._folder)) and result.summary["episodes"] >= self._command.maxEpisode:
+                    return None
+            return "the script left before the run's end"
         if status < 0:
             hint = "; the system may have run out of memory" * (status == -signal.SIGKILL)
             return f"ended by signal {-status} ({signal.strsignal(-status)}){hint}"
-        with self.job.log.open("rb") as log:
-            log.seek(max(self._logStart, self.job.log.stat().st_size - 100_000))
+        with self._log.open("rb") as log:
+            log.seek(max(self._logStart, self._log.stat().st_size - 100_000))
             lines = log.read().decode(errors="replace").strip().splitlines()
         errors = [line.removeprefix("error: ") for line in lines if line.startswith("error: ")]
         return (errors[-1] if errors else ": ".join([f"exit status {status}", *lines[-1:]]))[:1000]
@@ -117,21 +120,23 @@ def _killOwnGroup() -> None:
 
 @contextmanager
 def tethered() -> Iterator[None]:
-    """Within a run's process: take the closing of stdin as SIGTERM, and then leave nothing behind."""
+    """Within a run's process: take the freeing of its tether as SIGTERM, and then leave nothing behind."""
     heard, hear = socket.socketpair()
     hear.setblocking(False)
     signal.set_wakeup_fd(hear.fileno(), warn_on_full_buffer=False)
-    isCut = threading.Event()
+    isCut, tether = threading.Event(), Path(os.environ[TETHER])
 
     def watch() -> None:
-        os.read(0, 1)
-        isCut.set()
+        with locked(tether, wait=True):
+            isCut.set()
+        with suppress(OSError):
+            tether.unlink()
         heard.settimeout(0.2)  # Slurm signals every process itself, and a second signal would forgo the checkpoint
         try:
             while not {signal.SIGINT, signal.SIGTERM} & {*heard.recv(4096)}:
                 pass
         except TimeoutError:
-            os.kill(os.getpid(), signal.SIGTERM)
+            signal.raise_signal(signal.SIGTERM)  # on Windows, os.kill would end the process without its handler
         time.sleep(GRACE_SECONDS)
         _killOwnGroup()
 

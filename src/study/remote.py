@@ -1,94 +1,84 @@
-"""A job on a Dask worker, in a scratch folder, with nothing but what was sent along."""
+"""A job on a Dask worker, in a scratch folder, with nothing but what the sweep sends it.
 
+The worker writes to the sweep's queue: first to ask for its parcel, then with each checkpoint, and last with the end.
+"""
+
+import json
+import os
 import tempfile
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+import time
+import uuid
+from collections.abc import Callable, Mapping
+from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any
 
-from rlcompose.storage.files import filesOf, readJson, writeJson
-from rlcompose.study.parcels import pack, unpack
-from rlcompose.study.process import Job, RunProcess, stopAll
+from rlcompose.run.checkpoint import statePath
+from rlcompose.study.jobs import Command, Job
+from rlcompose.study.parcels import Changes, applyChanges, versionOf
+from rlcompose.study.process import RunProcess, stopAll
+from rlcompose.study.userFiles import CODE, layOut
 
-
-class Reply(NamedTuple):
-    """What comes back. A run that was stopped has no error, and its folder holds its checkpoint."""
-
-    folder: bytes
-    log: bytes
-    error: str | None
-    wasStopped: bool
+SECONDS_BETWEEN_NEWS = 10
 
 
-def _pointInputs(folder: Path, paths: Mapping[str, str]) -> None:
-    """Make a stored condition name its input files as one machine does."""
-    if paths and (path := folder / "condition.json").exists():
-        stored = readJson(path, "condition")
-        writeJson(path, "condition", stored | {"settings": stored["settings"] | paths})
+def packParcel(job: Job) -> dict[str, Any]:
+    """Gather a job's command, its folder so far and the user's files, under the names that they have on a worker."""
+    files, names = layOut(job.run, job.command.script)
+    script = names.pop("script", job.command.script)
+    command = job.command._replace(script=script, settings={**job.command.settings, **names})
+    data = {name: file.read_bytes() for name, file in files.items()}
+    data |= {f"run/{name}": content for name, content in Changes(job.folder, isKnown=False)()[0].items()}
+    return {"command": json.dumps(command), "files": data}
 
 
-@dataclass(frozen=True)
-class Errand:
-    """A job with its run folder so far and the user's files. Setting the Dask event `stopName` stops it."""
+def _train(parcel: dict[str, Any], scratch: Path, mustStop: Callable[[], bool], send: Callable[..., None]) -> None:
+    applyChanges(scratch, parcel.pop("files"))
+    folder, searched = scratch / "run", filter(None, [str(scratch / CODE), os.environ.get("PYTHONPATH")])
+    changes, command = Changes(folder, isKnown=True), Command(*json.loads(parcel["command"]))
+    process = RunProcess(command, folder, scratch / "log", scratch, {"PYTHONPATH": os.pathsep.join(searched)})
+    with (scratch / "log").open("rb") as log:
 
-    job: Job
-    folder: bytes
-    files: Mapping[str, bytes]
-    inputs: Mapping[str, str]
-    """Where among `files` each input file is."""
-    stopName: str
+        def report(**end: Any) -> None:
+            files, gone = changes()
+            send(files=files, gone=gone, log=log.read(), **end)
 
-    @classmethod
-    def of(cls, job: Job, stopName: str) -> Self:
-        """Gather what a job needs. A user's script may import its neighbours, so they go too."""
-        inputs = {key: f"inputs/{key}/{Path(job.settings[key]).name}" for key in job.inputKeys}
-        files = {
-            Path(name, within).as_posix(): file.read_bytes()
-            for key, name in inputs.items()
-            for within, file in filesOf(Path(job.settings[key])).items()
-        }
-        if (script := Path(job.script)).is_absolute():
-            paths = [path for path in {script, *script.parent.glob("*.py")} if path.is_file()]
-            files |= {f"script/{path.name}": path.read_bytes() for path in paths}
-            job = replace(job, script=f"script/{script.name}")
-        return cls(job, pack(job.folder), files, inputs, stopName)
+        try:
+            checkpoint, sentAt = versionOf(statePath(folder)), time.monotonic()
+            while not (process.hasEnded(0.5) or mustStop()):
+                if checkpoint != versionOf(statePath(folder)) or time.monotonic() - sentAt > SECONDS_BETWEEN_NEWS:
+                    checkpoint, sentAt = versionOf(statePath(folder)), time.monotonic()
+                    report()
+            wasStopped = not process.hasEnded()
+        finally:
+            stopAll([process])
+        report(**({} if wasStopped else {"error": process.error()}))
 
-    @property
-    def size(self) -> int:
-        return len(self.folder) + sum(map(len, self.files.values()))
 
-    def __call__(self) -> Reply | None:
-        """Train on this worker. Gives None if the sweep was stopped before its turn."""
-        import distributed
+def runErrand(sweep: str, index: int) -> None:
+    """Train a sweep's job on this worker. `sweep` names its queue, and the event that stops it."""
+    import distributed
 
-        worker, stop = distributed.get_worker(), distributed.Event(self.stopName)
-        task = worker.state.tasks[worker.get_current_task()]
+    worker, stop, attempt = distributed.get_worker(), distributed.Event(sweep), f"rlcompose-{uuid.uuid4().hex}"
+    task = worker.state.tasks[worker.get_current_task()]
 
-        def isAbandoned() -> bool:  # Dask cannot interrupt a task, so the task has to look
-            return task.state == "cancelled" or worker.status.name.startswith("clos")
+    def isAbandoned() -> bool:  # Dask cannot interrupt a task, so the task has to look
+        return task.state == "cancelled" or worker.status.name.startswith("clos")
 
-        if stop.is_set():
-            return None
-        with tempfile.TemporaryDirectory(dir=worker.local_directory, ignore_cleanup_errors=True) as scratch:
-            job = self._settleIn(Path(scratch))
-            process = RunProcess(job, Path(scratch))
-            try:
-                while not (process.hasEnded(0.5) or isAbandoned() or stop.is_set()):
-                    pass
-                wasStopped = not process.hasEnded()
-            finally:
-                stopAll([process])
-            if isAbandoned():
-                raise distributed.Reschedule
-            _pointInputs(job.folder, {key: self.job.settings[key] for key in self.inputs})
-            return Reply(pack(job.folder), job.log.read_bytes(), None if wasStopped else process.error(), wasStopped)
+    def mustStop() -> bool:
+        return isAbandoned() or stop.is_set()
 
-    def _settleIn(self, scratch: Path) -> Job:
-        for name, data in self.files.items():
-            (scratch / name).parent.mkdir(parents=True, exist_ok=True)
-            (scratch / name).write_bytes(data)
-        unpack(self.folder, scratch / "run")
-        _pointInputs(scratch / "run", self.inputs)
-        return replace(
-            self.job, settings={**self.job.settings, **self.inputs}, folder=scratch / "run", log=scratch / "log"
-        )
+    with closing(distributed.Queue(sweep)) as news, closing(distributed.Queue(attempt)) as post:
+
+        def send(**content: Mapping[str, Any]) -> None:
+            if not isAbandoned():
+                news.put({"index": index, "attempt": attempt, **content})
+
+        send()
+        while not ((parcels := post.get(batch=True)) or mustStop()):
+            time.sleep(0.1)
+        if parcels and parcels[0]:
+            with tempfile.TemporaryDirectory(dir=worker.local_directory, ignore_cleanup_errors=True) as scratch:
+                _train(parcels[0], Path(scratch), mustStop, send)
+    if isAbandoned():
+        raise distributed.Reschedule

@@ -9,20 +9,23 @@ from pathlib import Path
 from tqdm import tqdm
 
 from rlcompose.process.console import say
+from rlcompose.run.extension import workFolder
 from rlcompose.run.progress import SECONDS_BETWEEN_LINES
 from rlcompose.storage.files import writeText, writing
-from rlcompose.study.process import Job
-from rlcompose.study.results import errorPath, lockedStudy, writeResults
+from rlcompose.study.folder import errorPath
+from rlcompose.study.jobs import Job
+from rlcompose.study.results import refreshOrWarn
 
 SECONDS_BETWEEN_TABLES = 30
 
 
 def _episodesLogged(job: Job) -> int:
     """Read how far a run has come from the last row of its metrics."""
+    path = workFolder(job.folder) / "metrics.csv"
     try:
-        with (job.folder / "metrics.csv").open("rb") as file:
+        with (path if path.exists() else job.folder / path.name).open("rb") as file:
             file.seek(max(file.seek(0, os.SEEK_END) - 8192, 0))
-            return min(int(file.read().splitlines()[-1].split(b",")[0]), job.maxEpisode)
+            return min(int(file.read().splitlines()[-1].split(b",")[0]), job.command.maxEpisode)
     except (OSError, ValueError, IndexError):
         return 0
 
@@ -35,7 +38,7 @@ class Tally:
         self._folder, self._numJobs, self._numEnded = studyFolder, len(jobs), 0
         self._running: dict[Path, Job] = {}
         self._before = {job.folder: _episodesLogged(job) for job in jobs}
-        self._total, self._ended = sum(job.maxEpisode - self._before[job.folder] + 1 for job in jobs), 0
+        self._total, self._ended = sum(job.command.maxEpisode - self._before[job.folder] + 1 for job in jobs), 0
         self._began = self._lastLook = self._lastLine = self._lastTable = time.monotonic()
         self._numInTable = 0
         self._bar = tqdm(
@@ -50,7 +53,7 @@ class Tally:
     def ended(self, job: Job, error: str | None) -> None:
         self._running.pop(job.folder, None)
         self._numEnded += 1
-        self._ended += job.maxEpisode - self._before[job.folder] + 1  # the 1 stands for its closing evaluation
+        self._ended += job.command.maxEpisode - self._before[job.folder] + 1  # the 1 stands for its closing evaluation
         if error:
             self.failures[job.folder.name] = error
             writeText(errorPath(job.log), error + "\n")
@@ -61,8 +64,7 @@ class Tally:
         """Bring the bar, the log and the table up to date, each if it is due."""
         now, isOver = time.monotonic(), self._numEnded == self._numJobs
         if self._numEnded > self._numInTable and now - self._lastTable >= SECONDS_BETWEEN_TABLES:
-            with lockedStudy(self._folder):
-                writeResults(self._folder)
+            refreshOrWarn(self._folder)
             self._lastTable, self._numInTable = now, self._numEnded
         if now - self._lastLook < 1 and not isOver:
             return

@@ -33,7 +33,7 @@ def entrant(name="run", experiment="trainMADDPG", **settings):
     buildWorld, rng = partial(experiment.buildWorld, condition), np.random.default_rng(condition.seed)
     world = buildWorld(Generators(0))
     policies = [
-        ActorPolicy([3 * rng.normal(size=(size, 5)).astype("f"), np.zeros(5, "f")], space)
+        ActorPolicy([3 * rng.normal(size=(size, len(space.low))).astype("f"), np.zeros(len(space.low), "f")], space)
         for size, space in zip(world.observationSizes, world.actionSpaces, strict=True)
     ]
     return Entrant(name, buildWorld, policies, condition.settings())
@@ -126,22 +126,65 @@ def test_each_cell_is_the_rows_wolves_on_the_columns_sheep_from_the_common_start
         ),
     ],
 )
-def test_the_first_team_is_the_rows_the_second_the_columns_and_others_come_with_the_first(teams, scripted, digits):
+def test_the_first_side_is_the_rows_the_second_the_columns_and_others_come_with_the_first(teams, scripted, digits):
     table = crossPlay([digitPlayer("a", 1, teams), digitPlayer("b", 2, teams)], 2)
     down, across, *_ = teams
     np.testing.assert_allclose(table.measures["digits"], digits, atol=0.01)
     assert table.againstPool()["b"]["digits"] == pytest.approx(np.mean(digits[1][:2]), abs=0.01)
     writeTable(table, "table.csv")
     header, *_, last = csv.reader(Path("table.csv").read_text().splitlines())
-    assert (header, last[:2]) == ([down, across, "digits"], [f"{name} (scripted)" for name in scripted])
+    assert (header[:3], last[:2]) == ([down, across, "digits"], [f"{name} (scripted)" for name in scripted])
     assert formatTable(table, "digits").startswith(f"digits: {down} down, {across} across")
     axes = drawHeatMap(readTable("table.csv"), "digits").axes[0]
     assert (axes.get_ylabel(), axes.get_xlabel()) == (down, across)
 
 
-def test_a_matchup_of_spare_policies_is_no_scripted_side():
-    table = crossPlay([entrant("a", "trainIterSheep"), entrant("b")], 2)
-    assert table.rowSides == ["a", "b", "pursuingWolves (scripted)", "randomWolves (scripted)"]
+def test_teams_are_grouped_into_the_sides_that_are_named_or_that_the_matchups_script():
+    teams = {"lions": [0], "hyenas": [2], "sheep": [1]}
+    runs = [
+        withPieces(digitPlayer(name, digit, teams), matchups=lambda world: {}) for name, digit in [("a", 1), ("b", 2)]
+    ]
+    with pytest.raises(BadInput, match="Say which play which, as in --sides lions,hyenas sheep"):
+        checkFit(runs)
+    with pytest.raises(BadInput, match="no team or agent 'lion'; choose from lions, hyenas, sheep"):
+        checkFit(runs, ["lion", "sheep"])
+    table = crossPlay(runs, 1, terms=checkFit(runs, ["lions, hyenas", "sheep"]))
+    assert table.teams == ("lions+hyenas", "sheep")
+    np.testing.assert_allclose(table.measures["digits"], [[111, 121], [212, 222]], atol=0.01)
+    assert [side.name for side in checkFit(runs, ["1", "lions,2"]).sides] == ["agent1", "lions+agent2"]
+    table = crossPlay([withPieces(entrant(), teams=lambda world: {"lions": [0], "hyenas": [1, 2], "sheep": [3]})], 1)
+    assert (table.teams, table.rowSides[1]) == (("lions+hyenas", "sheep"), "pursuingWolves (scripted)")
+
+
+def test_each_pack_of_the_iterated_sheep_is_a_row():
+    a, b = entrant("a", "trainIterSheep"), entrant("b", seed=2)
+    individual = entrant(seed=1).policies[:3]
+    table = crossPlay([replace(a, policies=a.policies + individual), b], 30)
+    assert table.rowSides == ["a", "a / individualPack", "b", "pursuingWolves (scripted)", "randomWolves (scripted)"]
+    assert (table.columnSides[:2], table.learnedShape) == (["a", "b"], (3, 2))
+    against = [Evaluate(a.buildWorld, 30).scores(individual + run.policies[3:])["touches"].mean() for run in (a, b)]
+    assert table.measures["touches"][1, :2].tolist() == against != table.measures["touches"][0, :2].tolist()
+    assert table.poolByRun()["a"]["individualPack.touches"] == np.mean(against)
+    assert formatTable(table, "touches").split("\n")[0].split()[5:7] == ["#1", "#3"]
+
+
+@pytest.mark.parametrize(
+    ("env", "sides"), [("simple_adversary_v3", ("adversary", "agent")), ("simple_spread_v4", ("agent0", "partners"))]
+)
+def test_a_pettingzoo_world_is_cross_played_on_returns(env, sides):
+    pytest.importorskip("mpe2")
+    a, b = (entrant(name, "trainPettingZoo", env=f"mpe2.{env}", maxTimeStep=3, seed=i) for i, name in enumerate("ab"))
+    table = crossPlay([a, b], 3)
+    scores = Evaluate(a.buildWorld, 3).scores(a.policies[:1] + b.policies[1:])
+    assert table.teams == sides
+    assert table.measures["agentReturn"][0, 1] == scores["agentReturn"].mean() != table.measures["agentReturn"][0, 0]
+
+
+def test_returns_are_no_yardstick_between_runs_that_pay_differently():
+    runs = [withPieces(entrant(individualRewardWolf=own), measures=lambda world: {}) for own in (False, True)]
+    assert checkFit(runs[:1] * 2).measures == ["wolvesReturn", "sheepReturn"]
+    with pytest.raises(BadInput, match="rewards differ.*individualRewardWolf: false and true"):
+        checkFit(runs)
 
 
 def test_a_master_comes_with_the_wolves():
@@ -185,9 +228,9 @@ def test_a_swapped_piece_is_found_although_no_key_differs(pieces, reason):
 @pytest.mark.parametrize(
     ("teams", "message"),
     [
-        ({"all": [0, 1, 2]}, "needs two teams; a has only all"),
+        ({"alone": [0]}, "needs two agents, and this world has only its alone"),
         ({"all": [0, 1, 2], "keeper": [1]}, "all and keeper, must each have agents of their own"),
-        ({"striker": [0], "nobody": [], "keeper": [1]}, "striker and nobody, must each have agents of their own"),
+        ({"striker": [0], "nobody": []}, "striker and nobody, must each have agents of their own"),
         ({"striker": [0], "digits": [1]}, "a team and a measure named digits"),
     ],
 )
@@ -224,10 +267,10 @@ def test_a_study_stands_for_its_finished_runs(capsys, noPicture):
     assert Path("study/crossPlay.csv").exists()
 
 
-def test_the_pool_is_all_runs_sheep_and_no_scripted_one(noPicture):
-    pool = script.judgeAgainstPool([Path(store(Path("runs/a"))), Path(store(Path("runs/b"), seed=1))], Path("out"))
-    touches = readTable("out/crossPlay.csv").measures["touches"]
-    assert pool == {"a": {"touches": touches[0, :2].mean()}, "b": {"touches": touches[1, :2].mean()}}
+def test_the_pool_is_all_runs_sheep_and_no_scripted_one():
+    sides = ["a", "b", "c (scripted)"]
+    table = CrossTable(("wolves", "sheep"), sides, sides, {"touches": np.array([[1, 2, 9], [3, 6, 9], [9, 9, 9]])})
+    assert table.poolByRun() == {"a": {"touches": 1.5}, "b": {"touches": 4.5}}
 
 
 def test_a_script_of_ones_own_must_be_named_and_serves_only_its_runs(capsys, noPicture):
@@ -240,14 +283,14 @@ def test_a_script_of_ones_own_must_be_named_and_serves_only_its_runs(capsys, noP
     assert "physics differ" in capsys.readouterr().err
     own.write_text(text)
     assert script.main([*runs, "--script", "mine.py", "--episodes", "1"]) == 0
-    assert "own was not made by mine.py" in capsys.readouterr().err
+    assert "own was not made by" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
         (["--episodes", "0"], "--episodes"),
-        (["--measure", "wolvesReturn"], "choose from touches"),
+        (["--measure", "kills"], "choose from touches"),
         (["--out", "a/policies.npz"], "must name a folder"),
         (["missing"], "not a run folder"),
     ],
@@ -265,7 +308,7 @@ def test_a_table_comes_back_as_it_was_written():
     )
     writeTable(table, "table.csv")
     assert readTable("table.csv").rows() == table.rows()
-    for damaged in ("wolves,sheep,touches\na,b\n", "wolves,sheep\na,b\n", "us,us,touches\na,b,1\n"):
+    for damaged in ("wolves,sheep,touches\na,b,many\n", "wolves,sheep\na,b\n", "us,us,touches\na,b,1\n"):
         Path("table.csv").write_text(damaged)
         with pytest.raises(DamagedFile):
             readTable("table.csv")

@@ -3,107 +3,29 @@
 import csv
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
 import sys
 import time
-import types
 from contextlib import suppress
 from pathlib import Path
 
 import pandas
 import psutil
 import pytest
+from studySupport import OUT, inProcess, workInScratch, writeStudy  # noqa: F401
 
 from rlcompose.exec import sweep
-from rlcompose.exec.experiment import sweepPlan
 from rlcompose.storage.files import readArchive, readJson
 from rlcompose.study import local
-from rlcompose.study.results import loadResults, readStudy
+from rlcompose.study.folder import readStudy
+from rlcompose.study.results import loadResults
 
-SCRIPT = """
-import os
-import time
-from pathlib import Path
-from typing import Annotated
-
-import numpy as np
-from neighbour import SIZE
-
-import rlcompose as rl
-from rlcompose.conditions import BOOKKEEPING, INPUT_FILE, RunCondition
-from rlcompose.exec.experiment import Experiment
-from rlcompose.storage.logs import LossLog
-from rlcompose.loop.policy import ActorPolicy
-
-
-class Tiny(RunCondition):
-    pay: float = 1
-    label: str = "plain"
-    bonusFile: Annotated[str, INPUT_FILE] = ""
-    gate: Annotated[str, BOOKKEEPING] = ""  # a folder: the run leaves its pid there, and crawls until it holds "open"
-
-
-def buildWorld(condition, generators):
-    rng, bonus = generators("reset"), float(Path(condition.bonusFile).read_text()) if condition.bonusFile else 0
-    return rl.World(
-        reset=lambda numWorlds=None: rng.normal(size=(SIZE,) if numWorlds is None else (numWorlds, SIZE)),
-        transit=lambda state, actions: state + actions[0],
-        reward=lambda state, actions, nextState: [0 * state[..., 0] + condition.pay + bonus],
-        observe=lambda state: [state],
-        maxTimeStep=2,
-        actionSpaces=[rl.Bounded((-1.0,), (1.0,))],
-        teams={"walkers": [0]},
-    )
-
-
-class Weights:
-    value = np.zeros((SIZE + 1, 1), np.float32)  # the last row is the bias
-
-    def getState(self):
-        return self.value
-
-    def setState(self, state):
-        self.value = state
-
-
-def train(condition, world, run):
-    if condition.label == "raises":
-        raise KeyError("no such wolf")
-    weights, rng = Weights(), run.generators("learner")
-
-    def policy():
-        return ActorPolicy([weights.value[:-1], weights.value[-1]], world.actionSpaces[0])
-
-    def learn(replay, runTime):
-        weights.value = weights.value + np.float32(0.01 * rng.normal())
-        if condition.gate and not Path(condition.gate, "open").exists() and runTime > 8:
-            Path(condition.gate, str(os.getpid())).touch()
-            time.sleep(0.1)
-
-    loop = rl.buildLoop(world, lambda seen, runTime: [policy()(seen[0])], learn, condition.maxEpisode, 2)
-    state = {"weights": weights}
-    run.train(loop, rl.getBuffer(100), getPolicies=lambda: [policy()], losses=LossLog([]), state=state)
-
-
-experiment = Experiment(__file__, Tiny, buildWorld, train)
-"""
-BASE = {"maxEpisode": 300, "numWorlds": 2, "evaluationEpisodes": 1, "logEvery": 10, "keepReplay": True}
 LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
-OUT = Path("trainedModels/study")
 
 needsSignals = pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
-
-
-@pytest.fixture(autouse=True)
-def workInScratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    Path("mine").mkdir()
-    Path("mine/tiny.py").write_text(SCRIPT)
-    Path("mine/neighbour.py").write_text("SIZE = 1\n")
-    Path("gate").mkdir()
 
 
 @pytest.fixture
@@ -120,11 +42,6 @@ def start():
     for process in started:
         process.kill()
         process.wait()
-
-
-def writeStudy(base=(), **keys):
-    Path("mine/study.json").write_text(json.dumps({"script": "tiny.py", "base": BASE | dict(base)} | keys))
-    return "mine/study.json"
 
 
 def gatedStudy(base=(), **keys):
@@ -159,17 +76,19 @@ def policyBytes(folder):
 
 
 def forbidProcesses(monkeypatch):
-    monkeypatch.setattr(local, "RunProcess", lambda job: pytest.fail(f"started {job.folder}"))
+    monkeypatch.setattr(local, "RunProcess", lambda *job: pytest.fail(f"started {job}"))
 
 
 def startCluster(start, numWorkers):
-    """Give a scheduler's address, its process, and its workers, each in a folder of its own."""
+    """Give the address of a scheduler that lacks rlcompose, its process, and workers in folders of their own."""
     pytest.importorskip("distributed")
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     address, workers = f"tcp://127.0.0.1:{port}", []
-    scheduler = start("-m", "dask", "scheduler", "--port", str(port), *LOOPBACK)
+    code = "import sys, runpy; sys.modules['rlcompose'] = None; runpy.run_module('dask', run_name='__main__')"
+    blamesAtOnce = os.environ | {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "0"}
+    scheduler = start("-c", code, "scheduler", "--port", str(port), *LOOPBACK, env=blamesAtOnce)
     for number in range(numWorkers):
         (home := Path(f"worker{number}").resolve()).mkdir()
         flags = ["--no-nanny", "--nthreads", "1", "--local-directory", str(home)]
@@ -257,10 +176,11 @@ def test_aStudyRunsIsSkippedWhenDoneAndCanBeExtended(monkeypatch, capsys):
     assert "2 of 3 runs have played more than maxEpisode, up to 320" in capsys.readouterr().err
 
 
+@pytest.mark.usefixtures("inProcess")
 def test_aChangedScriptIsRefusedUntilTheUserChooses(capsys):
     study = writeStudy()
     assert sweep.main([study]) == 0
-    Path("mine/tiny.py").write_text(SCRIPT + "# changed\n")
+    Path("mine/tiny.py").write_text(Path("mine/tiny.py").read_text() + "# changed\n")
     assert sweep.main([study]) == 2
     assert "changed after the run" in capsys.readouterr().err
     assert sweep.main([study, "--continue", "maxEpisode=310"]) == 0
@@ -281,9 +201,9 @@ def test_runsThatDoNotFitInMemoryTogetherTakeTurns(monkeypatch):
     monkeypatch.setattr(local, "freeMemory", lambda: 1.5 * local.TENSORFLOW_BYTES)
     started, RunProcess = [], local.RunProcess
 
-    def startAlone(job):
+    def startAlone(*job):
         assert all(process.hasEnded() for process in started)
-        started.append(RunProcess(job))
+        started.append(RunProcess(*job))
         return started[-1]
 
     monkeypatch.setattr(local, "RunProcess", startAlone)
@@ -295,25 +215,6 @@ def test_shardsAtOnceFillOneTable(start):
     shards = [start(sweep.__file__, study, "--shard", shard) for shard in ("1/2", "2/2")]
     assert [shard.wait(120) for shard in shards] == [0, 0]
     assert (OUT / "results.csv").read_text().count(",done,") == len(readStudy(OUT)["runs"]) == 2
-
-
-def test_crossPlayIsRedoneOnlyWhenTheRunsHaveChanged(monkeypatch):
-    calls = []
-
-    def judgeAgainstPool(runFolders, outFolder, script=None):
-        calls.append(script)
-        return {run.name: {"skill": len(calls)} for run in runFolders}
-
-    monkeypatch.setitem(
-        sys.modules, "rlcompose.exec.crossPlay", types.SimpleNamespace(judgeAgainstPool=judgeAgainstPool)
-    )
-    monkeypatch.setattr(sweepPlan, "checkFit", lambda entrants: None)  # the tiny script has one team
-    study = writeStudy(crossPlay=True)
-    assert [sweep.main([study]), sweep.main([study])] == [0, 0]
-    assert calls == [str(Path("mine/tiny.py").resolve())]
-    assert "pool.skill" in (OUT / "results.csv").read_text()
-    assert sweep.main([study, "maxEpisode=310"]) == 0
-    assert loadResults(OUT)["pool.skill"].tolist() == [2]
 
 
 @needsSignals
@@ -345,10 +246,11 @@ def test_aKilledRunIsNamedAndThenResumesExactly(start):
 
 
 @needsSignals
-def test_onDaskRunsStopWithTheSweepAndALostWorkersRunIsRedone(start, monkeypatch):
+def test_onDaskRunsStopWithTheSweepAndALostWorkersRunGoesOn(start, monkeypatch):
     address, scheduler, workers = startCluster(start, 2)
-    Path("mine/bonus.txt").write_text("10")
-    study = gatedStudy({"bonusFile": "bonus.txt"}, seeds=[0, 1])
+    Path("mine/bonus.txt").write_text("../amount.txt")
+    Path("amount.txt").write_text("10")
+    study = gatedStudy({"bonusFile": "bonus.txt", "checkpointSeconds": 0.2}, seeds=[0, 1, 2, 3])
 
     def startSweep():
         for path in Path("gate").iterdir():
@@ -360,24 +262,31 @@ def test_onDaskRunsStopWithTheSweepAndALostWorkersRunIsRedone(start, monkeypatch
     process.send_signal(signal.SIGINT)
     assert process.wait(60) == 130
     assert all(map(isGone, runs))
-    assert min(checkpointedEpisode("seed=0"), checkpointedEpisode("seed=1")) > 0
-    assert loadResults(OUT).status.tolist() == ["pending", "pending"]
+    assert [checkpointedEpisode(path.name) > 0 for path in OUT.glob("runs/*")] == [True, True]
+    assert loadResults(OUT).status.tolist() == ["pending"] * 4
 
     process, runs = startSweep()
     process.kill()
     waitFor(lambda: all(map(isGone, runs)), 30)
 
     process, runs = startSweep()
-    Path("mine").rename("hidden")  # workers have only what was sent
     [orphan] = [run for run in runs if run.ppid() == workers[0].pid]
+    [script] = [Path(orphan.cwd(), word) for word in orphan.cmdline() if word.endswith("tiny.py")]
+    sent = {path.name for path in Path(orphan.cwd()).glob("[ci]*/**/*.*") if path.suffix != ".pyc"}
+    assert script.is_relative_to(orphan.cwd())
+    assert sent == {"tiny.py", "__init__.py", "size.py", "bonus.txt", "amount.txt"}
+    settings = waitFor(lambda: next(Path(orphan.cwd()).glob("run/condition.json"), None))
+    name = f"seed={readJson(settings, 'condition')['settings']['seed']}"
+    waitFor(lambda: (OUT / "runs" / name / "checkpoint/state.npz").exists())
+    before = checkpointedEpisode(name)
+    reached = waitFor(lambda: (now := checkpointedEpisode(name)) > before and now)
     workers[0].kill()
     waitFor(lambda: isGone(orphan), 30)
     Path("gate/open").touch()
     assert process.wait(120) == 0
-    assert loadResults(OUT)["learned.walkersReturn"].tolist() == [22, 22]  # two steps of 1 + 10
-    assert "resuming at episode" in (OUT / "logs/seed=0.log").read_text()
+    assert loadResults(OUT)["learned.walkersReturn"].tolist() == [22] * 4  # two steps of 1 + 10
+    assert int(re.findall(r"resuming at episode (\d+)", (OUT / f"logs/{name}.log").read_text())[-1]) >= reached
 
-    Path("hidden").rename("mine")
     with monkeypatch.context() as patch:
         forbidProcesses(patch)
         assert sweep.main([study]) == 0

@@ -1,19 +1,17 @@
 """Study files, the table of results, and folders sent as bytes."""
 
 import csv
-import io
-import zipfile
+from pathlib import Path
 
 import pandas
 import pytest
 
 from rlcompose.errors import BadInput, DamagedFile
 from rlcompose.storage.files import writeJson, writeText
-from rlcompose.study.parcels import pack, unpack
+from rlcompose.study.folder import readStudy
+from rlcompose.study.parcels import Changes, applyChanges
 from rlcompose.study.plan import Study, nameRun
-from rlcompose.study.process import Job
-from rlcompose.study.remote import Errand
-from rlcompose.study.results import loadResults, readStudy, writeResults
+from rlcompose.study.results import loadResults, refresh
 
 
 def storeStudy(folder, values, maxEpisode=10):
@@ -24,10 +22,10 @@ def storeStudy(folder, values, maxEpisode=10):
     writeJson(folder / "study.json", "study", {"script": "mine.py", "factors": ["key"], "seeds": [0], "runs": runs})
 
 
-def storeSummary(folder, index):
+def storeSummary(folder, index, **more):
     totals = {"episodes": 10, "steps": 250, "seconds": 2.0, "stepsPerSecond": 125.0}
     evaluation = {"learned": {"touches": index + 0.5, "undefined": None}}
-    writeJson(folder / f"runs/{index}/summary.json", "summary", totals | {"evaluation": evaluation})
+    writeJson(folder / f"runs/{index}/summary.json", "summary", totals | more | {"evaluation": evaluation})
 
 
 def test_theBaseIsMergedInOrderFromBesideTheStudyAndFromShippedFiles(tmp_path):
@@ -66,8 +64,8 @@ def test_theTableHasARowForEachRunWhateverBecameOfIt(tmp_path):
     storeSummary(tmp_path, 1)
     writeText(tmp_path / "runs/3/summary.json", "{")
     table = loadResults(tmp_path)
-    assert " ".join(table) == (
-        "run key seed status error episodes steps seconds stepsPerSecond learned.touches learned.undefined"
+    assert " ".join(table[table.columns[3:]]) == (
+        "status error episodes steps seconds stepsPerSecond updates exact learned.touches learned.undefined"
     )
     assert table.key.tolist() == ["[64,64]", None, 3, "@text"]
     assert table.status.tolist() == ["failed", "done", "pending", "failed"]
@@ -77,16 +75,26 @@ def test_theTableHasARowForEachRunWhateverBecameOfIt(tmp_path):
 
 def test_textStaysTextInASpreadsheetAndNumbersStayNumbers(tmp_path):
     storeStudy(tmp_path, ["=1+1", -1, 'a,"b"\rc', "狼"])
-    writeResults(tmp_path)
+    refresh(tmp_path)
     with (tmp_path / "results.csv").open(encoding="utf-8", newline="") as file:
         assert [row["key"] for row in csv.DictReader(file)] == ["'=1+1", "-1", 'a,"b"\rc', "狼"]
 
 
 def test_booleansAreSpeltAsRReadsThemAndPandasStillDoes(tmp_path):
     storeStudy(tmp_path, [False, True])
-    writeResults(tmp_path)
+    refresh(tmp_path)
     assert pandas.read_csv(tmp_path / "results.csv", dtype=str).key.tolist() == ["FALSE", "TRUE"]
     assert pandas.read_csv(tmp_path / "results.csv").key.equals(loadResults(tmp_path).key)
+
+
+def test_theTableShowsWhichRunsWereExactAndMadeUpdates(tmp_path):
+    storeStudy(tmp_path, [1, 2, 3])
+    for index, soundness in enumerate([{"exact": True, "updates": 0}, {"exact": False, "updates": 9}, {}]):
+        storeSummary(tmp_path, index, **soundness)
+    refresh(tmp_path)
+    table = pandas.read_csv(tmp_path / "results.csv", dtype=str, na_filter=False)
+    assert (table.exact.tolist(), table.updates.tolist()) == (["TRUE", "FALSE", ""], ["0", "9", ""])
+    assert loadResults(tmp_path).exact.tolist() == [True, False, None]
 
 
 def test_aRunShorterThanTheStudyAsksIsPending(tmp_path):
@@ -115,32 +123,40 @@ def test_aDamagedStudyIsRefused(runs, tmp_path):
         readStudy(tmp_path)
 
 
-def test_anUnpackedFolderReplacesTheOldOneAndHasNoLocks(tmp_path):
-    for name in ("there/checkpoint/state.npz", "there/.lock", "here/summary.json"):
-        writeText(tmp_path / name, name)
-    unpack(pack(tmp_path / "there"), tmp_path / "here")
-    assert sorted(path.name for path in (tmp_path / "here").rglob("*")) == ["checkpoint", "state.npz"]
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["here", "there"]
+def test_aCopyFollowsAFolderByItsChangesAloneAndHasNoLocks(tmp_path):
+    there, here = tmp_path / "there", tmp_path / "here"
+    for name in ("checkpoint/state.npz", "checkpoint/rows-0", "extension/metrics.csv", ".lock"):
+        writeText(there / name, name)
+    changes = Changes(there, isKnown=False)
+    applyChanges(here, *changes())
+    (there / "extension/metrics.csv").rename(there / "metrics.csv")
+    writeText(there / "checkpoint/state.npz", "newer")
+    files, gone = changes()
+    assert (files.keys(), gone) == ({"metrics.csv", "checkpoint/state.npz"}, ["extension/metrics.csv"])
+    applyChanges(here, files, gone)
+    assert sorted(path.name for path in here.rglob("*")) == ["checkpoint", "metrics.csv", "rows-0", "state.npz"]
+    assert (here / "checkpoint/state.npz").read_text() == "newer"
+    assert (changes(), sorted(tmp_path.iterdir())) == (({}, []), [here, there])
+
+
+def test_aCheckpointThatIsSavedWhileItIsReadArrivesWhole(tmp_path, monkeypatch):
+    writeText(tmp_path / "state.npz", "rows-0")
+    writeText(tmp_path / "rows-0", "")
+
+    def readAfterASave(path):
+        monkeypatch.undo()
+        writeText(tmp_path / "state.npz", "rows-1")
+        (tmp_path / "rows-0").rename(tmp_path / "rows-1")
+        return path.read_bytes()
+
+    monkeypatch.setattr(Path, "read_bytes", readAfterASave)
+    assert Changes(tmp_path, isKnown=False)() == ({"state.npz": b"rows-1", "rows-1": b""}, [])
 
 
 @pytest.mark.parametrize("name", ["../stray", "a/../../stray", "..\\stray", "C:stray", "{scratch}/stray"])
 def test_aNameThatLeavesTheFolderIsRefused(name, tmp_path):
     writeText(tmp_path / "run/kept", "")
-    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
-        archive.writestr(name.format(scratch=tmp_path), "")
-    with pytest.raises(DamagedFile, match="outside"):
-        unpack(data.getvalue(), tmp_path / "run")
+    for files, gone in (({name.format(scratch=tmp_path): b""}, []), ({}, [name.format(scratch=tmp_path)])):
+        with pytest.raises(DamagedFile, match="outside"):
+            applyChanges(tmp_path / "run", files, gone)
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["kept", "run"]
-
-
-def test_a_job_takes_its_input_files_and_folders_to_a_worker(tmp_path):
-    for name in ("graphs/a.txt", "graphs/deep/b.txt", "graphs/.hidden", "start.npz"):
-        writeText(tmp_path / name, name)
-    settings = {"graphs": str(tmp_path / "graphs"), "startFrom": str(tmp_path / "start.npz")}
-    errand = Errand.of(
-        Job("", "trainGraphDQN", settings, [], tmp_path / "run", tmp_path / "log", 1, 0, [*settings]), ""
-    )
-    there = {key: tmp_path / "worker" / path for key, path in errand._settleIn(tmp_path / "worker").settings.items()}
-    assert sorted(path.read_text() for path in there["graphs"].rglob("*.txt")) == ["graphs/a.txt", "graphs/deep/b.txt"]
-    assert there["startFrom"].read_text() == "start.npz"
-    assert len(errand.files) == 3
