@@ -17,7 +17,8 @@ from rlcompose.exec.experiment.ownCode import findMaker, modulesOfEnv
 from rlcompose.loop.batching import checkBatching
 from rlcompose.loop.summaries import formatEvaluation
 from rlcompose.process.console import Parser, reportErrors, say
-from rlcompose.process.signals import stoppingAtOnce
+from rlcompose.process.machine import checkRoomForTensorFlow
+from rlcompose.process.signals import RESUMABLE
 from rlcompose.run import Run, prepareProcess
 from rlcompose.run.copies import isSame
 from rlcompose.run.fingerprint import Fingerprints
@@ -131,6 +132,7 @@ class Experiment(Generic[Settings]):
             importExtra("tensorboard", "tensorboard")
         condition.checkAgainst(world := self.buildWorld(condition, Generators(0)))
         checkScene(world.scene)
+        checkRoomForTensorFlow(condition.memoryNeeded(world))
         return condition
 
     def run(
@@ -182,13 +184,12 @@ class Experiment(Generic[Settings]):
         arguments = parser.parse_intermixed_args(argv)
 
         def work() -> None:
-            with stoppingAtOnce():
-                settings = parseCondition(arguments.condition, SCRIPTS / "conditions")
-                summary = self.run(settings, arguments.out, fresh=arguments.fresh, acceptChanges=arguments.goOn)
+            settings = parseCondition(arguments.condition, SCRIPTS / "conditions")
+            summary = self.run(settings, arguments.out, fresh=arguments.fresh, acceptChanges=arguments.goOn)
             say(f"{summary['steps']:,} steps at {summary['stepsPerSecond']:,.0f} a second, in {summary['folder']}")
             print(asJson(summary) if arguments.json else formatEvaluation(summary))
 
-        return reportErrors(work)
+        return reportErrors(work, RESUMABLE)
 
 
 def _drawPictures(

@@ -1,22 +1,20 @@
 """How scripts talk: results on stdout, everything else on stderr, and errors as one plain message."""
 
 import argparse
+import errno
+import io
 import os
 import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NoReturn
+from typing import IO, Any, NoReturn
 
 from rlcompose.errors import BadInput, RunFailed
+from rlcompose.process.signals import Interrupted, stoppingAtOnce
 
-
-class Interrupted(KeyboardInterrupt):
-    """A signal has stopped the work."""
-
-    def __init__(self, signalNumber: int, message: str = "stopped") -> None:
-        super().__init__(message)
-        self.signalNumber = signalNumber
+_DISK_IS_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_SIGNS_OF_NO_MEMORY = ("ResourceExhaustedError", "failed to map segment", "std::bad_alloc", "Cannot allocate memory")
 
 
 def say(message: str) -> None:
@@ -25,24 +23,54 @@ def say(message: str) -> None:
         print(message, file=sys.stderr, flush=True)
 
 
-def reportErrors(work: Callable[[], object]) -> int:
-    """Do a script's work and give its exit status: 2 for bad input, 1 for a failure, 128 + the signal for a stop."""
+def _escapeWhatTheConsoleLacks() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _dropUnwritable(stream: IO[str]) -> None:
+    """Keep the flush at exit from failing again, which would add a traceback and change the exit status."""
     try:
-        work()
+        stream.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _causeOf(error: Exception) -> str | None:
+    """Put a failure of the machine in a line. A bug has none."""
+    isRefusedMemory = any(sign in f"{type(error).__name__} {error}" for sign in _SIGNS_OF_NO_MEMORY)
+    if isRefusedMemory or isinstance(error, MemoryError):
+        return "out of memory; ask for less, or give the job more (under ulimit -v, a higher limit)"
+    if isinstance(error, OSError) and error.filename is not None:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, OSError) and error.errno in _DISK_IS_FULL:
+        return f"cannot write the output: {error.strerror}"
+    return None
+
+
+def reportErrors(work: Callable[[], object], whenStopped: str = "stopped") -> int:
+    """Do a script's work and give its exit status: 2 for bad input, 1 for a failure, 128 + the signal for a stop."""
+    _escapeWhatTheConsoleLacks()
+    try:
+        with stoppingAtOnce(whenStopped):
+            work()
+            sys.stdout.flush()
     except (BadInput, RunFailed) as error:
         say(f"error: {error}")
         return 2 if isinstance(error, BadInput) else 1
     except KeyboardInterrupt as interrupt:
-        say(str(interrupt) or "stopped")
-        return 128 + getattr(interrupt, "signalNumber", signal.SIGINT)
-    except BrokenPipeError:  # a reader such as `head` has seen enough; keep the flush at exit from complaining too
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        say(str(interrupt) or whenStopped)
+        return 128 + (interrupt.signalNumber if isinstance(interrupt, Interrupted) else signal.SIGINT)
+    except BrokenPipeError:  # a reader such as `head` has seen enough
         return 1
-    except OSError as error:
-        if error.filename is None:
+    except Exception as error:
+        if not (cause := _causeOf(error)):
             raise
-        say(f"error: {error.filename}: {error.strerror}")
+        say(f"error: {cause}")
         return 1
+    finally:
+        _dropUnwritable(sys.stdout)
+        _dropUnwritable(sys.stderr)
     return 0
 
 
@@ -54,3 +82,7 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"error: {message}; see --help\n")
+
+    def print_help(self, file: Any = None) -> None:
+        if status := reportErrors(lambda: print(self.format_help(), end="", file=file)):
+            self.exit(status)

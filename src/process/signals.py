@@ -7,10 +7,17 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rlcompose.process.console import Interrupted
-
 PATIENCE_SECONDS = 8
 """How long a batch may run on after a signal. Then it is dropped, and the last checkpoint stands."""
+RESUMABLE = "stopped; the same command goes on from the last checkpoint"
+
+
+class Interrupted(KeyboardInterrupt):
+    """A signal has stopped the work."""
+
+    def __init__(self, signalNumber: int, message: str = "stopped") -> None:
+        super().__init__(message)
+        self.signalNumber = signalNumber
 
 
 @contextmanager
@@ -25,16 +32,12 @@ def handlingSignals(handle: Callable[[int], None]) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _stop(signalNumber: int) -> None:
-    raise Interrupted(signalNumber, "stopped; the same command goes on from the last checkpoint")
-
-
 def _isTensorFlowLoading() -> bool:
     return getattr(getattr(sys.modules.get("tensorflow"), "__spec__", None), "_initializing", False)
 
 
 @contextmanager
-def stoppingAtOnce() -> Iterator[None]:
+def stoppingAtOnce(message: str = RESUMABLE) -> Iterator[None]:
     """Stop on a signal, and report it as that even where a library that was loading turns it into its own error.
 
     While TensorFlow loads the signal waits, since an exception in its native modules can abort the process.
@@ -44,7 +47,7 @@ def stoppingAtOnce() -> Iterator[None]:
     def hear(signalNumber: int) -> None:
         heard.append(signalNumber)
         if not _isTensorFlowLoading():
-            _stop(signalNumber)
+            raise Interrupted(signalNumber, message)
         threading.Timer(0.05, _thread.interrupt_main, [signalNumber]).start()
 
     try:
@@ -52,7 +55,7 @@ def stoppingAtOnce() -> Iterator[None]:
             yield
     except Exception:
         if heard:
-            _stop(heard[0])
+            raise Interrupted(heard[0], message) from None
         raise
 
 
@@ -66,7 +69,7 @@ class StopRequest:
 
     def __call__(self, signalNumber: int) -> None:
         if self.signalNumber is not None:
-            _stop(self.signalNumber)
+            raise Interrupted(self.signalNumber, RESUMABLE)
         self.signalNumber = signalNumber
         self._timer.start()
 

@@ -7,6 +7,7 @@ values, in which `{"array": NAME}` stands for the entry `NAME.npy`.
 import io
 import json
 import os
+import sys
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -34,6 +35,10 @@ FORMAT_VERSIONS = {
     "pool": 2,
 }
 _REQUIRED_KEYS = {"condition": ("experiment", "ownScript", "settings"), "summary": ("episodes", "steps", "evaluation")}
+
+
+class FileInUse(RunFailed):
+    """Windows will not write a file that a spreadsheet or a viewer has open. It may work later."""
 
 
 _HELD: ContextVar[tuple[tuple[Path, os.stat_result], ...]] = ContextVar("held", default=())
@@ -64,8 +69,15 @@ def writing(path: PathLike) -> Iterator[None]:
     try:
         _checkInPlace()
         yield
-    except OSError as error:
-        raise RunFailed(f"cannot write {path}: {error.strerror or error}") from error
+    except Exception as error:
+        failure: BaseException | None = error
+        while failure and not isinstance(failure, OSError | BadInput | RunFailed):
+            failure = failure.__context__  # matplotlib trips over its own half-written PDF
+        if not isinstance(failure, OSError):
+            raise
+        if isinstance(failure, PermissionError) and sys.platform == "win32" and os.access(path, os.W_OK):
+            raise FileInUse(f"cannot write {path}: another program has it open; close it there") from error
+        raise RunFailed(f"cannot write {path}: {failure.strerror or failure}") from error
 
 
 def _syncFolder(folder: Path) -> None:

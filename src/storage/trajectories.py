@@ -10,8 +10,7 @@ import numpy as np
 from rlcompose.contracts import Array, Recording
 from rlcompose.storage.files import PathLike, readArchive, replacing, writeArchive
 from rlcompose.storage.snapshots import findInRun
-
-_ROW = ("x", "y", "vx", "vy")
+from rlcompose.storage.text import asCsv, nameBodies
 
 
 @dataclass(frozen=True)
@@ -37,22 +36,34 @@ def loadTrajectories(folder: PathLike, snapshot: int | None = None) -> Trajector
     return Trajectories(Recording(**stored), scene, frames)
 
 
+def _nameState(shape: tuple[int, ...], scene: Mapping[str, Any]) -> list[str]:
+    """Name a state's numbers. A body's row begins with x and y, and only the scene's `columns` can tell the rest."""
+    names, bodies = [f"state{index}" for index in range(math.prod(shape))], scene.get("bodies", ())
+    if len(shape) == 2 and len(bodies) <= shape[0] and (width := shape[1]) >= 2:
+        parts = scene.get("columns", ())
+        if not len(parts) == len(set(parts)) == width:
+            parts = ["x", "y", *(f"column{index}" for index in range(2, width))]
+        named = [f"{body}.{part}" for body in nameBodies(body["role"] for body in bodies) for part in parts]
+        names[: len(named)] = named
+    return names
+
+
 def exportCsv(trajectories: Trajectories, path: PathLike) -> None:
     """Write a row for each step: the state before it, each agent's action and reward, and the state after it."""
     import pandas as pd  # late, to keep start-up short
 
     recording = trajectories.recording
     episodes, steps = np.nonzero(recording.played)
-    shape = recording.states.shape[2:]
-    names = [f"state{index}" for index in range(math.prod(shape))]
-    if bodies := trajectories.scene.get("bodies"):
-        names[: 4 * len(bodies)] = [f"{body['role']}{row}.{part}" for row, body in enumerate(bodies) for part in _ROW]
-    columns = {"episode": episodes, "step": steps}
-    columns |= zip(names, recording.states[episodes, steps].reshape(len(steps), -1).T, strict=True)
+    names = _nameState(recording.states.shape[2:], trajectories.scene)
+    columns = [("episode", episodes), ("step", steps)]
+    columns += zip(names, recording.states[episodes, steps].reshape(len(steps), -1).T, strict=True)
     for agent, actions in enumerate(recording.actions):
-        columns |= {f"agent{agent}.action{index}": values for index, values in enumerate(actions[episodes, steps].T)}
-        columns[f"agent{agent}.reward"] = recording.rewards[episodes, steps, agent]
+        taken = actions[episodes, steps].reshape(len(steps), -1).T
+        columns += [(f"agent{agent}.action{index}", values) for index, values in enumerate(taken)]
+        columns.append((f"agent{agent}.reward", recording.rewards[episodes, steps, agent]))
     nextStates = recording.states[episodes, steps + 1].reshape(len(steps), -1).T
-    columns |= zip((f"next.{name}" for name in names), nextStates, strict=True)
-    with replacing(path) as partial:
-        pd.DataFrame(columns).to_csv(partial, index=False)
+    columns += zip((f"next.{name}" for name in names), nextStates, strict=True)
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        file.write(asCsv([[name for name, _ in columns]]))
+        table = pd.DataFrame(dict(enumerate(values for _, values in columns)))
+        table.to_csv(file, header=False, index=False, lineterminator="\r\n")

@@ -194,7 +194,7 @@ def test_exported_steps_follow_on_from_each_other_and_add_up_to_the_returns(fini
     table = pd.read_csv(tmp_path / "steps.csv")
     reported = json.loads(capsys.readouterr().out)["evaluation"]["pursuingWolves"]
     assert table["agent1.reward"].sum() / 6 == pytest.approx(reported["sheepReturn"])
-    assert table["next.sheep1.x"][:4].tolist() == table["sheep1.x"][1:5].tolist()
+    assert table["next.sheep0.x"][:4].tolist() == table["sheep0.x"][1:5].tolist()
 
 
 def test_evaluation_samples_unless_told_otherwise(finished, tmp_path):

@@ -5,8 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from rlcompose.process.console import Interrupted
-from rlcompose.process.signals import stoppingAtOnce
+from rlcompose.process.signals import Interrupted, stoppingAtOnce
 
 
 def test_a_signal_that_a_library_turns_into_its_own_error_is_still_a_stop():
