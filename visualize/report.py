@@ -1,14 +1,16 @@
 """Write a study's report: one web page with its statistics, curves, cross-play and animations."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from rlcompose.errors import BadInput
 from rlcompose.process.console import Parser, reportErrors
 from rlcompose.storage.files import PathLike, readJson
 from rlcompose.storage.outputs import checkOutputs, refuseOwned
-from rlcompose.study.results import loadResults, readStudy
+from rlcompose.study.folder import readStudy
+from rlcompose.study.results import deriving, loadResults
 
 __all__ = ["main", "writeReport"]
 
@@ -17,10 +19,13 @@ MAX_MEASURES = 12
 
 def _write(folder: Path, path: Path, figureFolder: Path, asked: Sequence[str], trustedEnv: str | None) -> None:
     study, rows = readStudy(folder), loadResults(folder).to_dict("records")
-    from rlcompose.visualize.plots import comparison  # late, to keep --help quick
+    from rlcompose.visualize.plots import comparison, metrics  # late, to keep --help quick
 
     finished, unfinished = ([row for row in rows if (row["status"] == "done") == wanted] for wanted in (True, False))
-    chosen = comparison.chooseMeasures(finished, study["factors"], asked)
+    logged: Iterable[str] = ()
+    with suppress(BadInput):  # the page names a run without curves
+        logged = metrics.readMetrics(folder / finished[0]["run"]) if finished else ()
+    chosen = comparison.chooseMeasures(finished, study["factors"], asked, logged)
     from rlcompose.visualize.pages import page, tables
     from rlcompose.visualize.templates import writePage
 
@@ -53,10 +58,10 @@ def writeReport(
     if len(set(measures)) > MAX_MEASURES:
         raise BadInput(f"a report takes up to {MAX_MEASURES} measures, not {len(set(measures))}")
     figureFolder = path.with_name(f"{path.stem}-figures")
-    readStudy(folder)
     checkOutputs(path, inputs=[folder])
     refuseOwned(figureFolder)
-    _write(folder, path, figureFolder, measures, trustedEnv)
+    with deriving(folder, [path, figureFolder]):
+        _write(folder, path, figureFolder, measures, trustedEnv)
     return path
 
 
@@ -66,7 +71,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     add = parser.add_argument
     add("study", metavar="STUDYFOLDER", help="the folder that a sweep wrote")
     add("--out", metavar="FILE", help="the page (default: report.html in that folder); figures go in NAME-figures/")
-    meaning = "columns of results.csv (default: the pool's, else two scripted matchups', else those of self-play)"
+    meaning = (
+        "columns of results.csv (default: the pool's, else learners' against two scripts, else those of self-play)"
+    )
     add("--measure", metavar="COLUMN", nargs="+", action="extend", default=[], help=meaning)
     add("--env", metavar="NAME", help="for animations: the study's env again, if it comes from a module of your own")
     options = parser.parse_args(argv)

@@ -16,7 +16,7 @@ STRETCH = "stretch"
 TAIL = 0.025
 FEWEST_TO_CLIP = 6
 """Fewer values than this too often lie within 0 and 1 by chance, although their true mean does not."""
-MOST_COLUMNS = 12
+TERMINAL_WIDTH = 120
 
 
 def meanOf(values: Array) -> float | None:
@@ -113,12 +113,13 @@ def _formatMean(mean: float | None, interval: list[float] | None) -> str:
 
 
 def formatEvaluation(results: Mapping[str, Any]) -> str:
-    """Lay out what `Evaluate` gave as a table of means and intervals. Many measures run down, not across."""
+    """Lay out what `Evaluate` gave as a table of means and intervals. One that is too wide is turned, if that helps."""
     names = list(next(iter(results["evaluation"].values())))
     rows = [["matchup", *names]]
     for matchup, means in results["evaluation"].items():
         rows.append([matchup, *(_formatMean(means[name], results["intervals"][matchup][name]) for name in names)])
-    table = alignColumns(rows if len(names) <= MOST_COLUMNS else list(zip(*rows, strict=True)))
+    layouts = alignColumns(rows), alignColumns(list(zip(*rows, strict=True)))
+    table = min(layouts, key=lambda text: max(text.find("\n"), TERMINAL_WIDTH))
     if count := results.get("stretches"):
         table += f"\nMeans and intervals are over {count:,} separate part{'s' * (count > 1)} of the data, not episodes."
     return table

@@ -8,7 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from rlcompose.loop.summaries import Scores
-from rlcompose.storage.files import writeText, writing
+from rlcompose.process.console import say
+from rlcompose.storage.files import FileInUse, writeText, writing
 from rlcompose.storage.logs import Writer, dropEvents
 from rlcompose.storage.text import asCsv
 
@@ -27,6 +28,7 @@ class Metrics:
         self._validation: dict[str, Any] = {}
         self._rows: list[MetricsRow] = []
         self._columns: list[str] = []
+        self._isBehind = False
         self._totals: dict[str, list[float]] = {}
 
     def count(self, scores: Scores) -> None:
@@ -51,11 +53,21 @@ class Metrics:
             self._validation = {"numEpisodes": numValidated, "since": 0 if isFirst else row["episode"]}
         self._rows.append(row)
         self._log([row])
-        if not row.keys() <= set(self._columns):
+        try:
+            if self._isBehind or not row.keys() <= set(self._columns):
+                self._rewrite()
+                return
+            with writing(self.path), self.path.open("a", encoding="utf-8", newline="") as file:
+                file.write(asCsv([[_cell(row.get(column)) for column in self._columns]]))
+        except FileInUse:
+            if not self._isBehind:
+                say(f"warning: {self.path} is open in another program; its rows will follow once that closes it")
+            self._isBehind = True
+
+    def catchUp(self) -> None:
+        """Write any rows that are owed to a file that was in use, or fail if it still is."""
+        if self._isBehind:
             self._rewrite()
-            return
-        with writing(self.path), self.path.open("a", encoding="utf-8", newline="") as file:
-            file.write(asCsv([[_cell(row.get(column)) for column in self._columns]]))
 
     def _log(self, rows: Sequence[MetricsRow]) -> None:
         if self._board and not self.writer.isOpen:
@@ -71,6 +83,7 @@ class Metrics:
         self._columns = list(dict.fromkeys(column for row in self._rows for column in row))
         cells = [[_cell(row.get(column)) for column in self._columns] for row in self._rows]
         writeText(self.path, asCsv([self._columns, *cells]) if cells else "")
+        self._isBehind = False
 
     def getState(self) -> dict[str, Any]:
         return {"rows": list(self._rows), "totals": dict(self._totals), "validation": dict(self._validation)}

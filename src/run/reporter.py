@@ -75,11 +75,14 @@ class Reporter:
                 saveTrajectories(self._record(policies), snapshotPath(self._folder, episode, "trajectories"))
         if since is None:
             saveTrajectories(self._record(self.kept(policies)), self._folder / "trajectories.npz")
-        if not means:
+        row = {**totals, **means, **self._learnersFigures(), **skill} if means else {}
+        if row:
+            self.metrics.write(row, self._validate.numEpisodes if skill else None)
+        if since is None:
+            self.metrics.catchUp()
+        if not row:
             return {}
-        row = {**totals, **means, **self._learnersFigures(), **skill}
-        self.metrics.write(row, self._validate.numEpisodes if skill else None)
-        measure = next(iter(self._world.measures), f"{next(iter(self._world.teams))}Return")
+        measure = next(iter(skill), "").partition(".")[2]  # the world's headline comes first
         shown = [name for name in means if name.endswith("Return")]
         return {name: row[name] for name in shown + [name for name in skill if name.endswith(f".{measure}")][:2]}
 

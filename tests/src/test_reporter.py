@@ -2,7 +2,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
-from support import ROOT
+from support import ROOT, metricsOf
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 import rlcompose as rl
@@ -12,6 +12,7 @@ from rlcompose.run.best import BestPolicies
 from rlcompose.run.metrics import Metrics
 from rlcompose.run.reporter import Reporter
 from rlcompose.run.showcase import recordShowcase
+from rlcompose.storage.files import FileInUse
 from rlcompose.storage.logs import Writer
 
 
@@ -111,6 +112,23 @@ def test_tensorboard_has_each_episode_once_after_a_kill_and_keeps_other_writers_
     events = [event for path in (tmp_path / "board").iterdir() for event in LegacyEventFileLoader(str(path)).Load()]
     logged = [(value.tag, event.step, *value.tensor.float_val) for event in events for value in event.summary.value]
     assert sorted(each for each in logged if each[0] != "episode") == [("gain", 4, 1), ("gain", 8, 3), ("mine", 1, 7)]
+
+
+def test_metrics_that_a_spreadsheet_holds_do_not_stop_the_run_and_lose_no_row(tmp_path, monkeypatch, capsys):
+    def refuse(*arguments):
+        raise FileInUse("it is open")
+
+    reporter, _ = startReporter(tmp_path, 5)
+    reach(reporter, 4, 0)
+    with monkeypatch.context() as held:
+        held.setattr("rlcompose.run.metrics.writing", refuse)
+        held.setattr("rlcompose.run.metrics.writeText", refuse)
+        reach(reporter, 8, 0)
+        with pytest.raises(FileInUse):
+            reach(reporter, 12, 0, isEnd=True)
+    reach(reporter, 16, 0)
+    assert [row["episode"] for row in metricsOf(tmp_path)] == ["4", "8", "12", "16"]
+    assert capsys.readouterr().err.count("open in another program") == 1
 
 
 def test_the_stored_episodes_are_one_from_each_tenth_and_the_first_five_span_the_range():

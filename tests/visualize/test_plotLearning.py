@@ -88,7 +88,7 @@ def test_only_yardsticks_of_the_curves_own_episodes_cross_it_and_a_far_one_does_
     ]
     assert linesAndLabels(run, summary) == ([], labels)
     summary["validation"] = {"since": 2, "evaluation": {"rule": {"gain": 12.9}, "free": {"gain": np.inf}}}
-    assert linesAndLabels(run, summary) == ([[2, 12.9]], ["rule 12.9", "↑ free inf", "on the same episodes"])
+    assert linesAndLabels(run, summary) == ([[2, 12.9]], ["rule 12.9", "↑ free inf", "on validation's\nown episodes"])
 
 
 def test_infinite_values_are_marked_at_the_edge(makeRun):

@@ -14,7 +14,8 @@ from rlcompose.storage.files import writeJson, writeText
 from rlcompose.storage.text import asJson
 from rlcompose.storage.trajectories import Trajectories, saveTrajectories
 from rlcompose.study.crossTable import CrossTable, writeTable
-from rlcompose.study.results import errorPath, logPath, readRows, writePool
+from rlcompose.study.folder import errorPath, logPath
+from rlcompose.study.results import deriving, readRows, writePool
 from rlcompose.visualize import handoverTradeoff, plotLearning, report, showTrajectory
 from rlcompose.visualize.plots.bands import alignCurves, chooseColumns, drawBands
 from rlcompose.visualize.plots.comparison import chooseMeasures, groupRuns, spread
@@ -72,7 +73,8 @@ def noPictures(monkeypatch):
 
 def test_the_page_holds_every_part_and_needs_no_other_file(tmp_path):
     makeStudy(tmp_path, {"size": [1, 2], "kind": [NASTY]}, [0, 1, 2], failed=[5])
-    writeTable(CrossTable((NASTY, "sheep"), [NASTY], [NASTY], {"kills": np.ones((1, 1))}), tmp_path / "crossPlay.csv")
+    with deriving(tmp_path, [path := tmp_path / "crossPlay.csv"]):
+        writeTable(CrossTable((NASTY, "sheep"), [NASTY], [NASTY], {"kills": np.ones((1, 1))}), path)
     page = pageOf(tmp_path)
     assert {
         f"runs/c1s2 failed it broke {NASTY}",
@@ -93,7 +95,8 @@ def test_one_seed_has_no_interval_and_missing_files_are_named(tmp_path, noPictur
     makeStudy(tmp_path, {"layerWidth": [[8], [8, 8]]}, [7])
     for name in ("metrics.csv", "trajectories.npz", "condition.json"):
         (tmp_path / "runs/c0s7" / name).unlink()
-    (tmp_path / "crossPlay.csv").write_text("wolves")
+    with deriving(tmp_path, [path := tmp_path / "crossPlay.csv"]):
+        path.write_text("wolves")
     page = pageOf(tmp_path)
     assert "[8,8] 1 1.00 one seed: no interval 1.00 one seed: no interval 7: 1.00" in rowsOf(page)
     assert "B layerWidth=[8,8] 1.00 one seed: no interval P 1.00 one seed: no interval" in rowsOf(page)
@@ -125,10 +128,18 @@ def test_the_page_lists_the_settings_besides_the_factors_and_the_seed(tmp_path, 
 def test_the_page_names_the_worlds_own_teams(tmp_path, noPictures):
     writePool(makeStudy(tmp_path, {}, [0]), readRows(tmp_path), {"c0s0": {"goals": 1}})
     assert "scores a run's first team against the second team of all runs" in unescape(pageOf(tmp_path))
-    (tmp_path / "crossPlay.csv").write_text("striker,keeper,goals\nc0s0,c0s0,1\n")
+    with deriving(tmp_path, [path := tmp_path / "crossPlay.csv"]):
+        path.write_text("striker,keeper,goals\nc0s0,c0s0,1\n")
     page = unescape(pageOf(tmp_path))
     assert "scores a run's striker against the keeper of all runs" in page
     assert "Each row's striker against each column's keeper" in page
+
+
+def test_a_cross_play_of_earlier_policies_is_not_shown(tmp_path, noPictures):
+    with deriving(makeStudy(tmp_path, {}, [0]), [path := tmp_path / "crossPlay.csv"]):
+        path.write_text("striker,keeper,goals\nc0s0,c0s0,inf\n")
+    assert "Each row" in pageOf(tmp_path)
+    assert "Each row" not in pageOf(makeStudy(tmp_path, {}, [0], summaryOf=lambda score: {"steps": 400}))
 
 
 def test_a_large_study_lists_every_condition_and_draws_a_few(tmp_path, noPictures):
@@ -144,6 +155,9 @@ def test_default_measures_are_the_pools_then_scripted_then_self_play():
     assert chooseMeasures([row], []) == ["pool.a", "pool.b"]
     assert chooseMeasures([row | {"pool.a": np.nan, "pool.b": np.nan}], []) == ["x.a", "y.a"]
     assert chooseMeasures([{"learned.a": 1, "learned.b": 2}], []) == ["learned.a", "learned.b"]
+    unpooled = {"learned.a": 1, "random.a": 2, "x.a": 3}
+    assert chooseMeasures([unpooled], [], logged=["episode", "learned.a"]) == ["learned.a"]
+    assert chooseMeasures([unpooled, unpooled | {"x.a": 4}], []) == ["x.a"]  # no learner plays in random
     assert chooseMeasures([row], [], ["seconds", "z.a"]) == ["seconds", "z.a"]
 
 

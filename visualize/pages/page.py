@@ -13,7 +13,8 @@ from matplotlib.figure import Figure
 from rlcompose.errors import BadInput
 from rlcompose.run.folder import readCondition
 from rlcompose.storage.trajectories import loadTrajectories
-from rlcompose.study.crossTable import CrossTable, readTable
+from rlcompose.study.crossTable import CrossTable
+from rlcompose.study.derived import readCrossPlay
 from rlcompose.visualize.animation import Look, saveAnimation
 from rlcompose.visualize.plots.bands import chooseColumns, drawBands
 from rlcompose.visualize.plots.comparison import Group, Row, baseSettings, spread
@@ -51,7 +52,7 @@ class Page:
     def crossTable(self) -> CrossTable | str | None:
         """The study's cross-play if it has one, or else why that cannot be shown."""
         try:
-            return readTable(self.folder / "crossPlay.csv") if (self.folder / "crossPlay.csv").exists() else None
+            return readCrossPlay(self.folder)
         except BadInput as reason:
             return str(reason)
 

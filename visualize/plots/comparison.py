@@ -96,8 +96,13 @@ def baseSettings(runs: Iterable[Row], factors: Iterable[str]) -> dict[str, list[
     return {key: list(spelt) for key, spelt in values.items() if key not in varied}
 
 
-def chooseMeasures(finished: Sequence[Row], factors: Iterable[str], asked: Sequence[str] = ()) -> list[str]:
-    """Check the measures asked for; by default take the pool's, else two scripted matchups', else self-play's."""
+def chooseMeasures(
+    finished: Sequence[Row], factors: Iterable[str], asked: Sequence[str] = (), logged: Iterable[str] = ()
+) -> list[str]:
+    """Check the measures asked for; by default take the pool's, else two scripted matchups', else self-play's.
+
+    A matchup counts only if a learner plays in it: if it is among the `logged` columns, or without any, if runs differ.
+    """
     names = dict.fromkeys(name for row in finished for name in row if "." in name and name not in factors)
     columns = [name for name in names if not np.isnan(_valuesOf(finished, name)).all()]
     for name in asked:
@@ -107,7 +112,9 @@ def chooseMeasures(finished: Sequence[Row], factors: Iterable[str], asked: Seque
     byMatchup: dict[str, list[str]] = {}
     for column in columns:
         byMatchup.setdefault(column.split(".")[0], []).append(column)
-    scripted = [own[0] for matchup, own in byMatchup.items() if matchup not in ("pool", LEARNED)]
+    varied = (name for name in columns if len(finished) == 1 or len(np.unique(_valuesOf(finished, name))) > 1)
+    played = {name.partition(".")[0] for name in [name for name in logged if name in columns] or varied}
+    scripted = [own[0] for matchup, own in byMatchup.items() if matchup in played - {"pool", LEARNED}]
     return list(dict.fromkeys(asked)) or byMatchup.get("pool") or scripted[:2] or byMatchup.get(LEARNED, [])
 
 

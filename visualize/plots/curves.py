@@ -47,8 +47,8 @@ def _drawLines(axes: Axes, panel: Panel, runs: Runs, teamColours: Mapping[str, s
         style["alpha"] = 0.55 if curve.isBackdrop else 1
         for metrics, colour in zip(runs.values(), colours, strict=True):
             if curve.column in metrics and (known := ~np.isnan(metrics[curve.column] + metrics["episode"])).any():
-                marker = "o" if known.sum() <= (15 if isBold else 1) else ""
                 points = metrics["episode"][known], metrics[curve.column][known]
+                marker = "o" if known.sum() <= (15 if isBold else 1) or np.isinf(points[1]).any() else ""
                 axes.plot(*points, color=colour, marker=marker, ms=4, **style)
                 markInfinite(axes, *points, colour)
         keys.append(Line2D([], [], color=colours[0] if len(runs) == 1 else TEAM_COLOURS[""], **style))

@@ -21,10 +21,10 @@ def _ticks(names: Sequence[str]) -> range:
     return range(0, len(names), math.ceil(len(names) / MAX_LABELS))
 
 
-def _paint(axes: Axes, values: Array, numRuns: int) -> AxesImage:
+def _paint(axes: Axes, values: Array, shape: tuple[int, int]) -> AxesImage:
     """Scale the colours to runs against runs, if those differ; the bar is pointed where scripted cells lie beyond."""
     image = axes.imshow(values, cmap="Blues", aspect="auto", interpolation="nearest")
-    learned, extend = values[:numRuns, :numRuns], "neither"
+    learned, extend = values[: shape[0], : shape[1]], "neither"
     if len(levels := np.unique(learned[np.isfinite(learned)])) > 1:
         image.set_clim(levels[0], levels[-1])
         extend = ("neither", "min", "max", "both")[int(np.any(values < levels[0]) + 2 * np.any(values > levels[-1]))]
@@ -38,7 +38,7 @@ def _paint(axes: Axes, values: Array, numRuns: int) -> AxesImage:
 def drawHeatMap(table: CrossTable, measure: str) -> Figure:
     """Draw one measure, with the scripted sides set apart."""
     values = table.measures[measure]
-    numbers = {name: f"#{number}" for number, name in enumerate(table.rowSides, 1) if not name.endswith(SCRIPTED)}
+    numbers, learned = table.numbers, table.learnedShape
     rows = [f"{shorten(name, 70)}  {numbers.get(name, '')}".strip() for name in table.rowSides]
     columns = [numbers.get(name) or shorten(name.removesuffix(SCRIPTED), 24) for name in table.columnSides]
     numRows, numColumns = (min(count, MAX_LABELS) for count in values.shape)
@@ -46,7 +46,7 @@ def drawHeatMap(table: CrossTable, measure: str) -> Figure:
     with rc_context(STYLE):
         figure = Figure(size, layout="constrained")
         axes = figure.subplots()
-        image = _paint(axes, values, len(numbers))
+        image = _paint(axes, values, learned)
         axes.set_yticks(_ticks(rows), [rows[at] for at in _ticks(rows)], fontsize=9.5)
         axes.set_xticks(_ticks(columns), [columns[at] for at in _ticks(columns)], fontsize=9.5)
         for label in axes.get_xticklabels():
@@ -57,12 +57,12 @@ def drawHeatMap(table: CrossTable, measure: str) -> Figure:
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
         axes.grid(False)
-        axes.axhline(len(numbers) - 0.5, color="white", linewidth=4)
-        axes.axvline(len(numbers) - 0.5, color="white", linewidth=4)
+        axes.axhline(learned[0] - 0.5, color="white", linewidth=4)
+        axes.axvline(learned[1] - 0.5, color="white", linewidth=4)
         if max(values.shape) <= MAX_LABELS:
             for (row, column), value in np.ndenumerate(values):
                 decimals = 2 if abs(value) < 10 else 1 if abs(value) < 100 else 0
-                text = f"{value:.{decimals}f}" if np.isfinite(value) else "–"
+                text = "–" if np.isnan(value) else f"{value:.{decimals}f}".replace("inf", "∞")
                 colour = "white" if np.isfinite(value) and np.greater(image.norm(value), 0.62) else "black"
                 axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=9)
     return figure
