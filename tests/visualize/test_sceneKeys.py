@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import pytest
 from support import ROOT
 
 from rlcompose.environment.particle import describeScene
 from rlcompose.errors import BadInput
+from rlcompose.exec import trainMADDPG
 from rlcompose.storage.trajectories import loadTrajectories
 from rlcompose.visualize.scenes.keys import checkScene
 
@@ -36,3 +39,12 @@ def test_each_key_of_each_kind_is_refused_when_misspelt(scene):
 def test_a_bodys_keys_are_checked_too(bodies, reason):
     with pytest.raises(BadInput, match=reason):
         checkScene(SCENES[0] | {"bodies": bodies})
+
+
+def test_a_misspelt_scene_is_refused_before_training(tmp_path):
+    def buildWorld(condition, generators):
+        return replace(trainMADDPG.buildWorld(condition, generators), scene=describeScene(["wolf"], wals=1.0))
+
+    with pytest.raises(BadInput, match="did you mean 'walls'"):
+        replace(trainMADDPG.experiment, buildWorld=buildWorld, train=pytest.fail).run({}, tmp_path / "run")
+    assert not list(tmp_path.iterdir())
