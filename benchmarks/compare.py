@@ -12,7 +12,8 @@ import mujocoStepping
 import numpy as np
 from measuring import BARE, ROOT, command, matrixRate, measure, roundArithmetic, spread, train
 
-from rlcompose.buffers.replay import Layout, MiniBatch, ReplayBuffer
+from rlcompose.buffers.miniBatch import Layout, MiniBatch
+from rlcompose.buffers.replay import ReplayBuffer
 from rlcompose.run.checkpoint import Checkpoint
 
 

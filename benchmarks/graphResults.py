@@ -10,7 +10,7 @@ import networkx as nx
 
 import rlcompose as rl
 from rlcompose.conditions import parseCondition
-from rlcompose.dqn.policy import ModelName
+from rlcompose.dqn.design import ModelName
 from rlcompose.environment.graphs import Graph, readGraph, solveWith
 from rlcompose.environment.graphs.problems import PROBLEMS
 from rlcompose.exec.experiment import SCRIPTS

@@ -11,8 +11,6 @@ from rlcompose.contracts import NamedGenerators
 from rlcompose.environment.pendulum import buildPendulum
 from rlcompose.exec.experiment import Experiment
 from rlcompose.exec.settings import EnvCondition
-from rlcompose.loop.exploration import buildNoise, statefulOf
-from rlcompose.loop.policy import centreAndHalfRange
 from rlcompose.run import Run
 
 __all__ = ["experiment"]
@@ -56,58 +54,49 @@ def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
     return buildGymnasiumWorld(condition.env, condition.envArguments, generators("reset"), condition.maxTimeStep)
 
 
-def buildLearner(condition: Condition, world: rl.World, run: Run) -> tuple[Any, list[Any]]:
-    """Give the trainer and its models, the one that acts first."""
+def buildTrainModels(condition: Condition, model: Any) -> Any:
+    """Give the piece that learns from a minibatch."""
     from rlcompose import learning
     from rlcompose.ddpg import joint, separate
 
-    centre, halfRange = centreAndHalfRange(world.actionSpaces[0])
-    sizes, widths, rng = (world.observationSizes[0], len(centre)), condition.layerWidth, run.generators("models")
-    numCritics, gamma = 2 if condition.twinCritics else 1, condition.gamma
     actByTarget = learning.SmoothTargetAction(joint.actByPolicyTarget, condition.targetNoise, condition.targetNoiseClip)
-
-    trainCritic: Any
-    trainActor: Any
+    rate, gamma, delay = condition.learningRateCritic, condition.gamma, condition.actorDelay
+    updateParameters = learning.UpdateParameters(delay, condition.tau)
     if condition.wiring == "joint":
-        build = joint.BuildDDPGModels(*sizes, None, halfRange, centre=centre, numCritics=numCritics, rng=rng)
-        models: list[Any] = [build(widths)[1]]
-        bySASR = joint.TrainCriticBySASR(condition.learningRateCritic, gamma, None, actByPolicyTarget=actByTarget)
-        trainCritic = joint.TrainCritic(joint.reshapeBatchToGetSASR, bySASR)
+        bySASR = joint.TrainCriticBySASR(rate, gamma, None, actByPolicyTarget=actByTarget)
         fromState = joint.TrainActorFromState(condition.learningRateActor, None)
-        trainActor = joint.TrainActor(joint.reshapeBatchToGetSASR, fromState)
-    else:
-        buildActor = separate.BuildActorModel(*sizes, halfRange, centre=centre, rng=rng)
-        models = [buildActor(widths)[1], separate.BuildCriticModel(*sizes, numCritics=numCritics, rng=rng)(widths)[1]]
-        bySASRQ = separate.TrainCriticBySASRQ(condition.learningRateCritic, gamma, None)
-        trainCritic = separate.TrainCritic(actByTarget, separate.evaluateCriticTarget, bySASRQ)
-        fromGradients = separate.TrainActorFromGradients(condition.learningRateActor, None)
-        oneStep = separate.TrainActorOneStep(separate.actByPolicyTrain, fromGradients, separate.getActionGradients)
-        trainActor = separate.TrainActor(oneStep)
+        trainActor = learning.DelayActor(joint.TrainActor(joint.reshapeBatchToGetSASR, fromState), delay)
+        trainCritic: Any = joint.TrainCritic(joint.reshapeBatchToGetSASR, bySASR)
+        return joint.TrainDDPGModels(updateParameters, trainActor, trainCritic, model, compile=condition.compile)
 
-    trainActor = learning.DelayActor(trainActor, condition.actorDelay)
-    TrainModels: Any = joint.TrainDDPGModels if condition.wiring == "joint" else separate.TrainDDPGModels
-    updateParameters = learning.UpdateParameters(condition.actorDelay, condition.tau)
-    return TrainModels(updateParameters, trainActor, trainCritic, *models, compile=condition.compile), models
+    bySASRQ = separate.TrainCriticBySASRQ(rate, gamma, None)
+    fromGradients = separate.TrainActorFromGradients(condition.learningRateActor, None)
+    oneStep = separate.TrainActorOneStep(separate.actByPolicyTrain, fromGradients, separate.getActionGradients)
+    trainActor = learning.DelayActor(separate.TrainActor(oneStep), delay)
+    trainCritic = separate.TrainCritic(actByTarget, separate.evaluateCriticTarget, bySASRQ)
+    pieces = updateParameters, trainActor, trainCritic, model.actor, model.critic
+    return separate.TrainDDPGModels(*pieces, compile=condition.compile)
+
+
+def buildLearner(condition: Condition, world: rl.World, run: Run, models: Any = None) -> rl.LearnerOf:
+    from rlcompose import ddpg
+
+    models = models or ddpg.buildModels(condition, world, run.generators("models"))
+    act, noises = ddpg.buildExploration(condition, models, run.generators("noise"))
+    trainModels, start = buildTrainModels(condition, models[0]), condition.firstLearningStep(world.maxTimeStep)
+    sample = rl.SampleFromMemory(condition.minibatchSize, rng=run.generators("replay"))
+    return rl.LearnerOf(
+        act=act,
+        learn=rl.LearnFromBuffer(start, sample, trainModels, condition.learnInterval),
+        buffer=rl.getBuffer(condition.replayRows(world)),
+        log=trainModels.log,
+        getPolicies=lambda: [models[0].policy],
+        state={"models": trainModels.log.models, "noise": noises},
+    )
 
 
 def train(condition: Condition, world: rl.World, run: Run) -> None:
-    from rlcompose.ddpg.joint import actByPolicyTrain
-
-    trainModels, models = buildLearner(condition, world, run)
-    sample = rl.SampleFromMemory(condition.minibatchSize, rng=run.generators("replay"))
-    start = run.replayStart + condition.firstLearningStep(world.maxTimeStep)
-    learn = rl.LearnFromBuffer(start, sample, trainModels, condition.learnInterval)
-
-    space = world.actionSpaces[0]
-    getNoise = buildNoise(condition, space, run.generators("noise"))
-    act = rl.ActEach([rl.ActDDPGOneStep(space.low, space.high, actByPolicyTrain, models[0], getNoise)])
-    run.train(
-        rl.buildLoop(world, act, learn, condition.maxEpisode, condition.numWorlds),
-        rl.getBuffer(condition.bufferSize),
-        getPolicies=lambda: [models[0].policy],
-        losses=trainModels.log,
-        state={"models": models, "noise": statefulOf([getNoise])},
-    )
+    run.train(buildLearner(condition, world, run), world)
 
 
 experiment = Experiment(__file__, Condition, buildWorld, train, __doc__)

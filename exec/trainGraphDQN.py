@@ -27,19 +27,19 @@ def train(condition: GraphCondition, world: rl.World, run: Run) -> None:
     copyToTarget = UpdateParameters(condition.targetInterval)
     trainModel = TrainDQN(copyToTarget, TrainQ(condition.learningRate), model, compile=condition.compile)
     sample = rl.SampleFromMemory(condition.minibatchSize, rng=run.generators("replay"))
-    learn = rl.LearnFromBuffer(run.replayStart + condition.learningStart, sample, trainModel, condition.learnInterval)
+    learn = rl.LearnFromBuffer(condition.learningStart, sample, trainModel, condition.learnInterval)
 
     getEpsilon = rl.LinearSchedule(condition.epsilonStart, condition.epsilonEnd, condition.epsilonSteps)
     act = rl.ActEach([ActEpsilonGreedy(model.score, getEpsilon, rng=run.generators("exploration"))])
-    finish = NStepReplay.finishEpisodes
-    run.train(
-        rl.buildLoop(world, act, learn, condition.maxEpisode, condition.numWorlds, afterEpisode=finish),
-        NStepReplay(condition.bufferSize, *condition.horizon()),
+    learner = rl.LearnerOf(
+        act=act,
+        learn=learn,
+        buffer=NStepReplay(min(condition.bufferSize, condition.maxEpisode * world.maxTimeStep), *condition.horizon()),
+        log=trainModel.log,
         getPolicies=lambda: [GraphPolicy(design, model.network.arrays())],
-        losses=trainModel.log,
         state={"model": model},
-        keepBest=lambda measures: -measures["ratio"],
     )
+    run.train(learner, world, keepBest=lambda measures: -measures["ratio"])
 
 
 experiment = Experiment(__file__, GraphCondition, buildWorld, train, __doc__)

@@ -72,8 +72,8 @@ def train(condition: Condition, world: rl.World, run: Run) -> None:
     policy = firstPolicy(condition)
     rival = tunedA3(condition.source(), condition.beta, world.maxTimeStep)
     rl.say(f"stations {', '.join(world.scene['names'])}; clusters: {len(policy.clusters)}; tuned A3: {rival}")
-    rateAt = rl.LinearSchedule(condition.learningRate, 0, condition.decayEpisodes * world.maxTimeStep)
-    learner = buildLearner(condition, policy, rateAt)
+    falling = rl.LinearSchedule(condition.learningRate, 0, condition.decayEpisodes * world.maxTimeStep)
+    learner = buildLearner(condition, policy, lambda step: falling(step) or condition.learningRate / 20)
     if condition.imitationEpisodes and not run.isResumed:
         imitateRule(condition, world, learner, run)
 
@@ -84,6 +84,7 @@ def train(condition: Condition, world: rl.World, run: Run) -> None:
     workers = [buildWorker(index) for index in range(condition.numWorkers)]
     if len(workers) > 1:
         rl.say("asynchronous workers: this run resumes, but neither it nor its resumption can be repeated exactly")
+        run.isExact = False
     runEpisode = a3c.RunOnThreads(workers) if len(workers) > 1 else workers[0]
     run.train(
         rl.RunAlgorithm(runEpisode, condition.maxEpisode, numWorlds=condition.numWorlds),

@@ -10,7 +10,7 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 import rlcompose as rl
-from rlcompose.conditions import Count, Positive
+from rlcompose.conditions import Count, MADDPGCondition, Positive
 from rlcompose.contracts import NamedGenerators
 from rlcompose.exec import trainMADDPG
 from rlcompose.exec.experiment import Experiment
@@ -33,12 +33,19 @@ class Condition(CastCondition):
             raise ValueError("both packs and the sheep learn here; freeze a team in trainMADDPG")
         return self
 
+    def replayBytes(self, world: rl.World) -> int:
+        return (
+            min(2 * self.bufferSize, self.maxEpisode * world.maxTimeStep)
+            * super().replayBytes(world)
+            // self.replayRows(world)
+        )
+
     def memoryNeeded(self, world: rl.World) -> int:
         return 2 * super().memoryNeeded(world)
 
 
 def buildPackWorld(condition: Condition, generators: NamedGenerators, isIndividual: bool) -> rl.World:
-    cast = condition.model_dump(include=set(CastCondition.model_fields))
+    cast = condition.model_dump(include=CastCondition.model_fields.keys() - MADDPGCondition.model_fields.keys())
     return trainMADDPG.buildWorld(ChaseCondition(**cast, individualRewardWolf=isIndividual), generators)
 
 
@@ -61,30 +68,22 @@ def train(condition: Condition, world: rl.World, run: Run) -> None:
     conditions = [condition] * condition.numWolves + [condition.model_copy(update=sheepRates)] * condition.numSheeps
     (updateParameters, *_), trainActors, trainCritics = zip(*map(trainMADDPG.buildTrainers, conditions), strict=True)
 
-    start = run.replayStart + condition.firstLearningStep(world.maxTimeStep)
-    runEpisodes, losses, gates = {}, {}, {}
+    runEpisodes, learners, gates = {}, {}, {}
     for pack, models in (("shared", shared), ("individual", individual)):
-        gates[pack] = maddpg.StartLearnByOwnSteps(start, condition.learnInterval)
-        learner = maddpg.TrainMADDPGModelsWithIterSheep(
-            updateParameters,
-            trainActors,
-            trainCritics,
-            rl.SampleFromMemory(condition.minibatchSize, rng=run.generators("replay")),
-            gates[pack],
-            models,
-            sharedMinibatch=condition.sharedMinibatch,
-            compile=condition.compile,
+        gates[pack] = maddpg.StartLearnByOwnSteps(
+            condition.firstLearningStep(world.maxTimeStep), condition.learnInterval
         )
-        act = maddpg.ActAll(maddpg.ActOneStep(maddpg.actByPolicyTrainNoisy), models)
+        trainers = updateParameters, trainActors, trainCritics
+        learner = learners[pack] = trainMADDPG.buildLearner(condition, world, run, models, trainers, gates[pack])
         packWorld = buildPackWorld(condition, run.generators, isIndividual=pack == "individual")
-        runEpisodes[pack], losses[pack] = rl.buildEpisode(packWorld, act, learner), learner.log
+        runEpisodes[pack] = rl.buildEpisode(packWorld, learner.act, learner.learn)
 
     turns = (runEpisodes["individual"], runEpisodes["shared"], condition.maxEpisode, (), (), condition.sampleMethod)
     run.train(
         maddpg.RunAlgorithmWithIterSheep(*turns, numWorlds=condition.numWorlds, rng=run.generators("turns")),
-        [rl.getBuffer(condition.bufferSize), rl.getBuffer(condition.bufferSize)],
+        [learner.buffer for learner in learners.values()],
         getPolicies=lambda: [model.policy for model in shared + secondPack],
-        losses=losses,
+        losses={pack: learner.log for pack, learner in learners.items()},
         state={"models": shared + secondPack, "gates": gates},
     )
 

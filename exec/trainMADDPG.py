@@ -49,47 +49,56 @@ def buildWorld(condition: ChaseCondition, generators: NamedGenerators) -> rl.Wor
     return particle.withKills(world, cast.findTouches, condition.killProbability, generators("kills"))
 
 
-def buildTrainers(condition: ActorCriticCondition) -> tuple[Any, Any, Any]:
-    """Give the pieces that update targets, an actor and a critic."""
+def buildActByTarget(condition: ActorCriticCondition) -> Any:
     from rlcompose import maddpg  # here, so that --help, bad input and evaluation do not wait for TensorFlow
 
-    actByTarget = maddpg.SmoothTargetAction(
-        maddpg.actByPolicyTargetNoisyForNextState, condition.targetNoise, condition.targetNoiseClip
-    )
-    trainCritic = maddpg.TrainCritic(
-        maddpg.TrainCriticBySASR(actByTarget, condition.learningRateCritic, condition.gamma)
-    )
+    sample = maddpg.actByPolicyTargetNoisyForNextState
+    return maddpg.SmoothTargetAction(sample, condition.targetNoise, condition.targetNoiseClip)
+
+
+def buildTrainers(condition: ActorCriticCondition) -> tuple[Any, Any, Any]:
+    """Give the pieces that update targets, an actor and a critic."""
+    from rlcompose import maddpg
+
+    bySASR = maddpg.TrainCriticBySASR(buildActByTarget(condition), condition.learningRateCritic, condition.gamma)
+    trainCritic = maddpg.TrainCritic(bySASR)
     trainActor = maddpg.TrainActor(maddpg.TrainActorFromSA(condition.learningRateActor))
     updateParameters = maddpg.UpdateParameters(condition.actorDelay, condition.tau)
     return updateParameters, maddpg.DelayActor(trainActor, condition.actorDelay), trainCritic
 
 
-def buildLearner(condition: MADDPGCondition, world: rl.World, run: Run) -> Any:
+def buildLearner(
+    condition: Any, world: rl.World, run: Run, models: Any = None, trainers: Any = None, startLearn: Any = None
+) -> rl.LearnerOf:
+    """Wire MADDPG. Every script's learner comes from here, with any of the last three pieces swapped."""
     from rlcompose import maddpg
 
-    return maddpg.TrainMADDPGModelsWithBuffer(
-        *buildTrainers(condition),
+    models = models or maddpg.buildModels(condition, world, run.generators("models"))
+    act, noises = maddpg.buildExploration(condition, models, run.generators("noise"))
+    updateParameters, trainActor, trainCritic = trainers or buildTrainers(condition)
+    learn = maddpg.TrainMADDPGModelsWithBuffer(
+        updateParameters,
+        trainActor,
+        trainCritic,
         rl.SampleFromMemory(condition.minibatchSize, rng=run.generators("replay")),
-        rl.StartLearn(run.replayStart + condition.firstLearningStep(world.maxTimeStep), condition.learnInterval),
-        maddpg.buildModels(condition, world, run.generators("models")),
+        startLearn or rl.StartLearn(condition.firstLearningStep(world.maxTimeStep), condition.learnInterval),
+        models,
         sharedMinibatch=condition.sharedMinibatch,
         compile=condition.compile,
+        actByTarget=buildActByTarget(condition),
+    )
+    return rl.LearnerOf(
+        act=act,
+        learn=learn,
+        buffer=rl.getBuffer(condition.replayRows(world)),
+        log=learn.log,
+        getPolicies=lambda: [model.policy for model in models],
+        state={"models": models, "noise": noises},
     )
 
 
 def train(condition: MADDPGCondition, world: rl.World, run: Run) -> None:
-    from rlcompose import maddpg
-
-    learner = buildLearner(condition, world, run)
-    models = learner.getTrainedModels()
-    act = maddpg.ActAll(maddpg.ActOneStep(maddpg.actByPolicyTrainNoisy), models)
-    run.train(
-        rl.buildLoop(world, act, learner, condition.maxEpisode, condition.numWorlds),
-        rl.getBuffer(condition.bufferSize),
-        getPolicies=lambda: [model.policy for model in models],
-        losses=learner.log,
-        state={"models": models},
-    )
+    run.train(buildLearner(condition, world, run), world)
 
 
 experiment = Experiment(__file__, ChaseCondition, buildWorld, train, __doc__)

@@ -1,6 +1,7 @@
 """Train a team to navigate, distil what it knows into one or more newcomers, and go on training them all."""
 
 import sys
+from dataclasses import replace
 from typing import Any
 
 import rlcompose as rl
@@ -8,7 +9,7 @@ from rlcompose.contracts import NamedGenerators
 from rlcompose.environment import navigation
 from rlcompose.exec.experiment import Experiment
 from rlcompose.exec.settings.newcomer import NewcomerCondition, readFounders
-from rlcompose.exec.trainMADDPG import buildTrainers
+from rlcompose.exec.trainMADDPG import buildLearner
 from rlcompose.run import Run
 
 __all__ = ["experiment"]
@@ -57,27 +58,11 @@ def startWarm(condition: NewcomerCondition, models: list[Any], run: Run) -> None
 
 
 def train(condition: NewcomerCondition, world: rl.World, run: Run) -> None:
-    from rlcompose import maddpg
-
     models = buildModels(condition, world, run)
     if condition.isWarm and not run.isResumed:
         startWarm(condition, models, run)
-    learner = maddpg.TrainMADDPGModelsWithBuffer(
-        *buildTrainers(condition),
-        rl.SampleFromMemory(condition.minibatchSize, rng=run.generators("replay")),
-        rl.StartLearn(run.replayStart + condition.firstLearningStep(world.maxTimeStep), condition.learnInterval),
-        models,
-        sharedMinibatch=True,
-        compile=condition.compile,
-    )
-    act, noises = maddpg.buildExploration(condition, models, run.generators("noise"))
-    run.train(
-        rl.buildLoop(world, act, learner, condition.maxEpisode, condition.numWorlds),
-        rl.getBuffer(condition.bufferSize),
-        getPolicies=lambda: [model.policy for model in models],
-        losses=learner.log,
-        state={"navigators": models, "noise": noises},
-    )
+    learner = buildLearner(condition, world, run, models)
+    run.train(replace(learner, state={"navigators": models, "noise": learner.state["noise"]}), world)
 
 
 experiment = Experiment(__file__, NewcomerCondition, buildWorld, train, __doc__)

@@ -33,18 +33,7 @@ def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
 
 
 def train(condition: Condition, world: rl.World, run: Run) -> None:
-    from rlcompose import maddpg
-
-    learner = buildLearner(condition, world, run)
-    models = learner.getTrainedModels()
-    act, noises = maddpg.buildExploration(condition, models, run.generators("noise"))
-    run.train(
-        rl.buildLoop(world, act, learner, condition.maxEpisode, condition.numWorlds),
-        rl.getBuffer(condition.bufferSize),
-        getPolicies=lambda: [model.policy for model in models],
-        losses=learner.log,
-        state={"models": models, "noise": noises},
-    )
+    run.train(buildLearner(condition, world, run), world)
 
 
 experiment = Experiment(__file__, Condition, buildWorld, train, __doc__)

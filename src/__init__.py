@@ -1,13 +1,16 @@
 """Reinforcement-learning experiments, composed from small swappable pieces. Importing this never loads TensorFlow."""
 
+from rlcompose.buffers.nStep import NStepReplay
 from rlcompose.buffers.replay import SampleFromMemory, getBuffer
 from rlcompose.buffers.rollouts import Rollout, estimateAdvantages
 from rlcompose.contracts import Bounded, Choices, Picks, World
 from rlcompose.errors import BadInput, RunFailed
-from rlcompose.loop.batching import ForEachWorld, checkBatching
+from rlcompose.loop.batching import checkBatching
+from rlcompose.loop.comparing import ForEachWorld
 from rlcompose.loop.episodes import RunAlgorithm, RunEpisode, buildEpisode, buildLoop
 from rlcompose.loop.evaluation import playEpisodes, score
 from rlcompose.loop.exploration import ActDDPGOneStep, ActEach, GetExponentialDecayGaussNoise, GetOrnsteinUhlenbeckNoise
+from rlcompose.loop.learner import LearnerOf, LossLog
 from rlcompose.loop.schedules import LinearSchedule
 from rlcompose.loop.steps import LearnFromBuffer, RunTimeStep, SampleOneStep, StartLearn
 from rlcompose.process.console import say
@@ -27,7 +30,10 @@ __all__ = [
     "GetExponentialDecayGaussNoise",
     "GetOrnsteinUhlenbeckNoise",
     "LearnFromBuffer",
+    "LearnerOf",
     "LinearSchedule",
+    "LossLog",
+    "NStepReplay",
     "Picks",
     "Rollout",
     "RunAlgorithm",

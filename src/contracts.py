@@ -1,4 +1,4 @@
-"""What worlds and learners agree on: the roles of pieces, action spaces, a world, and recorded episodes.
+"""What worlds and learners agree on: the roles of pieces on both sides, action spaces, a world, and recorded episodes.
 
 A state is an array for one world, and has one more leading axis for a batch of worlds. Observations, actions and
 rewards are sequences with an entry per agent, and each entry has that leading axis too.
@@ -8,35 +8,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rlcompose.errors import BadInput
 
-__all__ = [
-    "ActionSpace",
-    "Bounded",
-    "Choices",
-    "IsTerminal",
-    "Measure",
-    "NamedGenerators",
-    "Observe",
-    "Picks",
-    "Policy",
-    "Recording",
-    "Remembers",
-    "Reset",
-    "Reward",
-    "ScriptedPolicy",
-    "Stateful",
-    "Status",
-    "Transit",
-    "World",
-]
-
 Array: TypeAlias = NDArray[Any]
+Tensor: TypeAlias = Any
+Tensors: TypeAlias = Sequence[Tensor]
 State: TypeAlias = Array
 PerAgent: TypeAlias = Sequence[Array]
 Rng: TypeAlias = np.random.Generator
@@ -229,9 +210,15 @@ class World:
     """The states after each physics frame of one step, (..., frames, entities, 4), where a step has several."""
     isPure: bool = True
     """False where the transition goes on from a hidden state, not from the one passed in."""
+    stretchOf: Measure | None = None
+    """Numbers the separate piece of data that each episode came from. Episodes that share one count as one."""
+    maxWorlds: int | None = None
+    """The most worlds that an evaluation plays side by side, where each is costly, as with a process of its own."""
+    returnsLead: bool = False
+    """True where the returns, not the first measure, show how well the task is done."""
 
     def __post_init__(self) -> None:
-        taken = {"episode", "steps", "seconds", "matchup", *(f"{team}Return" for team in self.teams)}
+        taken = {"episode", "steps", "seconds", "matchup", "stretch", *(f"{team}Return" for team in self.teams)}
         if clashes := [*taken.intersection(self.measures), *{"learned"}.intersection(self.yardsticks)]:
             raise BadInput(f"a run logs {min(clashes)!r} itself; give your measure or yardstick another name")
 
@@ -244,3 +231,98 @@ class World:
     def observationSizes(self) -> list[int]:
         """How many numbers each agent observes."""
         return [np.shape(observation)[-1] for observation in self.observe(self.reset())]
+
+
+class Experience(NamedTuple):
+    """What one step of a batch of worlds leaves to learn from. One world is a batch of one here."""
+
+    observations: Sequence[Array]
+    """For each agent, (worlds, size); so are `actions` and `nextObservations`."""
+    actions: Sequence[Array]
+    rewards: Array
+    """(agents, worlds); so are `discounts` and `present`."""
+    nextObservations: Sequence[Array]
+    discounts: Array
+    """0 where the step is the agent's last and nothing follows it, else 1. A time limit keeps 1."""
+    present: Array
+    """False for an agent that had left before the step, and for all agents of a world that had ended."""
+
+
+class Architecture(Protocol):
+    """A network's shape and forward pass, in TensorFlow's operations. It holds no weights and draws no chance."""
+
+    def draw(self, rng: Rng, /) -> Sequence[Array]:
+        """Give first parameters, of any number and shapes."""
+
+    def __call__(self, parameters: Tensors, inputs: Tensor, /) -> Tensor:
+        """Map (rows, inputSize) to (rows, outputSize), each row on its own."""
+
+
+class Head(Protocol):
+    """Turns an actor's outputs, (rows, size), into actions, in TensorFlow's operations."""
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def noise(self) -> Literal["gumbel", "normal"] | None:
+        """The chance that `sample` is handed, a draw for each output."""
+
+    def mode(self, outputs: Tensor, /) -> Tensor:
+        """Give the actions without chance."""
+
+    def sample(self, outputs: Tensor, noise: Tensor, /) -> Tensor:
+        """Give actions that are differentiable in the outputs. It is not called where `noise` is None."""
+
+
+class Distribution(Head, Protocol):
+    """A head that can also judge actions, as learners by policy gradient or with masks need."""
+
+    def logProbability(self, outputs: Tensor, actions: Tensor, /) -> Tensor: ...
+
+    def entropy(self, outputs: Tensor, /) -> Tensor: ...
+
+    def mask(self, outputs: Tensor, legal: Tensor, /) -> Tensor:
+        """Give outputs under which only the legal actions are taken."""
+
+
+class Loss(Protocol):
+    """Give each row's cost from its value and its target. All three are (rows, 1)."""
+
+    def __call__(self, values: Tensor, targets: Tensor, /) -> Tensor: ...
+
+
+@runtime_checkable
+class Buffer(Stateful, Protocol):
+    """Takes the loop's steps. One that is sampled from also has `take(places)`, which gives a `MiniBatch`."""
+
+    def add(self, experience: Experience, /) -> None: ...
+
+    def finishEpisodes(self) -> None:
+        """Hear that all episodes of the batch have ended, so that the next step begins others."""
+
+    def __len__(self) -> int: ...
+
+
+class Learner(Stateful, Protocol):
+    """All that a run needs besides its world. Its state is everything that changes, but for its buffer and its log."""
+
+    @property
+    def buffer(self) -> Buffer: ...
+
+    @property
+    def log(self) -> Any:
+        """A `LossLog`."""
+
+    def getPolicies(self) -> Sequence[Any]:
+        """Give a copy of each agent's policy as it stands."""
+
+    def act(self, observations: PerAgent, runTime: int, /) -> PerAgent:
+        """Give each agent's action, with exploration."""
+
+    def learn(self, buffer: Any, runTime: int, /) -> object:
+        """Hear that a step is in the buffer."""
+
+    def beforeEpisode(self, numWorlds: int, /) -> object: ...
+
+    def afterEpisode(self, buffer: Any, runTime: int, /) -> object: ...

@@ -2,7 +2,7 @@
 
 import itertools
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -12,6 +12,7 @@ from rlcompose.conditions.training import Steps
 from rlcompose.contracts import World
 from rlcompose.errors import BadInput
 from rlcompose.run.checkpoint import statePath
+from rlcompose.state import unpackState
 from rlcompose.storage.files import PathLike, readArchive, readJson
 
 __all__ = ["NewcomerCondition", "readFounders"]
@@ -28,7 +29,7 @@ def readFounders(source: PathLike) -> list[dict[str, Any]]:
         raise BadInput(f"{checkpoint} is not from a run of trainNewcomer")
     if summary.exists() and saved["loop"]["episode"] != readJson(summary, "summary")["episodes"]:
         raise BadInput(f"{checkpoint} is from before its run's last batch; extend that run to a multiple of numWorlds")
-    return saved["script"]["navigators"]
+    return unpackState(saved["script"]["navigators"])
 
 
 class NewcomerCondition(NoiseCondition, ActorCriticCondition):
@@ -57,6 +58,7 @@ class NewcomerCondition(NoiseCondition, ActorCriticCondition):
     distilNoise: NonNegative = 0.5
     """How far from their own actions the founders' critics are also asked, as a share of half the action range."""
 
+    sharedMinibatch: ClassVar[bool] = True
     maxEpisode: int = 3000
     numWorlds: int = 50
     logEvery: int = 100

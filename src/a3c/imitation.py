@@ -6,7 +6,7 @@ from rlcompose.a3c.learner import Learner, Round
 from rlcompose.a3c.network import traceForward
 from rlcompose.a3c.policy import sortUsers
 from rlcompose.contracts import Recording, World
-from rlcompose.learning.network import asTensor
+from rlcompose.learning.dense import asTensor
 from rlcompose.loop.steps import byAgentAndWorld
 
 

@@ -12,13 +12,13 @@ from rlcompose.a3c.clusters import ONE_CLUSTER, Clusters
 from rlcompose.a3c.losses import Loss
 from rlcompose.a3c.network import RecurrentActorCritic, signatureOf, traceForward
 from rlcompose.a3c.policy import RecurrentPolicy
-from rlcompose.buffers.replay import Experience
 from rlcompose.buffers.rollouts import estimateAdvantages
-from rlcompose.contracts import Array
-from rlcompose.learning.network import Network, Optimizer, Tensor, asTensor, unflatten
+from rlcompose.contracts import Array, Experience, Tensor
+from rlcompose.learning.dense import asTensor
+from rlcompose.learning.network import Network, Optimizer, unflatten
 from rlcompose.learning.tracing import traceForQuickCalls
+from rlcompose.loop.learner import LossLog
 from rlcompose.state import getState, setState
-from rlcompose.storage.logs import LossLog
 
 
 class Round(NamedTuple):
@@ -60,7 +60,7 @@ class DiscountReturns:
 
 def buildNetworks(policy: RecurrentPolicy, optimizer: Optimizer) -> list[Network]:
     """Give a network for each cluster that starts from a policy's weights."""
-    return [Network(unflatten(flat, policy.model.shapes), optimizer) for flat in policy.weights]
+    return [Network(unflatten(flat, policy.model.shapes), optimizer, policy.model) for flat in policy.weights]
 
 
 class Learner:
@@ -89,7 +89,7 @@ class Learner:
             terms = []
 
             def lossOf(parameters: list[Tensor]) -> Tensor:
-                logits, values, _ = self.model(parameters, seen, memory)
+                logits, values, _ = network.apply(parameters, seen, memory)
                 for term in self.loss(logits, values, tf.cast(actions, tf.int32), returns):
                     terms.append(tf.reduce_sum(term * present))
                 return tf.add_n(terms)

@@ -5,7 +5,8 @@ from typing import Protocol
 
 import tensorflow as tf
 
-from rlcompose.learning.network import Tensor
+from rlcompose.contracts import Choices, Tensor
+from rlcompose.learning.heads import Softmax
 
 
 class Loss(Protocol):
@@ -16,8 +17,9 @@ class Loss(Protocol):
     ) -> tuple[Tensor, Tensor]: ...
 
 
-def _chosen(logPolicy: Tensor, actions: Tensor) -> Tensor:
-    return tf.reduce_sum(logPolicy * tf.one_hot(actions, tf.shape(logPolicy)[-1]), -1)
+def _judged(logits: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
+    head = Softmax(Choices(logits.shape[-1]))
+    return head.logProbability(logits, tf.one_hot(actions, head.size)), head.entropy(logits)
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,8 @@ class ActorCriticLoss:
     valueWeight: float = 0.25
 
     def __call__(self, logits: Tensor, values: Tensor, actions: Tensor, returns: Tensor) -> tuple[Tensor, Tensor]:
-        logPolicy, advantages = tf.nn.log_softmax(logits), returns - values
-        entropy = -tf.reduce_sum(tf.exp(logPolicy) * logPolicy, -1)
-        actor = -_chosen(logPolicy, actions) * tf.stop_gradient(advantages) - self.entropyWeight * entropy
+        (logProbability, entropy), advantages = _judged(logits, actions), returns - values
+        actor = -logProbability * tf.stop_gradient(advantages) - self.entropyWeight * entropy
         return actor, self.valueWeight * advantages**2
 
 
@@ -41,4 +42,4 @@ class ImitationLoss:
     valueWeight: float = 0.25
 
     def __call__(self, logits: Tensor, values: Tensor, actions: Tensor, returns: Tensor) -> tuple[Tensor, Tensor]:
-        return -_chosen(tf.nn.log_softmax(logits), actions), self.valueWeight * (returns - values) ** 2
+        return -_judged(logits, actions)[0], self.valueWeight * (returns - values) ** 2

@@ -8,11 +8,10 @@ from functools import cache
 import numpy as np
 import tensorflow as tf
 
-from rlcompose.contracts import Array
-from rlcompose.learning.network import Tensor, unflatten
+from rlcompose.contracts import Array, Tensor
+from rlcompose.learning.heads import Softmax
+from rlcompose.learning.network import unflatten
 from rlcompose.learning.tracing import traceForQuickCalls
-
-FORBIDDEN = -1e9
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class RecurrentActorCritic:
         )
         logits = tf.matmul(lstm.h, parameters[4]) + parameters[5]
         values = (tf.matmul(lstm.h, parameters[6]) + parameters[7])[..., 0]
-        logits = tf.where(observations[..., : self.numActions] < 0, FORBIDDEN, logits)
+        logits = tf.ensure_shape(Softmax.mask(logits, observations[..., : self.numActions] >= 0), logits.shape)
         return logits, values, tf.stack([lstm.cs, lstm.h], axis=1)
 
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import tensorflow as tf
 
-from rlcompose.learning.network import Network, Tensor
+from rlcompose.contracts import Tensor
+from rlcompose.learning.network import Network
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ import tensorflow as tf
 
 from rlcompose.a3c.clusters import ONE_CLUSTER, Clusters
 from rlcompose.a3c.network import RecurrentActorCritic, traceForward
-from rlcompose.contracts import Array, Picks, Rng
+from rlcompose.contracts import Array, Picks, Rng, Tensor
 from rlcompose.errors import BadInput, DamagedFile
-from rlcompose.learning.network import Tensor, asTensor, glorotParameters
+from rlcompose.learning.dense import asTensor, glorotParameters
 
 
 def sortUsers(clusters: Clusters, observations: Array) -> dict[int, Array]:

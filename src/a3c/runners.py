@@ -10,8 +10,7 @@ import numpy as np
 from rlcompose.a3c.learner import Learner, Round
 from rlcompose.a3c.policy import Player
 from rlcompose.buffers.rollouts import Rollout
-from rlcompose.contracts import Array, PerAgent, Rng, World
-from rlcompose.learning.network import Tensor
+from rlcompose.contracts import Array, PerAgent, Rng, Tensor, World
 from rlcompose.loop.episodes import Episodes, RunEpisode, buildEpisode
 from rlcompose.loop.steps import Step
 
@@ -36,7 +35,7 @@ class Worker:
         if len(rollout) >= self.roundSteps:
             self.afterEpisode(rollout)
 
-    catchUp = __call__
+    inTurn = __call__
 
     def afterEpisode(self, rollout: Rollout, runTime: Any = None) -> None:
         """Learn from the steps that are held, however few."""

@@ -1,49 +1,73 @@
-"""A replay whose rows span n steps."""
+"""Rows that span n steps, in front of any replay."""
 
 from collections import deque
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from rlcompose.buffers.replay import Experience, ReplayBuffer
+from rlcompose.buffers.miniBatch import Layout, MiniBatch
+from rlcompose.buffers.replay import ReplayBuffer
+from rlcompose.contracts import Array, Experience
 from rlcompose.errors import BadInput
 
 
-class NStepReplay(ReplayBuffer):
-    """For each action a row (s_t, a_t, Σ_{k<m} gamma^k·r_{t+k}, s_{t+m}), m = min(n, T − t), for one agent.
+class NStepReplay:
+    """For each step a row (s_t, a_t, Σ_{k<m} gamma^k·r_{t+k}, s_{t+m}), kept in a ring of some size or in any buffer.
 
-    A row's discount is gamma^m, or 0 where the episode ended within it. The action −1, for none, leaves no row.
-    Where a time limit can end an episode, give the loop `afterEpisode=NStepReplay.finishEpisodes`.
+    m is n, or less where the episode ends or an agent leaves. The row's discount is gamma^(m − 1), or 0 after a
+    terminal step: the trainer brings the last gamma, as it does for any row.
     """
 
-    def __init__(self, bufferSize: float, nStep: int, gamma: float) -> None:
-        super().__init__(bufferSize)
+    def __init__(self, bufferSize: Any, nStep: int, gamma: float) -> None:
         if nStep < 1:
             raise BadInput(f"nStep must be at least 1, not {nStep}")
+        self.buffer = ReplayBuffer(bufferSize) if np.isscalar(bufferSize) else bufferSize  # type: ignore[arg-type]
         self.nStep, self.gamma = nStep, gamma
         self._growing: deque[Experience] = deque()
 
+    def __len__(self) -> int:
+        return len(self.buffer)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.buffer[index]
+
+    def take(self, places: Array) -> MiniBatch:
+        return self.buffer.take(places).summedWith(self.gamma)
+
     def add(self, experience: Experience) -> None:
         """Lengthen the unfinished rows by a step, begin another, and store those that are complete."""
-        if len(experience.actions) != 1:
-            raise BadInput(f"an n-step replay serves one agent, not {len(experience.actions)}")
-        if self._growing and not np.array_equal(self._growing[-1].nextObservations[0], experience.observations[0]):
-            raise BadInput("an episode was cut short unseen; give the loop afterEpisode=NStepReplay.finishEpisodes")
-        self._growing = deque(self._lengthened(row, experience) for row in self._growing)
-        hasActed = experience.present & (experience.actions[0][:, 0] >= 0)
-        self._growing.append(experience._replace(discounts=self.gamma * experience.discounts, present=hasActed))
-        if not experience.discounts.any():
-            self.finishEpisodes()
-        elif len(self._growing) == self.nStep:
-            super().add(self._growing.popleft())
+        self._growing = deque([*(self._lengthened(row, experience) for row in self._growing), experience])
+        while self._growing and (len(self._growing) == self.nStep or not experience.discounts.any()):
+            self.buffer.add(self._growing.popleft())
 
     def _lengthened(self, row: Experience, step: Experience) -> Experience:
+        grows, factors = (row.present == step.present).all(axis=0), self.gamma * row.discounts
+        later = zip(step.nextObservations, row.nextObservations, strict=True)
         return row._replace(
-            rewards=row.rewards + row.discounts * step.rewards * step.present,
-            nextObservations=[np.where(step.present.T, step.nextObservations[0], row.nextObservations[0])],
-            discounts=row.discounts * np.where(step.present, self.gamma * step.discounts, 1),
+            rewards=row.rewards + grows * factors * step.rewards,
+            nextObservations=[np.where(grows[:, None], *pair) for pair in later],
+            discounts=np.where(grows, factors * step.discounts, row.discounts),
         )
 
     def finishEpisodes(self, runTime: int = 0) -> None:
         """Store the unfinished rows as they stand. After a time limit they still bootstrap."""
         while self._growing:
-            super().add(self._growing.popleft())
+            self.buffer.add(self._growing.popleft())
+        self.buffer.finishEpisodes()
+
+    def getState(self) -> dict[str, Any]:
+        return {"buffer": self.buffer.getState()}
+
+    def setState(self, state: dict[str, Any]) -> None:
+        self.buffer.setState(state["buffer"] if "buffer" in state else self._ofVersion1(state))
+
+    def _ofVersion1(self, state: dict[str, Any]) -> dict[str, Any]:
+        """Take the last gamma out of the discounts, where version 1 of the checkpoint has it."""
+        layout, rows = Layout(tuple(state["observationSizes"]), tuple(state["actionSizes"])), state["rows"]
+
+        def converted(block: Array) -> Array:
+            batch = MiniBatch(block, layout)
+            return batch.replace(discounts=[batch.discounts[0] / (self.gamma or 1)]).table
+
+        return state | {"rows": replace(rows, read=lambda start: map(converted, rows.read(start)))}

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rlcompose.buffers.replay import Experience
-from rlcompose.contracts import Array
+from rlcompose.contracts import Array, Experience
 
 
 class Rollout:
@@ -21,15 +20,22 @@ class Rollout:
         """Store one step of a batch of worlds."""
         self._steps.append(experience)
 
+    def finishEpisodes(self) -> None:
+        """Take no notice: the learner takes the steps."""
+
     def take(self) -> Experience:
-        """Give the steps, which must be of one batch, with time as a new first axis of every array, and forget them."""
+        """Give the steps, which must be of one batch, with time as a new first axis of every array, and forget them.
+
+        The discounts are masked where an agent was not present, so that `estimateAdvantages` knows the padding.
+        """
         steps, self._steps = self._steps, []
 
         def stacked(field: Any) -> Any:
             isListed = isinstance(field[0], list)
             return [np.stack(agent) for agent in zip(*field, strict=True)] if isListed else np.stack(field)
 
-        return Experience(*map(stacked, zip(*steps, strict=True)))
+        taken = Experience(*map(stacked, zip(*steps, strict=True)))
+        return taken._replace(discounts=np.ma.array(taken.discounts, mask=taken.present == 0))
 
     def getState(self) -> list[Any]:
         return [list(step) for step in self._steps]
@@ -43,8 +49,10 @@ def estimateAdvantages(rewards: Array, values: Array, discounts: Array, gamma: f
 
     `values` has one more step than `rewards`: that of the state after the last. `discounts` is 0 at a terminal step.
     Adding `values[:-1]` gives the value targets; with a `lambda_` of 1 those are the returns, summed backwards.
+    A step whose discount is masked is padding: it has no advantage, and passes none back.
     """
-    errors = rewards + gamma * discounts * values[1:] - values[:-1]
+    isPadding, discounts = np.ma.getmaskarray(discounts), np.ma.filled(discounts, 0)
+    errors = np.where(isPadding, 0, rewards + gamma * discounts * values[1:] - values[:-1])
     advantages, later = np.empty_like(errors), 0.0
     for time in reversed(range(len(errors))):
         later = advantages[time] = errors[time] + gamma * lambda_ * discounts[time] * later

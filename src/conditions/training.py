@@ -1,12 +1,11 @@
 """The keys that training scripts share. A script's own condition adds its world's keys and may move defaults."""
 
 import itertools
-from collections.abc import Sequence
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, Field, model_validator
 
-from rlcompose.buffers.replay import Layout
+from rlcompose.buffers.miniBatch import Layout
 from rlcompose.conditions.base import (
     BOOKKEEPING,
     INPUT_FILE,
@@ -59,13 +58,17 @@ class RunCondition(Condition):
     checkpointSeconds: Annotated[NonNegative, BOOKKEEPING] = 60
     """The most work that a kill can lose."""
     keepReplay: Switch = False
-    """Keep the replay when the run ends, so that extending the run is exact."""
+    """Keep the replay on disk when the run ends, so that extending the run equals one longer run."""
     pictures: Switch = True
     """End with learningCurve.png and demo.gif."""
     tensorboard: Switch = False
     """Also log the metrics for TensorBoard."""
     threads: Annotated[int, Field(ge=0, le=1024), BOOKKEEPING] = 0
     """Threads that learn; 0 for one on each available core. Results do not depend on it."""
+
+    def replayBytes(self, world: World) -> int:
+        """Estimate the bytes of the replay at the run's end, in memory and on disk."""
+        return 0
 
     def memoryNeeded(self, world: World) -> int:
         """Estimate the bytes that the run needs besides its libraries."""
@@ -77,6 +80,10 @@ class RunCondition(Condition):
     def forPoliciesOf(self, trained: Self) -> Self:
         """Fit these settings to policies that were trained under others, or refuse them. `evaluate` calls it."""
         return self
+
+
+def _rowWidth(world: World) -> int:
+    return Layout(tuple(world.observationSizes), tuple(len(space.low) for space in world.actionSpaces)).width
 
 
 class ActorCriticCondition(RunCondition):
@@ -108,6 +115,7 @@ class ActorCriticCondition(RunCondition):
     """TD3: the bound on that noise, in the same unit."""
     actorDelay: Count = 1
     """TD3: rounds for each update of the actor and the targets."""
+    keepReplay: bool = True
     compile: Switch = True
     """Trace each round into one graph. False runs the learner's pieces eagerly, for a debugger."""
 
@@ -123,15 +131,25 @@ class ActorCriticCondition(RunCondition):
         """Give the step from which the run learns."""
         return self.minibatchSize * maxTimeStep if self.learningStart is None else self.learningStart
 
+    def replayRows(self, world: World) -> int:
+        """Give the most steps that this run can put in its replay."""
+        return min(self.bufferSize, self.maxEpisode * world.maxTimeStep)
+
+    def replayBytes(self, world: World) -> int:
+        return 4 * self.replayRows(world) * _rowWidth(world)
+
     def memoryNeeded(self, world: World) -> int:
-        width = Layout(tuple(world.observationSizes), tuple(len(space.low) for space in world.actionSpaces)).width
+        width, numWorlds = _rowWidth(world), min(self.numWorlds, self.maxEpisode)
         widths = [width // 2, *self.layerWidth]
         numWeights = sum(inputs * outputs for inputs, outputs in itertools.pairwise(widths))
         learner = len(world.actionSpaces) * (8 * numWeights + 2 * self.minibatchSize * sum(widths))
-        return 4 * (self.bufferSize * width + learner + 2 * self.numWorlds * world.maxTimeStep * width)
+        return 4 * (self.replayRows(world) * width + learner + 2 * numWorlds * world.maxTimeStep * width)
 
     def checkAgainst(self, world: World) -> None:
-        what, remedy = f"a run that replays {self.bufferSize:,} steps", "lower bufferSize, layerWidth or numWorlds"
+        what, remedy = (
+            f"a run that replays {self.replayRows(world):,} steps",
+            "lower bufferSize, layerWidth or numWorlds",
+        )
         checkFitsInMemory(self.memoryNeeded(world), what, remedy)
         if self.maxEpisode * world.maxTimeStep <= (first := self.firstLearningStep(world.maxTimeStep)):
             say(f"warning: learning starts at step {first:,}, and maxEpisode={self.maxEpisode} ends before that")
@@ -159,9 +177,10 @@ class MADDPGCondition(ActorCriticCondition):
             raise ValueError(f"localCritic and shareWeights would do nothing for {self.frozenTeam}, the frozen team")
         return self
 
-    def frozenAgents(self, world: World) -> Sequence[int]:
-        """List the agents that do not learn."""
-        return world.teams[self.frozenTeam] if self.frozenTeam else ()
+    def loadFrozen(self, world: World) -> dict[int, Any]:
+        """Give the policy of each agent that does not learn."""
+        policies = loadPolicies(self.frozenPolicies) if self.frozenPolicies else []
+        return {agent: policies[agent] for agent in world.teams[self.frozenTeam]} if self.frozenTeam else {}
 
     def checkAgainst(self, world: World) -> None:
         named = {"localCritic": self.localCritic, "shareWeights": self.shareWeights, "frozenTeam": [self.frozenTeam]}

@@ -1,1 +1,6 @@
-"""DDPG in two wirings, `separate` and `joint`, over the networks and updates that MADDPG uses."""
+"""DDPG in two wirings, `separate` and `joint`, over the networks and updates that MADDPG uses. Loads TensorFlow."""
+
+from rlcompose.ddpg.models import buildModels
+from rlcompose.learning.acting import buildExploration
+
+__all__ = ["buildExploration", "buildModels"]

@@ -1,19 +1,20 @@
 """DDPG (Lillicrap et al., 2016) with one model that holds actor and critic. Loads TensorFlow."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
 
-from rlcompose.buffers.replay import MiniBatch, asMiniBatch
-from rlcompose.contracts import Array, Rng
-from rlcompose.ddpg.common import TrainOnMiniBatches, actByPolicyTarget, actByPolicyTrain, boundsOf, reportTo
-from rlcompose.learning import UpdateParameters, resetTargetParamToTrainParam
-from rlcompose.learning.models import Actor, ActorCritic, Critic, bellmanTarget, layerShapes
-from rlcompose.learning.network import Network, Tensor, glorotParameters
+from rlcompose.buffers.miniBatch import asMiniBatch
+from rlcompose.contracts import Array, Loss, Rng, Tensor
+from rlcompose.ddpg.models import TrainOnMiniBatches, actByPolicyTarget, actByPolicyTrain, boundsOf, reportTo
+from rlcompose.learning import Dense, UpdateParameters, resetTargetParamToTrainParam, squaredError, updates
+from rlcompose.learning.handed import handOut, offer
+from rlcompose.learning.models import Actor, ActorCritic, Critic
+from rlcompose.learning.network import Network
 from rlcompose.learning.views import SeeAgents
-from rlcompose.loop.keywords import offeringKeywords
 from rlcompose.storage.logs import Writer
 
 __all__ = [
@@ -57,17 +58,17 @@ class BuildDDPGModels:
     rng: Rng = field(default_factory=np.random.default_rng)
 
     def __call__(self, layersWidths: Sequence[int]) -> tuple[Writer, ActorCritic]:
-        actorNetwork = self._network(layerShapes(self.numStateSpace, layersWidths, self.actionDim), 0)
+        actorNetwork = self._network((self.numStateSpace, *layersWidths, self.actionDim), 0)
         actor = Actor(actorNetwork, boundsOf(self.actionDim, self.actionRange, self.centre), self.rng)
-        shapes = layerShapes(self.numStateSpace + self.actionDim, layersWidths, 1)
-        critic = Critic([self._network(shapes, 1 + twin) for twin in range(self.numCritics)])
+        sizes = (self.numStateSpace + self.actionDim, *layersWidths, 1)
+        critic = Critic([self._network(sizes, 1 + twin) for twin in range(self.numCritics)])
         return Writer(), ActorCritic(0, actor, critic, SeeAgents([0]))
 
-    def _network(self, shapes: Sequence[tuple[int, int]], index: int) -> Network:
+    def _network(self, sizes: tuple[int, ...], index: int) -> Network:
         if self.weightInitializerList is None:
-            return Network(glorotParameters(shapes, self.rng))
+            return Network(Dense(sizes).draw(self.rng))
         kernels, biases = self.weightInitializerList[2:] if index else self.weightInitializerList[:2]
-        tensors = [tensor for shape in shapes for tensor in ((kernels, shape), (biases, shape[1:]))]
+        tensors = [tensor for shape in itertools.pairwise(sizes) for tensor in ((kernels, shape), (biases, shape[1:]))]
         return Network([_draw(draw, shape, (index, place), self.rng) for place, (draw, shape) in enumerate(tensors)])
 
 
@@ -85,13 +86,16 @@ class TrainCriticBySASR:
     gamma: float
     writer: Writer | None
     actByPolicyTarget: Callable[[ActorCritic, Any], Tensor] = field(default=actByPolicyTarget, kw_only=True)
+    loss: Loss = field(default=squaredError, kw_only=True)
 
     def __call__(
-        self, model: ActorCritic, states: Any, actions: Any, nextStates: Any, rewards: Any, *, discounts: Any = None
+        self, model: ActorCritic, states: Any, actions: Any, nextStates: Any, rewards: Any, **columns: Any
     ) -> tuple[Tensor, ActorCritic]:
-        nextValues = model.critic.targetValue([nextStates], [self.actByPolicyTarget(model, nextStates)])
-        targets, report = bellmanTarget(rewards, self.gamma, nextValues, discounts), reportTo(self.writer, "criticLoss")
-        return model.critic.fit([states], [actions], targets, learningRate=self.learningRate, report=report), model
+        step: dict[str, Any] = {"clipNorm": None, "loss": self.loss, "report": reportTo(self.writer, "criticLoss")}
+        train = updates.TrainCriticBySASR(self.actByPolicyTarget, self.learningRate, self.gamma, **step)
+        known = {name: [column] for name, column in columns.items() if name in ("discounts", "weights")}
+        known |= {"present": [None], "nextActions": [self.actByPolicyTarget(model, nextStates)]}
+        return train(0, [model], [states], [actions], [nextStates], [rewards], **known), model
 
 
 @dataclass(frozen=True)
@@ -102,8 +106,9 @@ class TrainCritic:
     trainCriticBySASR: Callable[..., tuple[Tensor, ActorCritic]]
 
     def __call__(self, model: ActorCritic, miniBatch: Any) -> tuple[Tensor, ActorCritic]:
-        batch, train = asMiniBatch(miniBatch), offeringKeywords(self.trainCriticBySASR)
-        return train(model, *self.reshapeBatchToGetSASR(batch), discounts=batch.discounts[0])
+        batch, train = handOut(miniBatch), self.trainCriticBySASR
+        keywords = {name: entries[0] for name, entries in offer(train, batch, ["discounts"]).items()}
+        return train(model, *self.reshapeBatchToGetSASR(batch), **keywords)
 
 
 @dataclass(frozen=True)
@@ -115,7 +120,8 @@ class TrainActorFromState:
 
     def __call__(self, model: ActorCritic, states: Any) -> tuple[Tensor, ActorCritic]:
         report = reportTo(self.writer, "actorLoss")
-        return model.improveActor([states], [None], learningRate=self.learningRate, report=report), model
+        train = updates.TrainActorFromSA(self.learningRate, clipNorm=None, outputPenalty=0, report=report)
+        return train(0, model, [states], [None], present=[None]), model
 
 
 @dataclass(frozen=True)
@@ -141,12 +147,7 @@ class TrainDDPGModels(TrainOnMiniBatches):
         *,
         compile: bool = True,
     ) -> None:
-        def learn(miniBatch: MiniBatch) -> None:
-            trainCritic(model, miniBatch)
-            trainActor(model, miniBatch)
-            updateParameters(model)
-
-        super().__init__(learn, model.actor, model.critic, compile)
+        super().__init__(updateParameters, trainActor, trainCritic, [model], compile)
         self.model = model
 
     def getTrainedModels(self) -> ActorCritic:

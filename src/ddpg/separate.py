@@ -7,12 +7,22 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from rlcompose.buffers.replay import MiniBatch, asMiniBatch
-from rlcompose.contracts import Rng
-from rlcompose.ddpg.common import TrainOnMiniBatches, actByPolicyTarget, actByPolicyTrain, boundsOf, reportTo
+from rlcompose.buffers.miniBatch import asMiniBatch
+from rlcompose.contracts import Loss, Rng, Tensor, Tensors
+from rlcompose.ddpg.models import (
+    TrainOnMiniBatches,
+    actByPolicyTarget,
+    actByPolicyTrain,
+    boundsOf,
+    joiningLate,
+    reportTo,
+)
 from rlcompose.learning import UpdateParameters, resetTargetParamToTrainParam
-from rlcompose.learning.models import Actor, Critic, Tensors, asColumn, bellmanTarget, layerShapes
-from rlcompose.learning.network import Network, Tensor, asTensor, glorotParameters
+from rlcompose.learning.architectures import denseLayers, drawNetwork
+from rlcompose.learning.dense import asTensor
+from rlcompose.learning.handed import handOut
+from rlcompose.learning.models import Actor, Critic
+from rlcompose.learning.updates import asColumn, bellmanTarget, fitCritic, meanOver, ownOf, squaredError
 from rlcompose.storage.logs import Writer
 
 __all__ = [
@@ -45,7 +55,7 @@ class BuildActorModel:
     rng: Rng = field(default_factory=np.random.default_rng)
 
     def __call__(self, layersWidths: Sequence[int]) -> tuple[Writer, Actor]:
-        network = Network(glorotParameters(layerShapes(self.numStateSpace, layersWidths, self.actionDim), self.rng))
+        network = drawNetwork(denseLayers(layersWidths), self.numStateSpace, self.actionDim, self.rng)
         return Writer(), Actor(network, boundsOf(self.actionDim, self.actionRange, self.centre), self.rng)
 
 
@@ -60,9 +70,8 @@ class BuildCriticModel:
     rng: Rng = field(default_factory=np.random.default_rng)
 
     def __call__(self, layersWidths: Sequence[int]) -> tuple[Writer, Critic]:
-        shapes, joinAt = layerShapes(self.numStateSpace, layersWidths, 1), max(len(layersWidths) - 1, 0)
-        shapes[joinAt] = (shapes[joinAt][0] + self.actionDim, shapes[joinAt][1])
-        return Writer(), Critic([Network(glorotParameters(shapes, self.rng)) for _ in range(self.numCritics)], joinAt)
+        make, inputSize = joiningLate(layersWidths, self.actionDim), self.numStateSpace + self.actionDim
+        return Writer(), Critic([drawNetwork(make, inputSize, 1, self.rng) for _ in range(self.numCritics)])
 
 
 def evaluateCriticTarget(model: Critic, states: Any, actions: Any) -> Tensor:
@@ -86,12 +95,18 @@ class TrainCriticBySASRQ:
     learningRate: float
     gamma: float
     writer: Writer | None
+    loss: Loss = field(default=squaredError, kw_only=True)
 
     def __call__(
         self, criticModel: Critic, states: Any, actions: Any, rewards: Any, targetQ: Any
     ) -> tuple[Tensor, Critic]:
-        targets, report = bellmanTarget(rewards, self.gamma, targetQ), reportTo(self.writer, "criticLoss")
-        return criticModel.fit([states], [actions], targets, learningRate=self.learningRate, report=report), criticModel
+        targets, weights = bellmanTarget(rewards, self.gamma, targetQ), ownOf(0, "weights", None, states, rewards)
+
+        def costOf(values: Tensor) -> Tensor:
+            return meanOver(self.loss(values, targets), None, weights)
+
+        step: dict[str, Any] = {"learningRate": self.learningRate, "report": reportTo(self.writer, "criticLoss")}
+        return fitCritic(criticModel, [states], [actions], costOf, **step), criticModel
 
 
 @dataclass(frozen=True)
@@ -103,7 +118,7 @@ class TrainCritic:
     trainCriticBySASRQ: Callable[..., tuple[Tensor, Critic]]
 
     def __call__(self, actorModel: Actor, criticModel: Critic, miniBatch: Any) -> tuple[Tensor, Critic]:
-        batch = asMiniBatch(miniBatch)
+        batch = handOut(miniBatch)
         nextStates = batch.nextObservations[0]
         nextValues = self.evaluateCriticTarget(criticModel, nextStates, self.actByPolicyTarget(actorModel, nextStates))
         targetQ = asColumn(nextValues) * batch.discounts[0]
@@ -162,11 +177,5 @@ class TrainDDPGModels(TrainOnMiniBatches):
         *,
         compile: bool = True,
     ) -> None:
-        def learn(miniBatch: MiniBatch) -> None:
-            trainCritic(actorModel, criticModel, miniBatch)
-            trainActor(actorModel, criticModel, miniBatch)
-            updateParameters(criticModel)
-            updateParameters(actorModel)
-
-        super().__init__(learn, actorModel, criticModel, compile)
+        super().__init__(updateParameters, trainActor, trainCritic, [actorModel, criticModel], compile)
         self.actorModel, self.criticModel = actorModel, criticModel

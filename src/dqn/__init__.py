@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from rlcompose.buffers.nStep import NStepReplay
 from rlcompose.dqn.acting import ActEpsilonGreedy, pickBest
-from rlcompose.dqn.policy import GraphDesign, GraphPolicy
+from rlcompose.dqn.design import GraphDesign
+from rlcompose.dqn.policy import GraphPolicy
 
 if TYPE_CHECKING:
     from rlcompose.dqn.graphNetworks import GraphQ

@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeAlias
 
 import tensorflow as tf
 
-from rlcompose.dqn.policy import NUM_SHARES, GraphDesign
-from rlcompose.learning.network import Tensor
+from rlcompose.contracts import Tensor
+from rlcompose.dqn.design import NUM_SHARES, GraphDesign
 
 SMALLEST_DIVISOR = 4.0
 """Sums over neighbours are divided by a graph's edges per node, or by this if it is more, so that none blows up."""

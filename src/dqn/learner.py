@@ -1,17 +1,21 @@
 """The DQN update (Mnih et al., 2015) with masked actions, for any Q-function."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import cache, lru_cache, partial
 from typing import Any, Protocol
 
 import numpy as np
 import tensorflow as tf
 
-from rlcompose.buffers.replay import MiniBatch, asMiniBatch
-from rlcompose.contracts import Array
-from rlcompose.learning.network import Network, Tensor, asTensor, clipAllByNorm
+from rlcompose.buffers.miniBatch import MiniBatch
+from rlcompose.contracts import Array, Loss, Picks, Tensor
+from rlcompose.errors import BadInput
+from rlcompose.learning.dense import asTensor
+from rlcompose.learning.export import exportPolicy
+from rlcompose.learning.network import Network, clipAllByNorm
 from rlcompose.learning.rounds import RunRounds
+from rlcompose.learning.updates import meanOver, ownOf, squaredError
 
 
 class QFunction(Protocol):
@@ -38,12 +42,31 @@ def scoreWith(qFunction: QFunction, parameters: Sequence[Array], observations: A
     return (values, legal) if np.ndim(observations) > 1 else (values[0], legal[0])
 
 
+class Greedy:
+    """The head of a Q-function: the first legal action of the largest value, or −1 where none is legal."""
+
+    size, noise = 1, None
+
+    def mode(self, outputs: tuple[Tensor, Tensor]) -> Tensor:
+        values, legal = outputs
+        best = tf.argmax(tf.where(legal, values, -np.inf), axis=1)
+        return tf.where(tf.reduce_any(legal, axis=1), best, -1)[:, None]
+
+    def sample(self, outputs: tuple[Tensor, Tensor], noise: Tensor) -> Tensor:
+        return self.mode(outputs)
+
+
 class QModel:
     """A Q-function with its trained parameters, their target and the optimiser's state."""
 
     def __init__(self, qFunction: QFunction, parameters: Sequence[Array]) -> None:
-        self.qFunction, self.network = qFunction, Network(parameters)
+        self.qFunction, self.network = qFunction, Network(parameters, architecture=qFunction)
         self.networks = [self.network]
+        self._export = cache(lambda size: exportPolicy(qFunction, Greedy(), self.network.arrays(), size, Picks()))
+
+    def policy(self, observationSize: int) -> Any:
+        """Give a copy of the greedy policy, which is stored and opened without the Q-function's code."""
+        return self._export(observationSize)(self.network.arrays())
 
     def score(self, observations: Array) -> tuple[Array, Array]:
         """Give the trained network's (values, legal)."""
@@ -64,22 +87,32 @@ def maskedTarget(rewards: Tensor, discounts: Tensor, nextValues: Tensor, nextLeg
 
 @dataclass(frozen=True)
 class TrainQ:
-    """Step down the squared error between Q(s, a) and the target. Gamma comes with the rows' discounts."""
+    """Step down the loss between Q(s, a) and r + gamma·discount·max Q_target(s′), over the rows that have an action.
+
+    Without a `gamma` of its own it takes the one that an `NStepReplay` summed the rows with.
+    """
 
     learningRate: float
     clipNorm: float | None = None
     getTarget: Callable[[Tensor, Tensor, Tensor, Tensor], Tensor] = maskedTarget
+    gamma: float | None = field(default=None, kw_only=True)
+    loss: Loss = field(default=squaredError, kw_only=True)
 
     def __call__(self, model: QModel, batch: MiniBatch) -> Tensor:
-        scoresNext = model.qFunction(model.network.targetParameters(), asTensor(batch.nextObservations[0]))
-        targets = self.getTarget(batch.rewards[0][:, 0], batch.discounts[0][:, 0], *scoresNext)
-        actions = tf.cast(batch.actions[0][:, 0], tf.int32)
+        if len(gammas := {self.gamma, batch.layout.gamma} - {None}) != 1:
+            raise BadInput("TrainQ needs one gamma: its own, as gamma=..., or that of an NStepReplay")
+        network, actions = model.network, tf.cast(batch.actions[0][:, 0], tf.int32)
+        scoresNext = network.apply(network.targetParameters(), batch.nextObservations[0])
+        targets = self.getTarget(batch.rewards[0][:, 0], gammas.pop() * batch.discounts[0][:, 0], *scoresNext)
 
         def lossOf(parameters: list[Tensor]) -> Tensor:
-            values = model.qFunction(parameters, asTensor(batch.observations[0]))[0]
-            return tf.reduce_mean(tf.square(tf.gather(values, actions, batch_dims=1) - targets))
+            values = tf.gather(
+                network.apply(parameters, batch.observations[0])[0], tf.maximum(actions, 0), batch_dims=1
+            )
+            costs = self.loss(values[:, None], targets[:, None])
+            return meanOver(costs, actions >= 0, ownOf(0, "weights", batch.weights))
 
-        return model.network.descend(lossOf, self.learningRate, self.clipNorm, clip=clipAllByNorm)
+        return network.descend(lossOf, self.learningRate, self.clipNorm, clip=clipAllByNorm)
 
 
 class TrainDQN:
@@ -93,13 +126,12 @@ class TrainDQN:
         *,
         compile: bool = True,
     ) -> None:
-        def learn(batches: list[MiniBatch]) -> None:
-            trainQ(model, batches[0])
+        def learn(step: Callable[..., None], batch: MiniBatch) -> None:
+            step((0, "q"), batch, partial(trainQ, model))
             updateParameters(model)
 
-        self.runRounds = RunRounds(learn, {(0, "q"): model.network}, compile, allowXla=False)
+        self.runRounds = RunRounds(learn, {(0, "q"): model.network}, [model], compile, allowXla=False)
         self.log = self.runRounds.log
 
     def __call__(self, miniBatch: MiniBatch) -> None:
-        if len(miniBatch):  # an n-step replay stays empty for its first steps
-            self.runRounds([[asMiniBatch(miniBatch)]])
+        self.runRounds([[miniBatch]])

@@ -1,8 +1,11 @@
-"""What the actor–critic algorithms share. Importing this loads TensorFlow."""
+"""What the learners share. Importing this loads TensorFlow."""
 
-from rlcompose.learning.models import Actor, ActorCritic, Critic, bellmanTarget
+from rlcompose.learning.dense import Dense
+from rlcompose.learning.heads import Softmax, Tanh
+from rlcompose.learning.models import Actor, ActorCritic, Critic
 from rlcompose.learning.network import Network
 from rlcompose.learning.targets import UpdateParameters, resetTargetParamToTrainParam
+from rlcompose.learning.updates import bellmanTarget, meanOver, squaredError
 from rlcompose.learning.variants import DelayActor, SmoothTargetAction
 from rlcompose.learning.views import SeeAgents, SeeNeighbours
 
@@ -11,11 +14,16 @@ __all__ = [
     "ActorCritic",
     "Critic",
     "DelayActor",
+    "Dense",
     "Network",
     "SeeAgents",
     "SeeNeighbours",
     "SmoothTargetAction",
+    "Softmax",
+    "Tanh",
     "UpdateParameters",
     "bellmanTarget",
+    "meanOver",
     "resetTargetParamToTrainParam",
+    "squaredError",
 ]

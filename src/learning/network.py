@@ -4,58 +4,15 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 import tensorflow as tf
 
-from rlcompose.contracts import Array, Rng
+from rlcompose.contracts import Array, Tensor, Tensors
 from rlcompose.errors import BadInput, requireFinite
-from rlcompose.loop.policy import Operations
-
-Tensor: TypeAlias = Any
-
-THIN_INPUTS = 4
-
-
-def _harden(weights: Tensor) -> Tensor:
-    """Give the one-hot of the largest weight, with the weights' own gradient (straight through)."""
-    return tf.one_hot(tf.argmax(weights, -1), weights.shape[-1]) + (weights - tf.stop_gradient(weights))
-
-
-@tf.custom_gradient
-def _thinDense(inputs: Tensor, kernel: Tensor, bias: Tensor) -> tuple[Tensor, Callable[[Tensor], Any]]:
-    """Write the product out term by term. XLA fuses that into one loop, and spares a library call that costs more."""
-
-    def gradients(upstream: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        toInputs, toKernel = (
-            tf.matmul(upstream, kernel, transpose_b=True),
-            tf.matmul(inputs, upstream, transpose_a=True),
-        )
-        return toInputs, toKernel, tf.reduce_sum(upstream, 0)
-
-    return sum((inputs[:, index, None] * kernel[index] for index in range(kernel.shape[0])), bias), gradients
-
-
-def _dense(inputs: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
-    if inputs.shape[1] == kernel.shape[0] <= THIN_INPUTS:
-        return _thinDense(inputs, kernel, bias)
-    return tf.nn.bias_add(tf.matmul(inputs, kernel), bias)
-
-
-TENSORFLOW = Operations(
-    dense=_dense,
-    relu=tf.nn.relu,
-    tanh=tf.tanh,
-    softmax=tf.nn.softmax,
-    harden=_harden,
-    join=lambda parts: parts[0] if len(parts) == 1 else tf.concat(parts, axis=-1),
-)
-
-
-def asTensor(values: Any) -> Tensor:
-    """Make a float32 tensor of an array, a list or a tensor."""
-    return tf.cast(values, tf.float32) if tf.is_tensor(values) else tf.constant(np.asarray(values, np.float32))
+from rlcompose.learning.dense import Dense, asTensor
+from rlcompose.learning.ranks import checkingRanks, trusted
 
 
 def flatten(parts: Sequence[Tensor]) -> Tensor:
@@ -70,13 +27,6 @@ def unflatten(flat: Tensor, shapes: Sequence[tuple[int, ...]]) -> list[Tensor]:
         edges = itertools.pairwise(itertools.accumulate(sizes, initial=0))
         return [flat[start:stop].reshape(shape) for shape, (start, stop) in zip(shapes, edges, strict=True)]
     return list(map(tf.reshape, tf.split(flat, sizes), shapes))
-
-
-def glorotParameters(shapes: Sequence[tuple[int, ...]], rng: Rng) -> list[Array]:
-    """Draw Glorot-uniform kernels, each followed by a zero bias."""
-    return [
-        part for shape in shapes for part in (rng.uniform(-1, 1, shape) * (6 / sum(shape)) ** 0.5, np.zeros(shape[1]))
-    ]
 
 
 def clipEachByNorm(gradients: Sequence[Tensor], clipNorm: float) -> list[Tensor]:
@@ -126,12 +76,14 @@ class Adam:
 
 
 class Network:
-    """Parameters that learn, of any shapes. `parameters()` and `targetParameters()` give them in their order."""
+    """Parameters that learn, of any shapes, and the architecture that applies them: `Dense`, unless one is given."""
 
     _VARIABLES = ("weights", "target", "firstMoment", "secondMoment", "numSteps", "numTargetCalls", "loss")
 
-    def __init__(self, parameters: Sequence[Array], optimizer: Optimizer | None = None) -> None:
-        self.optimizer = optimizer or Adam()
+    def __init__(
+        self, parameters: Sequence[Array], optimizer: Optimizer | None = None, architecture: Any = None
+    ) -> None:
+        self.optimizer, self.architecture = optimizer or Adam(), architecture or Dense()
         self.shapes = [np.shape(parameter) for parameter in parameters]
         flat = np.concatenate([np.ravel(parameter) for parameter in parameters], dtype=np.float32)
         self.size = len(flat)
@@ -140,8 +92,14 @@ class Network:
         self.secondMoment = tf.Variable(np.full_like(flat, self.optimizer.initialSecondMoment))
         self.numSteps, self.numTargetCalls = tf.Variable(0, dtype=tf.int64), tf.Variable(0, dtype=tf.int64)
         self.loss = tf.Variable(0.0)
+        self.numDescents = 0
         self._arrays: list[Array] | None = None
         self._report: Callable[[float], None] | None = None
+
+    def apply(self, parameters: Tensors, *inputs: Any) -> Any:
+        """Run the architecture under some parameters, such as `parameters()` or `targetParameters()`."""
+        with trusted():
+            return self.architecture(parameters, *map(asTensor, inputs))
 
     def parameters(self) -> list[Tensor]:
         return unflatten(self.weights, self.shapes)
@@ -174,7 +132,8 @@ class Network:
         The gradient is taken `at` a worker's copy of the flat weights, if there is one.
         """
         parameters = self.parameters() if at is None else unflatten(asTensor(at), self.shapes)
-        with tf.GradientTape(watch_accessed_variables=False) as tape:
+        self.numDescents += 1
+        with tf.GradientTape(watch_accessed_variables=False) as tape, checkingRanks(self.numDescents == 1):
             tape.watch(parameters)
             loss = lossOf(parameters)
         if loss.shape.rank:
@@ -189,25 +148,25 @@ class Network:
         self.loss.assign(loss)
         self._report = report
         if tf.executing_eagerly():
-            self.changed([loss])
+            self.changed([(loss, 1)])
         return loss
 
     def changed(self, losses: Any = ()) -> None:
-        """Note, outside any graph, that the weights have moved: drop the NumPy copy and report the losses."""
+        """Note, outside any graph, that the weights have moved: drop the NumPy copy, report each (loss, 1)."""
         self._arrays = None
         if self._report:
-            for loss in losses:
+            for loss in (loss for loss, isTaken in losses if isTaken):
                 self._report(float(loss))
 
     def getState(self) -> dict[str, Any]:
         values = {name: np.asarray(getattr(self, name).numpy()) for name in self._VARIABLES}
         for variable in values.values():
             requireFinite(variable, "a network's weights are")
-        return {"shapes": self.shapes, **values}
+        return {"shapes": list(map(list, self.shapes)), **values}
 
     def setState(self, state: dict[str, Any]) -> None:
         if (shapes := [tuple(shape) for shape in state["shapes"]]) != self.shapes:
-            raise BadInput(f"the saved network has layers {shapes[::2]}, and this one has {self.shapes[::2]}")
+            raise BadInput(f"the saved network has parameters of shapes {shapes}, and this one of {self.shapes}")
         for name in self._VARIABLES:
             getattr(self, name).assign(state[name])
         self.changed()

@@ -1,99 +1,135 @@
 """Running a learner's pieces as one graph."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from rlcompose.buffers.replay import Experience, Layout, MiniBatch
-from rlcompose.contracts import Array
+from rlcompose.buffers.miniBatch import Layout, MiniBatch, asMiniBatch
+from rlcompose.contracts import Array, Stateful, Tensor
 from rlcompose.errors import BadInput
-from rlcompose.learning.network import Network, Tensor
+from rlcompose.learning.handed import handOut
+from rlcompose.learning.network import Network
+from rlcompose.learning.ranks import checkingRanks
 from rlcompose.learning.tracing import traceForQuickCalls
-from rlcompose.storage.logs import LossLog
+from rlcompose.loop.learner import LossLog
 
 XLA_BELOW = 4_000_000
 """Rows × parameters under which the cost of a call outweighs the arithmetic, so that XLA is the faster."""
 ROUNDS_IN_A_CALL = (16, 4, 1)
 """Under XLA. Each number is compiled once."""
 
-
-def _unpacked(table: Tensor, layout: Layout) -> MiniBatch:
-    """Cut all fields in one operation, outside any `tf.cond` that a piece may open."""
-    batch = MiniBatch(table, layout)
-    widths = [columns.stop - columns.start for where in layout.columns.values() for columns in where]
-    parts = iter(tf.split(table, widths, axis=1))
-    for name in Experience._fields:
-        setattr(batch, name, [next(parts) for _ in layout.columns[name]])
-    return batch
+_IF_IGNORED = {
+    "discounts": "a step is terminal or a row spans several",
+    "present": "an agent had left its world",
+    "weights": "the sampler weights its rows",
+}
 
 
 class RunRounds:
-    """Trace `learn(miniBatches)` once and run it for each round; then log the losses and refresh the NumPy actors.
+    """Trace `learn(step, *miniBatches)` once and run it for each round; then log the losses and refresh the actors.
 
-    `networks` names every network that learns, by (agent, kind). With `compile=False` all stays eager. A learner whose
-    shapes depend on its data, which XLA cannot compile, sets `allowXla=False`.
+    `networks` names every network that learns, by (agent, kind). `step(name, miniBatch, train)` runs that network's
+    trainer on a minibatch. With `compile=False` all stays eager. A learner whose shapes depend on its data, which XLA
+    cannot compile, sets `allowXla=False`.
     """
 
     def __init__(
         self,
-        learn: Callable[[list[MiniBatch]], Any],
+        learn: Callable[..., Any],
         networks: Mapping[tuple[int, str], Network],
+        models: Sequence[Stateful],
         compile: bool = True,
         allowXla: bool = True,
     ) -> None:
-        self._allowXla = compile and allowXla
-        self._learn, self._networks, self._compile = learn, list(networks.values()), compile
+        self._learn, self._networks, self._compile, self._allowXla = learn, networks, compile, compile and allowXla
         self._actors = list(dict.fromkeys(network for (_, kind), network in networks.items() if kind == "actor"))
-        self._numParameters = sum(network.size for network in self._networks)
-        self._graphs: dict[tuple[int, ...], Callable[..., Sequence[Tensor]]] = {}
-        self.log = LossLog(list(networks))
+        self._numParameters = sum(network.size for network in networks.values())
+        self._graphs: dict[tuple[Layout, tuple[int, ...]], Callable[..., Sequence[Tensor]]] = {}
+        self._ignored: dict[tuple[int, str, str], None] = {}
+        self.log, self._numRun = LossLog(list(networks), models), 0
 
     @property
     def numTraces(self) -> int:
         return len(self._graphs)
 
-    def __call__(self, rounds: Sequence[Sequence[MiniBatch]]) -> None:
+    def __call__(self, rounds: Sequence[Sequence[Any]]) -> None:
+        """Learn from each round's minibatches. An empty one, as an n-step replay gives at first, teaches nothing."""
+        rounds = [[asMiniBatch(batch) for batch in batches] for batches in rounds if len(batches[0])]
         tables = np.array([[batch.table for batch in batches] for batches in rounds])
-        useXla = self._allowXla and tables.shape[2] * self._numParameters < XLA_BELOW
         while len(tables):
+            layout, useXla = rounds[0][0].layout, self._allowXla and tables.shape[2] * self._numParameters < XLA_BELOW
             count = next(count for count in ROUNDS_IN_A_CALL if count <= len(tables)) if useXla else 1
-            self._takeIn(self._run(tables[:count], rounds[0][0].layout, useXla), count)
+            try:
+                results = self._run(tables[:count], layout, useXla)
+            except tf.errors.InvalidArgumentError:
+                if not useXla or self._numRun:
+                    raise
+                self._allowXla, self._graphs = False, {}  # a piece has an operation that XLA lacks; nothing has run
+                continue
+            self._refuseIgnored(tables[:count], layout)
+            self._takeIn(results, count)
             tables = tables[count:]
 
     def _run(self, tables: Array, layout: Layout, useXla: bool) -> Array:
         if not self._compile:
-            return self._rounds(tf.constant(tables), layout).numpy()
-        if tables.shape not in self._graphs:
+            return self._rounds(layout, tf.constant(tables))[0].numpy()
+        if (graph := self._graphs.get(key := (layout, tables.shape))) is None:
             try:
-                self._graphs[tables.shape] = traceForQuickCalls(
-                    lambda tables: [self._rounds(tables, layout)], [tf.TensorSpec(tables.shape)], useXla=useXla
-                )
+                graph = traceForQuickCalls(partial(self._rounds, layout), [tf.TensorSpec(tables.shape)], useXla=useXla)
             except (NotImplementedError, tf.errors.OperatorNotAllowedInGraphError) as error:
                 raise BadInput(
                     "a piece of the learner reads tensors in plain Python or NumPy, so the round cannot be traced. "
                     f"Use TensorFlow's operations, or compile=False. {str(error).splitlines()[0]}"
                 ) from error
-        return self._graphs[tables.shape](tf.constant(tables))[0].numpy()
+            self._graphs[key] = graph
+        return graph(tf.constant(tables))[0].numpy()
 
-    def _rounds(self, tables: Tensor, layout: Layout) -> Tensor:
-        """Take (rounds, minibatches, rows, width); give each round's losses, then the actors' weights, all flat."""
+    def _rounds(self, layout: Layout, tables: Tensor) -> list[Tensor]:
+        """Take (rounds, minibatches, rows, width); give each round's losses and steps, then the actors' weights."""
 
         def oneRound(tables: Tensor) -> Tensor:
-            self._learn([_unpacked(table, layout) for table in tf.unstack(tables)])
-            return tf.stack([network.loss for network in self._networks])
+            taken: dict[tuple[int, str], Tensor] = {}
+
+            def step(name: tuple[int, str], batch: MiniBatch, train: Callable[[MiniBatch], Any]) -> None:
+                taken[name] = self._step(name, batch, train)
+
+            with checkingRanks(self._compile or not self._numRun):
+                self._learn(step, *(handOut(MiniBatch(table, layout)) for table in tf.unstack(tables)))
+            return tf.stack([taken[name] for name in self._networks], axis=1)
 
         losses = oneRound(tables[0]) if tables.shape[0] == 1 else tf.map_fn(oneRound, tables, parallel_iterations=1)
-        return tf.concat([tf.reshape(losses, [-1]), *(actor.weights for actor in self._actors)], 0)
+        return [tf.concat([tf.reshape(losses, [-1]), *(actor.weights for actor in self._actors)], 0)]
+
+    def _step(self, name: tuple[int, str], batch: MiniBatch, train: Callable[[MiniBatch], Any]) -> Tensor:
+        """Give [loss, 1], or [0, 0] if the network took no step, and note the fields that its trainer passed over."""
+        network, due = self._networks[name], ["present"] if name[1] == "actor" else _IF_IGNORED
+        fields = {field: getattr(batch, field) for field in due if field in batch.layout.columns}
+        for field in fields.values():
+            field.used.clear()
+        numSteps, numDescents = network.numSteps.read_value(), network.numDescents
+        train(batch)
+        if network.numDescents > numDescents:
+            self._ignored |= {(*name, field): None for field, entries in fields.items() if name[0] not in entries.used}
+        return tf.where(network.numSteps > numSteps, tf.stack([network.loss, 1.0]), 0.0)
+
+    def _refuseIgnored(self, tables: Array, layout: Layout) -> None:
+        for agent, kind, field in self._ignored:
+            if (tables[..., layout.columns[field][agent]] != 1).any():
+                raise BadInput(
+                    f"{_IF_IGNORED[field]}, and the trainer of agent {agent}'s {kind} never looks at `{field}`, so it "
+                    f"would learn wrong values. Use batch.{field}[agentID], or take `{field}` as a keyword"
+                )
 
     def _takeIn(self, results: Array, numRounds: int) -> None:
-        start = numRounds * len(self._networks)
-        losses = results[:start].reshape(numRounds, -1)
+        start, self._numRun = 2 * numRounds * len(self._networks), self._numRun + 1
+        losses = results[:start].reshape(numRounds, 2, -1)
         if self._compile:  # an eager step has told its network itself
-            for index, network in enumerate(self._networks):
-                network.changed(losses[:, index])
-        self.log.add(losses)
+            for index, network in enumerate(self._networks.values()):
+                network.changed(losses[:, :, index])
+        self.log.addSums(np.add.reduce(losses, dtype=float), numRounds)
         for actor in self._actors:
             actor.keepCopy(results[start : start + actor.size])
             start += actor.size

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from rlcompose.learning.network import Tensor
+from rlcompose.contracts import Tensor
 
 
 def traceForQuickCalls(

@@ -6,8 +6,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from rlcompose.contracts import Tensor
+from rlcompose.learning.handed import drawOnce
 from rlcompose.learning.models import Actor, ActorCritic, Critic, actorOf
-from rlcompose.learning.network import Tensor
 from rlcompose.loop.policy import centreAndHalfRange
 
 
@@ -24,8 +25,13 @@ class SmoothTargetAction:
         action = self.actByPolicyTarget(model, observations)
         if not self.deviation:
             return action
-        noise = tf.clip_by_value(self.deviation * actor.graphRng.normal(action.shape), -self.clip, self.clip)
-        return tf.clip_by_value(action + noise * centreAndHalfRange(actor.space)[1], actor.space.low, actor.space.high)
+
+        def smoothed() -> Tensor:
+            noise = tf.clip_by_value(self.deviation * actor.graphRng.normal(action.shape), -self.clip, self.clip)
+            noise *= centreAndHalfRange(actor.space)[1]
+            return tf.clip_by_value(action + noise, actor.space.low, actor.space.high)
+
+        return drawOnce(action, (self.deviation, self.clip), smoothed)
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from typing import TypeAlias
 
 import tensorflow as tf
 
+from rlcompose.contracts import Tensor, Tensors
 from rlcompose.errors import BadInput
-from rlcompose.learning.network import Tensor, asTensor
+from rlcompose.learning.dense import asTensor
 
-Tensors: TypeAlias = Sequence[Tensor]
 View: TypeAlias = Callable[[Tensors, Tensors], tuple[Tensors, Tensors]]
 
 

@@ -3,15 +3,17 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from rlcompose.buffers.replay import perAgent
+from rlcompose.buffers.miniBatch import perAgent
+from rlcompose.buffers.replay import asBuffer
 from rlcompose.contracts import Array, IsTerminal, PerAgent, Recording, State, World
 from rlcompose.errors import NonFinite
-from rlcompose.loop.steps import Outcome, RunTimeStep, SampleOneStep, Step, ofWorld
+from rlcompose.loop.steps import FillOnly, Outcome, RunTimeStep, SampleOneStep, Step, explainWriting, ofWorld, readOnly
 from rlcompose.process.console import say
 
 Savers: TypeAlias = Sequence[Callable[[], Any]] | Callable[[], Any]
@@ -31,6 +33,10 @@ class Episodes:
 
     def recording(self) -> Recording:
         """Stack the steps into arrays."""
+        return self._recording
+
+    @cached_property
+    def _recording(self) -> Recording:
         states = np.array([self.steps[0].state, *(step.nextState for step in self.steps)])
         actions = zip(*(perAgent(step.action, self.isBatch) for step in self.steps), strict=True)
         states = states.swapaxes(0, 1) if self.isBatch else states[None]
@@ -66,7 +72,7 @@ class RunEpisode:
     afterEpisode: Callable[[Any, int], Any] | None = field(default=None, kw_only=True)
 
     def __call__(self, replayBuffer: Any = None, runTime: int = 0, numWorlds: int | None = None) -> Episodes:
-        state = self.reset() if numWorlds is None else self.reset(numWorlds)
+        state = readOnly(self.reset() if numWorlds is None else self.reset(numWorlds))
         playing, lengths = np.ones(numWorlds or 1, bool), np.zeros(numWorlds or 1, int)
         outcomes, seen = list[Outcome](), None
         if self.beforeEpisode:
@@ -77,11 +83,15 @@ class RunEpisode:
                 outcome = self.runTimeStep(state, replayBuffer, runTime, self.isTerminal, self.agentStatus, mask, seen)
             except NonFinite as error:
                 raise NonFinite(f"{error} at step {runTime:,}") from None
+            except ValueError as error:
+                raise explainWriting(error) from error.__cause__
             outcomes.append(outcome)
             lengths, seen = lengths + playing, outcome.nextObservation
             state, playing, runTime = outcome.step.nextState, outcome.goesOn, runTime + numPlaying
-        if self.afterEpisode and replayBuffer is not None:
-            self.afterEpisode(replayBuffer, runTime)
+        if replayBuffer is not None:
+            asBuffer(replayBuffer).finishEpisodes()
+            if self.afterEpisode and type(replayBuffer) is not FillOnly:
+                self.afterEpisode(replayBuffer, runTime)
         rewards = np.array([outcome.rewards for outcome in outcomes]).transpose(2, 0, 1)
         return Episodes([outcome.step for outcome in outcomes], rewards, lengths, numWorlds is not None)
 
@@ -129,6 +139,19 @@ class RunAlgorithm:
             if hasattr(save, "finish"):
                 save.finish()
 
+    def refill(self, replayBuffer: Any) -> int:
+        """Play as many steps as the clock shows, or until the buffer is full, and give their number.
+
+        Nothing is learned from them meanwhile, and the counters stay as they are.
+        """
+        buffers = replayBuffer if isinstance(replayBuffer, list) else [replayBuffer]
+        filled, episode, numSteps = [FillOnly(buffer) for buffer in buffers], self.episode, 0
+        while numSteps < self.runTime and numSteps <= sum(map(len, buffers)):
+            lengths = self._play(filled if buffers is replayBuffer else filled[0], self.numWorlds)[0].lengths
+            self.episode, numSteps = self.episode + len(lengths), numSteps + int(lengths.sum())
+        self.episode = episode
+        return numSteps
+
     def _play(self, replayBuffer: Any, numWorlds: int | None) -> tuple[Episodes, Sequence[Callable[[], Any]]]:
         """Play a batch of at most `numWorlds`, and name the savers that tick for it."""
         return self.runEpisode(replayBuffer, self.runTime, numWorlds), self.saveModels
@@ -158,16 +181,10 @@ class RunAlgorithm:
 
 
 def buildEpisode(
-    world: World,
-    actOneStep: Callable[[Any, int], Any],
-    learnFromBuffer: Callable[[Any, int], Any] | None,
-    *,
-    beforeEpisode: Callable[[int], Any] | None = None,
-    afterEpisode: Callable[[Any, int], Any] | None = None,
+    world: World, actOneStep: Callable[[Any, int], Any], learnFromBuffer: Callable[[Any, int], Any] | None, **hooks: Any
 ) -> RunEpisode:
-    """Wire the usual step and episode around a world."""
+    """Wire the usual step and episode around a world. The `hooks` are `beforeEpisode` and `afterEpisode`."""
     step = RunTimeStep(actOneStep, SampleOneStep(world.transit, world.reward), learnFromBuffer, world.observe)
-    hooks: dict[str, Any] = {"beforeEpisode": beforeEpisode, "afterEpisode": afterEpisode}
     return RunEpisode(world.reset, step, world.maxTimeStep, world.isTerminal, agentStatus=world.agentStatus, **hooks)
 
 
@@ -177,12 +194,8 @@ def buildLoop(
     learnFromBuffer: Callable[[Any, int], Any] | None,
     maxEpisode: int,
     numWorlds: int = 1,
-    *,
-    beforeEpisode: Callable[[int], Any] | None = None,
-    afterEpisode: Callable[[Any, int], Any] | None = None,
+    **hooks: Any,
 ) -> RunAlgorithm:
     """Wire the usual loop around a world. A single world goes unbatched, which is quicker."""
-    runEpisode = buildEpisode(
-        world, actOneStep, learnFromBuffer, beforeEpisode=beforeEpisode, afterEpisode=afterEpisode
-    )
+    runEpisode = buildEpisode(world, actOneStep, learnFromBuffer, **hooks)
     return RunAlgorithm(runEpisode, maxEpisode, numWorlds=numWorlds if numWorlds > 1 else None)

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
 from rlcompose.contracts import Array, NamedGenerators, Policy, Recording, Remembers, Rng, ScriptedPolicy, State, World
 from rlcompose.errors import BadInput
+from rlcompose.loop.comparing import Audit
 from rlcompose.loop.episodes import RunEpisode
-from rlcompose.loop.steps import RunTimeStep, SampleOneStep
-from rlcompose.loop.summaries import Scores, summarise
+from rlcompose.loop.steps import RunTimeStep, SampleOneStep, explainWriting, readOnly
+from rlcompose.loop.summaries import STRETCH, Scores, summarise
 from rlcompose.state import Generators
 from rlcompose.storage.trajectories import Trajectories
 
@@ -42,10 +44,17 @@ def playEpisodes(
 
     def act(state: State, runTime: int) -> list[Array]:
         observations = world.observe(state) if isObserved else [None] * len(roles)
-        return [
+        actions = [
             player(observation, rng if sample else None) if isinstance(role, int) else player(state, rng)
-            for role, player, observation in zip(roles, players, observations, strict=True)
+            for role, player, observation in zip(roles, players, readOnly(observations), strict=True)
         ]
+        for agent, shape in enumerate(map(np.shape, actions)):
+            if shape[:1] != (numEpisodes,):
+                raise BadInput(
+                    f"agent {agent}'s script or policy gave the shape {shape} for {numEpisodes} worlds; "
+                    "it is handed a batch, so index with [..., row, :]"
+                )
+        return actions
 
     runTimeStep = RunTimeStep(act, SampleOneStep(world.transit, world.reward), None)
     limit = min(world.maxTimeStep, maxTimeStep or world.maxTimeStep)
@@ -56,27 +65,35 @@ def playEpisodes(
 def score(world: World, recording: Recording) -> Scores:
     """Give each episode's measures, and each team's return as the mean over its members."""
     returns = recording.rewards.sum(axis=1)
-    scores = {name: np.asarray(measure(recording), float) for name, measure in world.measures.items()}
+    recording = Recording(*map(readOnly, vars(recording).values()))
+    measures = {**world.measures, **({STRETCH: world.stretchOf} if world.stretchOf else {})}
+    try:
+        scores = {name: np.asarray(measure(recording), float) for name, measure in measures.items()}
+    except ValueError as error:
+        raise explainWriting(error) from error.__cause__
     for name, values in scores.items():
         if values.shape != recording.lengths.shape:
             raise BadInput(f"the measure {name} must give a number for each episode, not the shape {values.shape}")
-    return scores | {f"{team}Return": returns[:, list(members)].mean(axis=1) for team, members in world.teams.items()}
+    ofTeams = {f"{team}Return": returns[:, list(members)].mean(axis=1) for team, members in world.teams.items()}
+    return ofTeams | scores if world.returnsLead else scores | ofTeams
 
 
 def _inHindsight(world: World, recording: Recording, name: str) -> Scores:
     known, unknown = world.hindsight[name](recording), np.full(len(recording.lengths), np.nan)
-    return {measure: np.asarray(known.get(measure, unknown), float) for measure in score(world, recording)}
+    played = score(world, recording)
+    return {key: played[key] if key == STRETCH else np.asarray(known.get(key, unknown), float) for key in played}
 
 
 def checkPoliciesFit(policies: Sequence[Policy], world: World, source: object) -> None:
     """Refuse saved policies that observe or act otherwise than a world's agents. Spare ones at the end are let be."""
-    ours = list(zip(world.observationSizes, world.actionSpaces, strict=True))
-    theirs = [
-        (getattr(policy, "observationSize", size), getattr(policy, "space", space))
-        for policy, (size, space) in zip(policies, ours, strict=False)
-    ]
-    if theirs != ours:
-        raise BadInput(f"the policies of {source} do not fit a world whose agents observe {world.observationSizes}")
+    cause = f"the policies of {source} do not fit this world"
+    if len(policies) < len(world.actionSpaces):
+        raise BadInput(f"{cause}: they are {len(policies)}, and it has {len(world.actionSpaces)} agents")
+    for agent, (policy, size, space) in enumerate(zip(policies, world.observationSizes, world.actionSpaces)):  # noqa: B905
+        if (theirs := getattr(policy, "observationSize", size)) != size:
+            raise BadInput(f"{cause}: agent {agent}'s observes {theirs} numbers, and here it would observe {size}")
+        if (theirs := getattr(policy, "space", space)) != space:
+            raise BadInput(f"{cause}: agent {agent}'s acts in {theirs}, and here it would act in {space}")
 
 
 def _joined(batches: Sequence[Recording]) -> Recording:
@@ -106,10 +123,16 @@ class Evaluate:
     """Whether learned policies sample their actions; None leaves that to the world."""
     split: Literal["validation", "test"] = "test"
 
+    @cached_property
+    def _audit(self) -> Audit:
+        return Audit(self.buildWorld)
+
     def _batchWidth(self, world: World) -> int:
-        width = min(1000 if world.isPure else 100, 200_000 // (world.maxTimeStep * len(world.actionSpaces)))
+        width = min(
+            world.maxWorlds or (1000 if world.isPure else 100), 200_000 // (world.maxTimeStep * len(world.actionSpaces))
+        )
         if world.isPure:  # another world's start is measured, so that this one's draws stay as they are
-            width = min(width, BATCH_BYTES // (world.maxTimeStep * self.buildWorld(Generators(0)).reset().nbytes))
+            width = min(width, BATCH_BYTES // (world.maxTimeStep * self._audit.twin.reset().nbytes))
         return max(width, 1)
 
     def _play(self, policies: Sequence[Policy], matchup: str) -> Iterator[tuple[World, Recording]]:
@@ -120,7 +143,10 @@ class Evaluate:
         scripts = {} if matchup in (LEARNED, *world.hindsight) else world.matchups[matchup]
         width, sample = self._batchWidth(world), world.samplesPolicies if self.sample is None else self.sample
         for done in range(0, self.numEpisodes, width):
-            yield world, playEpisodes(world, policies, scripts, min(width, self.numEpisodes - done), rng, sample)
+            recording = playEpisodes(world, policies, scripts, min(width, self.numEpisodes - done), rng, sample)
+            if world.isPure and self.split == "test":
+                self._audit(recording)
+            yield world, recording
 
     def scores(self, policies: Sequence[Policy], matchup: str = LEARNED) -> Scores:
         """Give every episode's measures in one matchup, or by one yardstick of hindsight."""

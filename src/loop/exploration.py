@@ -6,12 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from rlcompose.conditions import NoiseCondition
-from rlcompose.contracts import ActionSpace, Array, Rng, Stateful
-from rlcompose.loop.keywords import offeringKeywords
-from rlcompose.loop.policy import centreAndHalfRange
-
-__all__ = ["buildNoise", "statefulOf"]
+from rlcompose.contracts import Array, Rng
+from rlcompose.loop.adapters import withSize
 
 
 @dataclass(frozen=True)
@@ -30,7 +26,7 @@ class GetExponentialDecayGaussNoise:
             deviation = np.maximum(
                 deviation * self.varianceDiscount ** (runTime - self.noiseDecayStartStep), self.minVar
             )
-        return deviation * self.rng.standard_normal(size)
+        return deviation * self.rng.standard_normal(np.shape(deviation) if size is None else size)
 
 
 class GetOrnsteinUhlenbeckNoise:
@@ -38,11 +34,11 @@ class GetOrnsteinUhlenbeckNoise:
 
     def __init__(self, getNoise: Callable[[int, tuple[int, ...]], Array], theta: float = 0.15) -> None:
         self.getNoise, self.theta = getNoise, theta
-        self._drift = np.zeros(())
+        self._drift, self._draw = np.zeros(()), withSize(getNoise)
 
     def __call__(self, runTime: int, size: tuple[int, ...] = ()) -> Array:
         previous = self._drift if self._drift.shape == size else 0
-        self._drift = np.asarray((1 - self.theta) * previous + self.getNoise(runTime, size))
+        self._drift = np.asarray((1 - self.theta) * previous + self._draw(runTime, size))
         return self._drift
 
     def getState(self) -> Array:
@@ -50,18 +46,6 @@ class GetOrnsteinUhlenbeckNoise:
 
     def setState(self, state: Array) -> None:
         self._drift = state
-
-
-def buildNoise(condition: NoiseCondition, space: ActionSpace, rng: Rng) -> Callable[..., Array]:
-    """Wire the noise that a condition's keys ask for."""
-    deviation = condition.noiseScale * centreAndHalfRange(space)[1]
-    getNoise = GetExponentialDecayGaussNoise(deviation, condition.noiseDecay, condition.noiseDecayStart, rng=rng)
-    return GetOrnsteinUhlenbeckNoise(getNoise) if condition.noise == "ornsteinUhlenbeck" else getNoise
-
-
-def statefulOf(noises: Sequence[Any]) -> list[Stateful]:
-    """Pick the noises that a checkpoint must hold: those that remember their past."""
-    return [noise for noise in noises if isinstance(noise, Stateful)]
 
 
 class ActDDPGOneStep:
@@ -77,12 +61,12 @@ class ActDDPGOneStep:
     ) -> None:
         self.actionLow, self.actionHigh = np.asarray(actionLow), np.asarray(actionHigh)
         self.actByPolicyTrain, self.actorModel = actByPolicyTrain, actorModel
-        self._getNoise = getNoise and offeringKeywords(getNoise)
+        self._getNoise = getNoise and withSize(getNoise)
 
     def __call__(self, observation: Any, runTime: int) -> Array:
         action = self.actByPolicyTrain(self.actorModel, observation)
         if self._getNoise:
-            action = action + self._getNoise(runTime, size=action.shape)
+            action = action + self._getNoise(runTime, action.shape)
         return np.minimum(np.maximum(action, self.actionLow), self.actionHigh)
 
 

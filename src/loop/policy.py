@@ -8,10 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlcompose.contracts import ActionSpace, Array, Bounded, Choices, Rng
+from rlcompose.contracts import ActionSpace, Array, Bounded, Choices, Picks, Rng
 from rlcompose.errors import BadInput
-
-__all__ = ["centreAndHalfRange"]
 
 
 class Operations(NamedTuple):
@@ -71,6 +69,13 @@ def squash(space: ActionSpace, outputs: Any, operations: Operations) -> Any:
     return operations.join(parts)
 
 
+def asObservations(observations: Any, size: int, dtype: Any = np.float32) -> Array:
+    """Make an array of one observation or a batch, or refuse another size."""
+    if (observations := np.asarray(observations, dtype)).shape[-1:] != (size,):
+        raise BadInput(f"this policy observes {size} numbers, and was given {observations.shape}")
+    return observations
+
+
 @dataclass(frozen=True, eq=False)
 class ActorPolicy:
     """A copy of an actor. Given a generator it samples choices with Gumbel noise; bounded actions never vary."""
@@ -83,21 +88,20 @@ class ActorPolicy:
         return len(self.parameters[0])
 
     def __call__(self, observations: Array, rng: Rng | None = None) -> Array:
-        observations = np.asarray(observations, np.float32)
-        if observations.shape[-1:] != (self.observationSize,):
-            raise BadInput(f"this policy observes {self.observationSize} numbers, and was given {observations.shape}")
-        outputs = forward(self.parameters, observations, NUMPY)
+        outputs = forward(self.parameters, asObservations(observations, self.observationSize), NUMPY)
         if rng is not None and isinstance(self.space, Choices):
             outputs += rng.gumbel(size=outputs.shape)
         return squash(self.space, outputs, NUMPY)
 
     def asTree(self) -> dict[str, Any]:
-        return {"kind": "actor", "parameters": self.parameters, "space": asdict(self.space)}
+        return {"kind": "actor", "parameters": list(self.parameters), "space": asdict(self.space)}
+
+
+def readSpace(fields: Mapping[str, Any]) -> ActionSpace:
+    """Undo `asdict`."""
+    return (Choices if "sizes" in fields else Bounded if "low" in fields else Picks)(**fields)
 
 
 def readPolicy(tree: Mapping[str, Any]) -> ActorPolicy:
     """Undo `ActorPolicy.asTree`."""
-    space = tree["space"]
-    if "sizes" in space:
-        return ActorPolicy(tree["parameters"], Choices(tuple(space["sizes"]), space["hard"]))
-    return ActorPolicy(tree["parameters"], Bounded(tuple(space["low"]), tuple(space["high"])))
+    return ActorPolicy(tree["parameters"], readSpace(tree["space"]))

@@ -1,18 +1,19 @@
-"""The loop that every algorithm runs on: a step, an episode, a run. It serves one world or a batch of them.
+"""One step, of one world or a batch of them. One clock, `runTime`, counts the steps of all worlds from 0."""
 
-One clock, `runTime`, counts the steps of all worlds from 0. `RunAlgorithm` owns it and hands it down.
-"""
-
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlcompose.buffers.replay import Experience, perAgent, store
-from rlcompose.contracts import Array, IsTerminal, PerAgent, State, Status, neverTerminal
-from rlcompose.errors import requireFinite
+from rlcompose.buffers.miniBatch import perAgent
+from rlcompose.buffers.replay import asBuffer
+from rlcompose.contracts import Array, Experience, IsTerminal, PerAgent, State, Status, neverTerminal
+from rlcompose.errors import BadInput, requireFinite
+from rlcompose.loop.adapters import inTurn
 
 _ONE_WORLD = np.ones(1, bool)
 
@@ -43,7 +44,7 @@ class SampleOneStep:
     getReward: Callable[[State, Any, State], Any]
 
     def __call__(self, state: State, action: Any) -> tuple[Any, State]:
-        nextState = self.transit(state, action)
+        nextState = readOnly(self.transit(state, action))
         return self.getReward(state, action, nextState), nextState
 
 
@@ -68,20 +69,49 @@ class LearnFromBuffer:
     learnInterval: int = 1
 
     def __call__(self, replayBuffer: Any, runTime: int) -> None:
-        self.catchUp(replayBuffer, range(runTime, runTime + 1))
+        self.inTurn(replayBuffer, [runTime])
 
     @cached_property
-    def _isDue(self) -> StartLearn:
-        return StartLearn(self.learningStartBufferSize, self.learnInterval)
+    def _pieces(self) -> tuple[StartLearn, Callable[..., None]]:
+        return StartLearn(self.learningStartBufferSize, self.learnInterval), inTurn(self.trainModels)
 
-    def catchUp(self, replayBuffer: Any, runTimes: range) -> None:
-        """Run the rounds that some steps owe; in one call, if `trainModels` has `inTurn`."""
-        miniBatches = [self.sampleFromMemory(replayBuffer) for runTime in runTimes if self._isDue(runTime)]
-        if miniBatches and hasattr(self.trainModels, "inTurn"):
-            self.trainModels.inTurn(miniBatches)
-        else:
-            for miniBatch in miniBatches:
-                self.trainModels(miniBatch)
+    def inTurn(self, replayBuffer: Any, runTimes: Iterable[int]) -> None:
+        """Run the rounds that some steps owe."""
+        isDue, train = self._pieces
+        if miniBatches := [self.sampleFromMemory(replayBuffer) for runTime in runTimes if isDue(runTime)]:
+            train(miniBatches)
+
+
+@dataclass(frozen=True)
+class FillOnly:
+    """Stands for a buffer while steps are stored in it and nothing is learned."""
+
+    buffer: Any
+
+    def add(self, experience: Experience) -> None:
+        self.buffer.add(experience)
+
+    def finishEpisodes(self) -> None:
+        self.buffer.finishEpisodes()
+
+
+def readOnly(value: Any) -> Any:
+    """Give a view of an array, or of each in a list, that cannot be written to."""
+    if isinstance(value, np.ndarray):
+        (value := value.view()).setflags(write=False)
+    elif type(value) is list:
+        return [readOnly(entry) for entry in value]
+    return value
+
+
+def explainWriting(error: ValueError) -> ValueError:
+    """Turn NumPy's complaint of a read-only array into a refusal that names the piece; leave any other as it is."""
+    if isinstance(error, BadInput) or "read-only" not in str(error):
+        return error
+    frames = traceback.extract_tb(error.__traceback__)
+    place = next(frame for frame in reversed(frames) if "numpy" not in Path(frame.filename).parts)
+    where = f"{place.name} ({Path(place.filename).name}, line {place.lineno})"
+    return BadInput(f"{where} changes the state or another array that it is given; make it work on a copy")
 
 
 def ofWorld(batch: Any, world: int | slice) -> Any:
@@ -99,6 +129,14 @@ def byAgentAndWorld(values: Any, numWorlds: int) -> Array:
     for agent, value in enumerate(values):
         table[agent] = value
     return table
+
+
+def _endsOf(isTerminal: IsTerminal, states: State) -> Any:
+    """Ask about a batch. A piece that gives one answer for all worlds is asked about each."""
+    ends = isTerminal(states)
+    if isTerminal is neverTerminal or any(map(np.ndim, ends if isinstance(ends, list | tuple) else [ends])):
+        return ends
+    return np.array([isTerminal(state) for state in states]).T
 
 
 @dataclass(frozen=True)
@@ -129,16 +167,16 @@ class RunTimeStep:
         numWorlds, numPlaying = len(playing), int(np.count_nonzero(playing))
 
         observation = self._observe(state) if observation is None else observation
-        action = self.actOneStep(observation, runTime)
+        action = readOnly(self.actOneStep(observation, runTime))
         reward, nextState = self.sampleOneStep(state, action)
         rewards = byAgentAndWorld(reward, numWorlds)
         if numPlaying < numWorlds:
-            nextState = np.where(playing.reshape(-1, *[1] * (np.ndim(state) - 1)), nextState, state)
+            nextState = readOnly(np.where(playing.reshape(-1, *[1] * (np.ndim(state) - 1)), nextState, state))
             rewards = np.where(playing, rewards, 0)
         requireFinite(nextState, "the state is")
         requireFinite(rewards, "the reward is")
 
-        terminal = isTerminal(nextState)
+        terminal = _endsOf(isTerminal, nextState) if numWorlds > 1 else isTerminal(nextState)
         goesOn = playing if terminal is False else playing & ~byAgentAndWorld(terminal, numWorlds).any(axis=0)
         discounts, present = goesOn[None].repeat(len(rewards), axis=0), playing[None].repeat(len(rewards), axis=0)
         if agentStatus:
@@ -150,16 +188,15 @@ class RunTimeStep:
         nextObservation = self._observe(nextState)
         if replayBuffer is not None:
             seen, seenNext = perAgent(observation, isBatch), perAgent(nextObservation, isBatch)
-            store(replayBuffer, Experience(seen, perAgent(action, isBatch), rewards, seenNext, discounts, present))
-            self._learn(replayBuffer, range(runTime, runTime + numPlaying))
+            experience = Experience(seen, perAgent(action, isBatch), rewards, seenNext, discounts, present)
+            asBuffer(replayBuffer).add(experience)
+            if self.learnFromBuffer and type(replayBuffer) is not FillOnly:
+                self._learn(replayBuffer, range(runTime, runTime + numPlaying))
         return Outcome(Step(state, action, reward, nextState), rewards, goesOn, nextObservation)
 
     def _observe(self, state: State) -> Any:
-        return self.observe(state) if self.observe else state
+        return readOnly(self.observe(state)) if self.observe else state
 
-    def _learn(self, replayBuffer: Any, runTimes: range) -> None:
-        if catchUp := getattr(self.learnFromBuffer, "catchUp", None):
-            catchUp(replayBuffer, runTimes)
-        elif self.learnFromBuffer:
-            for runTime in runTimes:
-                self.learnFromBuffer(replayBuffer, runTime)
+    @cached_property
+    def _learn(self) -> Callable[..., None]:
+        return inTurn(self.learnFromBuffer)

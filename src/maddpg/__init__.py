@@ -7,8 +7,15 @@ from rlcompose.learning import (
     UpdateParameters,
     resetTargetParamToTrainParam,
 )
+from rlcompose.learning.acting import buildExploration
+from rlcompose.learning.updates import TrainActorFromSA, TrainCriticBySASR
 from rlcompose.maddpg.distillation import DistilActor, DistilCritic, Regress, demonstrate
-from rlcompose.maddpg.learner import TrainMADDPGModelsWithBuffer, TrainMADDPGModelsWithIterSheep
+from rlcompose.maddpg.learner import (
+    TrainActor,
+    TrainCritic,
+    TrainMADDPGModelsWithBuffer,
+    TrainMADDPGModelsWithIterSheep,
+)
 from rlcompose.maddpg.models import (
     ActAll,
     ActOneStep,
@@ -17,8 +24,7 @@ from rlcompose.maddpg.models import (
     actByPolicyTrainNoisy,
 )
 from rlcompose.maddpg.packs import RunAlgorithmWithIterSheep, StartLearnByOwnSteps
-from rlcompose.maddpg.teams import buildExploration, buildModels
-from rlcompose.maddpg.trainers import TrainActor, TrainActorFromSA, TrainCritic, TrainCriticBySASR
+from rlcompose.maddpg.teams import buildModels
 
 __all__ = [
     "ActAll",

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 import tensorflow as tf
 
-from rlcompose.contracts import Array, PerAgent, Rng, World
-from rlcompose.learning.models import ActorCritic, Tensors
-from rlcompose.learning.network import TENSORFLOW, Network, Tensor, asTensor
+from rlcompose.contracts import Array, PerAgent, Rng, Tensor, Tensors, World
+from rlcompose.learning.dense import asTensor
+from rlcompose.learning.models import ActorCritic
+from rlcompose.learning.network import Network
 from rlcompose.loop.evaluation import playEpisodes
-from rlcompose.loop.policy import centreAndHalfRange, forward, squash
+from rlcompose.loop.policy import centreAndHalfRange
 
 
 def demonstrate(world: World, veterans: Sequence[ActorCritic], numEpisodes: int, rng: Rng) -> tuple[PerAgent, PerAgent]:
@@ -62,7 +63,7 @@ class DistilActor:
 
     def __call__(self, model: ActorCritic, observations: PerAgent, actions: PerAgent) -> float:
         def act(parameters: Tensors, seen: Tensor) -> Tensor:
-            return squash(model.actor.space, model.actor.outputs(parameters, seen), TENSORFLOW)
+            return model.actor.head.mode(model.actor.outputs(parameters, seen))
 
         return self.regress(model.actor.network, act, np.concatenate(observations), np.concatenate(actions))
 
@@ -91,7 +92,10 @@ class DistilCritic:
     ) -> float:
         answers = [self._ask(veteran, observations, actions) for veteran in veterans]
         inputs, values = map(np.concatenate, zip(*answers, strict=True))
-        return max(
-            self.regress(network, lambda parameters, rows: forward(parameters, rows, TENSORFLOW), inputs, values)
-            for network in model.critic.networks
-        )
+        seen, done = veterans[0].view(observations, actions)
+
+        def evaluate(parameters: Tensors, rows: Tensor) -> Tensor:
+            parts = tf.split(rows, [part.shape[1] for part in (*seen, *done)], axis=1)
+            return model.critic.evaluate(parameters, parts[: len(seen)], parts[len(seen) :])
+
+        return max(self.regress(network, evaluate, inputs, values) for network in model.critic.networks)

@@ -5,10 +5,13 @@ from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
 
-from rlcompose.contracts import ActionSpace, Array, Choices, PerAgent, Rng
+from rlcompose.conditions import NoiseCondition
+from rlcompose.contracts import ActionSpace, Array, Choices, Head, PerAgent, Rng, Tensor, Tensors
 from rlcompose.errors import BadInput
-from rlcompose.learning.models import Actor, ActorCritic, Critic, Tensors, layerShapes
-from rlcompose.learning.network import Network, Tensor, glorotParameters
+from rlcompose.learning.acting import buildNoise
+from rlcompose.learning.architectures import MakeNetwork, denseLayers, drawNetwork
+from rlcompose.learning.heads import headOf
+from rlcompose.learning.models import Actor, ActorCritic, Critic
 from rlcompose.learning.views import SeeAgents, View
 
 
@@ -27,6 +30,9 @@ class BuildMADDPGModels:
     _: KW_ONLY
     numCritics: int = 1
     rng: Rng = field(default_factory=np.random.default_rng)
+    actorNetwork: MakeNetwork | None = None
+    criticNetwork: MakeNetwork | None = None
+    head: Callable[[ActionSpace], Head] = headOf
 
     def __post_init__(self) -> None:
         if self.actionRange != 1:
@@ -46,23 +52,37 @@ class BuildMADDPGModels:
         spaces = self.actionDim
         spaces = spaces if isinstance(spaces, Sequence) else [Choices((int(spaces),))] * self.numAgents
         view = sees if callable(sees) else SeeAgents(range(self.numAgents) if sees is None else sees)
-        seen, done = view([np.zeros((1, size)) for size in self.obsShapeList], [np.array([own.low]) for own in spaces])
-        numSeen = sum(part.shape[1] for part in (*seen, *done))
-        actorShapes = layerShapes(self.obsShapeList[agentID], layersWidths, len(spaces[agentID].low))
-        criticShapes = layerShapes(numSeen, layersWidths, 1)
+
+        def numSeenBy(view: View) -> int:
+            shown = view([np.zeros((1, size)) for size in self.obsShapeList], [np.array([own.low]) for own in spaces])
+            return sum(part.shape[1] for parts in shown for part in parts)
+
+        numSeen = numSeenBy(view)
+        space, size, dense = spaces[agentID], self.obsShapeList[agentID], denseLayers(layersWidths)
         if shareWith is None:
-            actor = Actor(Network(glorotParameters(actorShapes, self.rng)), spaces[agentID], self.rng)
-            critic = Critic([Network(glorotParameters(criticShapes, self.rng)) for _ in range(self.numCritics)])
-            return ActorCritic(agentID, actor, critic, view)
-        theirs = [shareWith.actor.space, *(network.shapes[::2] for network in shareWith.networks[:2])]
-        if theirs != [spaces[agentID], actorShapes, criticShapes]:
+            head = self.head(space)
+            actor = Actor(
+                drawNetwork(self.actorNetwork or dense, size, head.size, self.rng), space, self.rng, head, size
+            )
+            critics = [drawNetwork(self.criticNetwork or dense, numSeen, 1, self.rng) for _ in range(self.numCritics)]
+            return ActorCritic(agentID, actor, Critic(critics), view)
+        if (shareWith.actor.space, shareWith.actor.observationSize, numSeenBy(shareWith.view)) != (
+            space,
+            size,
+            numSeen,
+        ):
             raise BadInput(f"agents {shareWith.agentID} and {agentID} cannot share weights: they see or act unequally")
         return ActorCritic(agentID, shareWith.actor, shareWith.critic, view)
 
 
 def actByPolicyTrainNoisy(model: ActorCritic, allObservations: PerAgent) -> Array:
-    """Sample the agent's action from its trained actor, in NumPy."""
-    return model.policy(allObservations[model.agentID], model.actor.rng)
+    """Sample the agent's action from its trained actor. One whose head has no chance gets the default noise."""
+    actor = model.actor
+    action = actor.policy(allObservations[model.agentID], actor.rng)
+    if actor.head.noise:
+        return action
+    noise = buildNoise(NoiseCondition(), actor.space, actor.rng)(0, action.shape)
+    return np.clip(action + noise, actor.space.low, actor.space.high)
 
 
 def actByPolicyTargetNoisyForNextState(model: ActorCritic, allObservations: Tensors) -> Tensor:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from rlcompose.contracts import Array
-from rlcompose.learning.network import Tensor, flatten
+from rlcompose.contracts import Array, Tensor
+from rlcompose.learning.network import flatten
 
 
 class Decisions(NamedTuple):

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from rlcompose.learning.network import Network, Tensor, clipAllByNorm
+from rlcompose.contracts import Tensor
+from rlcompose.learning.network import Network, clipAllByNorm
 from rlcompose.learning.tracing import Traced, asTensors
 
 

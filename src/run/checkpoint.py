@@ -10,15 +10,16 @@ from typing import Any
 
 from rlcompose.contracts import Array
 from rlcompose.errors import BadInput, DamagedFile
-from rlcompose.state import GrowingRows
+from rlcompose.state import GrowingRows, packState, unpackState
 from rlcompose.storage.files import PathLike, readArchive, writeArchive, writing
 
-_STATE = "state.npz"
+_STATE, _LAST = "state.npz", "last.npz"
 
 
 def statePath(run: PathLike) -> Path:
-    """Name the file that holds a run folder's checkpoint, but for its replay."""
-    return Path(run, "checkpoint", _STATE)
+    """Name the file that holds a run's latest models."""
+    last = Path(run, "checkpoint", _LAST)
+    return last if last.exists() else last.with_name(_STATE)
 
 
 class Checkpoint:
@@ -43,12 +44,16 @@ class Checkpoint:
                 return {key: stored(child, f"{name}.{key}".lstrip(".")) for key, child in node.items()}
             return [stored(child, f"{name}.{i}") for i, child in enumerate(node)] if isinstance(node, list) else node
 
-        writeArchive(self.folder / _STATE, "checkpoint", stored(state, ""))
+        writeArchive(self.folder / _STATE, "checkpoint", stored(packState(state), ""))
         self._segments = segments
         named = {self._segmentPath(name, *span) for name, spans in segments.items() for span in spans}
         for path in {*self.folder.glob("*.npz")} - named - {self.folder / _STATE}:
             with writing(path):
                 path.unlink()
+
+    def saveLast(self, state: Mapping[str, Any]) -> None:
+        """Keep the models that a run ended with, where its checkpoint is from before the last batch."""
+        writeArchive(self.folder / _LAST, "checkpoint", packState(state))
 
     def _appendSegments(self, name: str, rows: GrowingRows) -> list[list[int]]:
         spans = [span for span in self._segments.get(name, []) if span[1] > rows.first]
@@ -73,7 +78,7 @@ class Checkpoint:
             return [restored(child, f"{name}.{i}") for i, child in enumerate(node)] if isinstance(node, list) else node
 
         path = self.folder / _STATE
-        return restored(readArchive(path, "checkpoint"), "") if path.exists() else None
+        return unpackState(restored(readArchive(path, "checkpoint"), "")) if path.exists() else None
 
     def _readSegment(self, name: str, start: int, stop: int) -> Array:
         path = self._segmentPath(name, start, stop)
@@ -93,4 +98,17 @@ def loadState(folder: PathLike) -> dict[str, Any]:
     """Give what a run's script named as its `state`, as it stood at the last checkpoint."""
     if not (path := statePath(folder)).exists():
         raise BadInput(f"{folder} has no checkpoint")
-    return readArchive(path, "checkpoint")["script"]
+    return unpackState(readArchive(path, "checkpoint")["script"])
+
+
+def dropReplay(folder: PathLike) -> int:
+    """Take the replay out of a run's checkpoint, and give the bytes freed. An extension then has to refill it."""
+    path = Path(folder, "checkpoint", _STATE)
+    if segments := list(path.parent.glob("replay*.npz")):
+        state = readArchive(path, "checkpoint")
+        writeArchive(path, "checkpoint", {name: part for name, part in state.items() if name != "replay"})
+    with writing(path.parent):
+        numBytes = sum(segment.stat().st_size for segment in segments)
+        for segment in segments:
+            segment.unlink()
+    return numBytes

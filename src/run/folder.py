@@ -16,6 +16,7 @@ from rlcompose.errors import BadInput, DamagedFile
 from rlcompose.process.console import say
 from rlcompose.run.checkpoint import statePath
 from rlcompose.run.copies import Copy, keptPlace
+from rlcompose.run.extension import workFolder
 from rlcompose.storage.files import readArchive, readJson, stayingIn, writeJson, writing
 from rlcompose.storage.inputs import InputFiles
 from rlcompose.storage.locks import locked
@@ -216,7 +217,7 @@ class RunFolder:
             "inputs": {key: copy.top.relative_to(self.path / "inputs").as_posix() for key, copy in copies.items()},
             "versions": earlier,
         }
-        writeJson(self.path / "condition.json", "condition", content)
+        writeJson(workFolder(self.path) / "condition.json", "condition", content)
         for copy in (*copies.values(), *self._moduleCopies()):
             if not copy.isWhole():
                 copy.make()

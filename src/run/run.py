@@ -1,42 +1,51 @@
 """A run: the loop, with reporting, checkpoints and signals around it."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rlcompose.buffers.rollouts import Rollout
-from rlcompose.contracts import NamedGenerators, World
+from rlcompose.contracts import Learner, NamedGenerators, World
 from rlcompose.errors import BadInput, DamagedFile, RunFailed
-from rlcompose.loop.episodes import RunAlgorithm
+from rlcompose.loop.comparing import Audit
+from rlcompose.loop.episodes import RunAlgorithm, buildLoop
 from rlcompose.loop.evaluation import LEARNED, Evaluate
+from rlcompose.loop.learner import LearnerOf
 from rlcompose.process.console import Interrupted, say
 from rlcompose.process.signals import StopRequest, handlingSignals
 from rlcompose.run.best import BestPolicies
-from rlcompose.run.checkpoint import Checkpoint
+from rlcompose.run.checkpoint import Checkpoint, dropReplay
 from rlcompose.run.clock import Stopwatch
+from rlcompose.run.extension import PICTURES, replaceResult, workFolder
+from rlcompose.run.keys import isKept, refuseUnread, watch
 from rlcompose.run.progress import Progress
 from rlcompose.run.reporter import Reporter
 from rlcompose.state import Generators, getState, leavesOf, setState
-from rlcompose.storage.files import writeJson, writing
-from rlcompose.storage.logs import LossLog
-from rlcompose.storage.policies import PolicyKinds, StoredPolicy
+from rlcompose.storage.files import writeJson
+from rlcompose.storage.policies import PolicyKinds, policyOf
 
 
-def _checkHoldsWeights(state: Mapping[str, Any], policies: Sequence[StoredPolicy]) -> None:
-    """Refuse a state that is too small to hold even one policy, since the run would resume with untrained ones."""
-    sizes = [sum(getattr(leaf, "size", 0) for leaf in leavesOf(policy.asTree())) for policy in policies]
-    if sum(getattr(leaf, "size", 1) for leaf in leavesOf(getState(state))) < min(sizes):
-        raise BadInput("a resume would lose the policies' weights; name the models in run.train's state")
+def _checkCanBeKept(learner: Learner, kinds: PolicyKinds | None) -> None:
+    """Refuse policies that could not be opened again, or a state that is too small to hold even one of them."""
+    trees = [policy.asTree() for policy in learner.getPolicies()]
+    for tree in trees:
+        policyOf(tree, kinds)
+    sizes = [sum(leaf.size for leaf in leavesOf(tree) if getattr(leaf, "dtype", "") == "f") for tree in trees]
+    if sum(getattr(leaf, "size", 1) for leaf in leavesOf(getState(learner))) < min(sizes):
+        raise BadInput("a resume would lose the policies' weights; name the models in the learner's state")
 
 
 class Run:
-    """What a script's `train` gets: `generators` for all its randomness, and `train` to play the loop that it wires.
+    """What a script's `train` gets: `generators` for all its randomness, and `train` to play the learner that it wires.
 
-    `replayStart` is the step at which the replay was last empty: 0, unless a run that had dropped it was extended.
+    A script sets `isExact` to false if its run cannot be repeated.
     """
+
+    replayStart = 0
+    """The step at which the replay was last empty. One that was dropped is refilled off the clock."""
 
     def __init__(
         self,
@@ -45,15 +54,14 @@ class Run:
         buildWorld: Callable[[Any, NamedGenerators], World],
         policyKinds: PolicyKinds | None = None,
     ) -> None:
-        self.folder, self.condition, self._policyKinds = folder, condition, policyKinds
-        self.generators = Generators(condition.seed)
-        self.world = buildWorld(condition, self.generators)
+        self.folder, self._condition, self._policyKinds, self._keysRead = folder, condition, policyKinds, set[str]()
+        self.condition, self.generators = watch(condition, self._keysRead), Generators(condition.seed)
+        self.world, self._work = buildWorld(self.condition, self.generators), workFolder(folder)
         self._evaluate = Evaluate(partial(buildWorld, condition), condition.evaluationEpisodes)
         self._checkpoint = Checkpoint(folder / "checkpoint")
-        self._saved = saved = self._loadCheckpoint()
-        self.replayStart = 0 if not saved else saved["replayStart"] if "replay" in saved else saved["loop"]["runTime"]
+        self._saved = self._loadCheckpoint()
+        self.isExact = self._saved.get("exact", True)
         self._summary: dict[str, Any] = {}
-        self._final: dict[str, Any] = {}
 
     def _loadCheckpoint(self) -> dict[str, Any]:
         try:
@@ -62,7 +70,7 @@ class Run:
             raise DamagedFile(f"{error}. Put back a copy, or add --fresh to set the run aside") from None
         if not saved and (self.folder / "policies.npz").exists():
             raise BadInput(f"{self.folder} has no checkpoint to go on from; add --fresh to set it aside")
-        if saved and (played := saved["loop"]["episode"]) > self.condition.maxEpisode:
+        if saved and (played := saved["loop"]["episode"]) > self._condition.maxEpisode:
             raise BadInput(f"{self.folder} has already played {played:,} episodes; raise maxEpisode to at least that")
         return saved
 
@@ -72,72 +80,81 @@ class Run:
         return bool(self._saved)
 
     def train(
-        self,
-        runAlgorithm: RunAlgorithm,
-        replay: Any,
-        *,
-        getPolicies: Callable[[], Sequence[StoredPolicy]],
-        losses: LossLog | Mapping[str, LossLog],
-        state: Mapping[str, Any],
-        keepBest: Callable[[Mapping[str, Any]], float] | None = None,
+        self, learner: Any, world: Any, *, keepBest: Callable[[Mapping[str, Any]], float] | None = None, **parts: Any
     ) -> None:
-        """Resume if there is a checkpoint, play to the end, and evaluate.
+        """Let a `Learner` play in a `World`: resume if there is a checkpoint, play to the end, and evaluate.
 
-        `state` names all else that changes while training, such as the models: what it omits is not resumed. Where
-        learners take turns, `losses` has a log for each label of their episodes. `keepBest` rates the measures of a
-        validation, higher being better; the run then keeps the policies that it rated highest, not the last.
+        A loop that is wired by hand takes their place, as `train(runAlgorithm, buffer, getPolicies=, losses=, state=)`.
+        `keepBest` rates the measures of a validation, higher being better; the run then keeps the policies that it
+        rated highest, not the last.
         """
-        _checkHoldsWeights(state, getPolicies())
-        logs, stopwatch = losses if isinstance(losses, Mapping) else {"": losses}, Stopwatch()
-        best = BestPolicies(keepBest, self._policyKinds) if keepBest else None
-        reporter = Reporter(self.folder, self.condition, self.world, self._evaluate, logs, best)
-        holders: dict[str, Any] = {
-            "loop": runAlgorithm,
-            "losses": losses,
-            "script": state,
-            "generators": self.generators,
-        }
-        holders |= {"metrics": reporter.metrics, "replay": replay, "stopwatch": stopwatch}
+        if parts:
+            loop, learner = learner, LearnerOf(buffer=world, log=parts.pop("losses"), **parts)
+        else:
+            hooks = {"beforeEpisode": learner.beforeEpisode, "afterEpisode": learner.afterEpisode}
+            loop = buildLoop(
+                world, learner.act, learner.learn, self.condition.maxEpisode, self.condition.numWorlds, **hooks
+            )
+        self._train(learner, loop, BestPolicies(keepBest, self._policyKinds) if keepBest else None)
+
+    def _train(self, learner: Learner, loop: RunAlgorithm, best: BestPolicies | None) -> None:
+        if not self._saved and not isKept(self.condition, but=self):
+            refuseUnread(self._condition, self._keysRead)
+        _checkCanBeKept(learner, self._policyKinds)
+        logs, stopwatch = learner.log if isinstance(learner.log, Mapping) else {"": learner.log}, Stopwatch()
+        reporter = Reporter(self._work, self._condition, self.world, self._evaluate, logs, best)
+        holders: dict[str, Any] = {"loop": loop, "losses": learner.log, "script": learner, "stopwatch": stopwatch}
+        holders |= {"generators": self.generators, "metrics": reporter.metrics, "replay": learner.buffer}
         holders |= {"best": best} if best else {}
         self._resume(holders)
-        progress = Progress(runAlgorithm.episode, self.condition.maxEpisode)
+        progress, audit = Progress(loop.episode, self._condition.maxEpisode), Audit(self._evaluate.buildWorld)
 
         def totals() -> dict[str, float]:
-            return {"episode": runAlgorithm.episode, "steps": runAlgorithm.runTime, "seconds": stopwatch.seconds}
+            return {"episode": loop.episode, "steps": loop.runTime, "seconds": stopwatch.seconds}
+
+        def numUpdates() -> int:
+            return sum(log.numRounds for log in logs.values())
 
         def reportedBatches() -> Iterator[tuple[int, float]]:
-            isLearning = False  # also after a resume, whose first round waits for its graph
-            for episodes in runAlgorithm.batches(replay):
+            isLearning, hadLearned = False, numUpdates() > 0  # after a resume too, the first round waits for its graph
+            for episodes in loop.batches(learner.buffer):
                 seconds = stopwatch.lap(int(episodes.lengths.sum()), isLearning)
-                isLearning = any(log.numRounds for log in logs.values())
+                if not (isLearning or hadLearned) and (numUpdates() or loop.episode == loop.maxEpisode):
+                    refuseUnread(self._condition, self._keysRead)  # by now all pieces have run
+                isLearning = numUpdates() > 0
+                if self.world.isPure and episodes.isBatch:
+                    audit(episodes.recording())
                 reporter.count(episodes)
-                before = runAlgorithm.episode - len(episodes.lengths)
-                progress.show(runAlgorithm.episode, reporter.report(totals(), getPolicies(), since=before))
+                before = loop.episode - len(episodes.lengths)
+                progress.show(loop.episode, reporter.report(totals(), learner.getPolicies(), since=before))
                 yield len(episodes.lengths), seconds
 
         with closing(progress), closing(reporter.writer):
-            self._saveBetween(reportedBatches(), runAlgorithm, holders)
-            if not (self.condition.keepReplay or isinstance(replay, Rollout)):
-                self._final = self._stateOf({name: holder for name, holder in holders.items() if name != "replay"})
-            reporter.report(totals(), getPolicies(), since=None)
-        self._summary = {"episodes": runAlgorithm.episode, "steps": runAlgorithm.runTime, "seconds": stopwatch.seconds}
-        self._summary["stepsPerSecond"] = stopwatch.stepsPerSecond
+            self._saveBetween(reportedBatches(), loop, holders)
+            if self._saved["loop"]["episode"] < loop.episode:
+                self._checkpoint.saveLast(getState({"loop": loop, "script": learner}))
+            reporter.report(totals(), learner.getPolicies(), since=None)
+        if not numUpdates():
+            say("warning: the run ended before its first update, so its policies are untrained; raise maxEpisode")
+        self._summary = {"episodes": loop.episode, "steps": loop.runTime, "seconds": stopwatch.seconds}
+        self._summary |= {"stepsPerSecond": stopwatch.stepsPerSecond, "updates": numUpdates(), "exact": self.isExact}
         self._summary |= {"bestEpisode": best.episode} if best and best.policies else {}
-        self._summary |= self._evaluate(reporter.kept(getPolicies()), [LEARNED, *self.world.yardsticks])
+        self._summary |= self._evaluate(reporter.kept(learner.getPolicies()), [LEARNED, *self.world.yardsticks])
+        self._summary |= reporter.yardsticks(learner.getPolicies())
 
     def _saveBetween(
-        self, batches: Iterable[tuple[int, float]], runAlgorithm: RunAlgorithm, holders: Mapping[str, Any]
+        self, batches: Iterable[tuple[int, float]], loop: RunAlgorithm, holders: Mapping[str, Any]
     ) -> None:
         """Play batches, given as (episodes, seconds), with a checkpoint when one is due or a signal asks to stop."""
-        stop, savedAt, numWorlds = StopRequest(), time.monotonic(), self.condition.numWorlds
+        stop, savedAt, numWorlds = StopRequest(), time.monotonic(), loop.numWorlds or 1
         with handlingSignals(stop), closing(stop):
             for width, seconds in batches:
-                isDue = time.monotonic() - savedAt + seconds >= self.condition.checkpointSeconds
+                isDue = time.monotonic() - savedAt + seconds >= self._condition.checkpointSeconds
                 if mustStop := stop.signalNumber is not None:
                     stop.close()
                 # Only the last batch can be narrowed by maxEpisode. Saving before it, and not after, keeps the
                 # checkpoint on the path of a longer run.
-                left = self.condition.maxEpisode - runAlgorithm.episode
+                left = self._condition.maxEpisode - loop.episode
                 if (left or width == numWorlds) and (isDue or mustStop or left < numWorlds):
                     self._save(holders)
                     savedAt = time.monotonic()
@@ -149,35 +166,35 @@ class Run:
 
     def _resume(self, holders: dict[str, Any]) -> None:
         if not self._saved:
+            return self._save(holders)
+        try:
+            setState({name: holders[name] for name in holders if name in self._saved}, self._saved)
+        except (KeyError, ValueError) as error:
+            raise BadInput(f"the checkpoint in {self.folder} does not fit this script: {error}") from error
+        say(f"resuming at episode {self._saved['loop']['episode']:,}")
+        isDropped = "replay" not in self._saved or self._saved.get("replayStart")
+        if isDropped and not isinstance(holders["replay"], Rollout):
+            say("warning: this run's replay was dropped. It plays a new one first, and will not equal one longer run")
+            self.isExact = False
+            holders["loop"].refill(holders["replay"])
+            holders["stopwatch"].setState(self._saved["stopwatch"])
             self._save(holders)
-        else:
-            if "replay" not in self._saved:
-                say(
-                    "warning: this run dropped its replay when it ended (see keepReplay). It fills a new one before it "
-                    "learns again, so the result will not equal that of one uninterrupted run"
-                )
-            try:
-                setState({name: holders[name] for name in holders if name in self._saved}, self._saved)
-            except (KeyError, ValueError) as error:
-                raise BadInput(f"the checkpoint in {self.folder} does not fit this script: {error}") from error
-            say(f"resuming at episode {self._saved['loop']['episode']:,}")
-        with writing(self.folder):
-            (self.folder / "summary.json").unlink(missing_ok=True)
-
-    def _stateOf(self, holders: Mapping[str, Any]) -> dict[str, Any]:
-        return {**getState(holders), "replayStart": self.replayStart}
 
     def _save(self, holders: Mapping[str, Any]) -> None:
-        state = self._stateOf(holders)
+        state = {**getState(holders), "exact": self.isExact}
         self._checkpoint.save(state)
         self._saved = state
 
     def finish(self, drawPictures: Callable[[Mapping[str, Any]], None]) -> None:
-        """Draw, then write `summary.json`, which marks the run finished, and only then drop the replay."""
+        """Draw, then write `summary.json`, which marks the run finished, and only then drop the replay if asked."""
         if not self._summary:
             raise RunFailed("the script's train function returned without calling run.train")
-        if self.condition.pictures:
+        hadPictures = (self.folder / PICTURES[0]).exists()  # none may show an earlier result
+        if self._work != self.folder:
+            writeJson(self._work / "summary.json", "summary", self._summary)
+            replaceResult(self.folder)
+        if self._condition.pictures or hadPictures:
             drawPictures(self._summary)
         writeJson(self.folder / "summary.json", "summary", self._summary)
-        if self._final:
-            self._checkpoint.save(self._final)
+        if not self._condition.keepReplay:
+            dropReplay(self.folder)

@@ -11,6 +11,7 @@ from rlcompose.storage.snapshots import findInRun
 
 READERS = {
     "actor": "rlcompose.loop.policy",
+    "exported": "rlcompose.loop.exported",
     "graphQ": "rlcompose.dqn.policy",
     "recurrent": "rlcompose.a3c.policy",
     "dispatcher": "rlcompose.ppo.dispatch.policy",

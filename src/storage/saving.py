@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from rlcompose.state import getState, setState
+from rlcompose.state import getState, packState, setState, unpackState
 from rlcompose.storage.files import PathLike, readArchive, replacing, writeArchive
 
 Model = TypeVar("Model")
@@ -13,12 +13,12 @@ Model = TypeVar("Model")
 
 def saveVariables(model: Any, path: PathLike) -> None:
     """Write a model's weights, targets, optimiser state and generators to one file at exactly this path."""
-    writeArchive(path, "model", getState(model))
+    writeArchive(path, "model", packState(getState(model)))
 
 
 def restoreVariables(model: Model, path: PathLike) -> Model:
     """Load what `saveVariables` wrote into a model of the same shape."""
-    setState(model, readArchive(path, "model"))
+    setState(model, unpackState(readArchive(path, "model")))
     return model
 
 

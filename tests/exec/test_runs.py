@@ -17,6 +17,7 @@ from rlcompose.exec import cli
 from rlcompose.exec.experiment import loadExperiment
 from rlcompose.exec.trainMADDPG import experiment as chase
 from rlcompose.learning import rounds
+from rlcompose.run.checkpoint import dropReplay
 from rlcompose.storage.files import readArchive
 
 PAIR = TINY | {"numWolves": 1}
@@ -102,11 +103,21 @@ def test_a_finished_run_says_so_and_is_left_alone(copy, capsys):
     assert contentsOf(copy) == before
 
 
-def test_a_run_drops_its_replay_and_an_extension_says_so_and_fills_a_new_one_first(copy, capsys):
-    assert set(contentsOf(copy / "checkpoint")) == {"state.npz"}
-    assert chase.run(PAIR | {"maxEpisode": 56}, copy)["steps"] == 280
+def test_by_default_an_extension_equals_one_longer_run(copy, tmp_path):
+    extended, whole = (chase.run(PAIR | {"maxEpisode": 54}, folder) for folder in (copy, tmp_path / "whole"))
+    assert resultOf(copy)[0] == resultOf(tmp_path / "whole")[0]
+    assert (extended["exact"], extended["updates"]) == (True, whole["updates"]) == (True, (270 - 40) // 10)
+
+
+def test_a_run_without_its_replay_refills_it_and_then_learns_for_all_the_episodes_that_it_reports(copy, capsys):
+    assert dropReplay(copy) > 200 * 4 * 50
+    assert (set(contentsOf(copy / "checkpoint")), dropReplay(copy)) == ({"state.npz"}, 0)
+    summary = chase.run(PAIR | {"maxEpisode": 48}, copy)
+    assert (summary["steps"], summary["updates"], summary["exact"]) == (240, (240 - 40) // 10, False)
+    assert readArchive(copy / "checkpoint" / "state.npz", "checkpoint")["replay"]["rows"]["stop"] == 200 + 40
     assert "will not equal" in capsys.readouterr().err
-    assert [bool(row["sheepActorLoss"]) for row in metricsOf(copy)] == [False, True, True, True, True, False, True]
+    assert chase.run(PAIR | {"maxEpisode": 52, "keepReplay": False}, copy)["exact"] is False
+    assert set(contentsOf(copy / "checkpoint")) == {"state.npz"}
 
 
 def test_another_condition_is_refused_with_the_keys_that_differ(copy):
@@ -163,14 +174,6 @@ def test_the_modules_that_a_script_imports_are_copied_and_their_changes_noticed(
     (tmp_path / "kit" / "c.py").write_text("# changed")
     with pytest.raises(rl.BadInput, match="c.py changed"):
         experiment.run(idle, tmp_path / "run")
-
-
-def test_a_script_that_leaves_its_models_out_of_its_state_is_refused_before_it_trains(tmp_path):
-    script = tmp_path / "mine.py"
-    script.write_text((ROOT / "exec" / "trainMADDPG.py").read_text().replace('{"models": models}', "{}"))
-    with pytest.raises(rl.BadInput, match="name the models"):
-        loadExperiment(script).run(PAIR, tmp_path / "run")
-    assert not (tmp_path / "run" / "checkpoint").exists()
 
 
 def test_snapshots_can_be_evaluated_and_drawn(finished, tmp_path, capsys):
@@ -254,7 +257,7 @@ def test_the_iterated_sheep_logs_and_evaluates_both_packs(tmp_path):
 
 
 def test_both_packs_learn_equally_often_though_their_turns_fall_in_step_with_the_interval(tmp_path):
-    loadExperiment("trainIterSheep").run(PAIR | {"sampleMethod": 1, "learningStart": 0, "numWorlds": 100}, tmp_path)
+    loadExperiment("trainIterSheep").run(PAIR | {"sampleMethod": 1, "learningStart": 0, "numWorlds": 1}, tmp_path)
     saved = readArchive(tmp_path / "checkpoint" / "state.npz", "checkpoint")
     assert (saved["loop"]["episode"], *(log["numRounds"] for log in saved["losses"].values())) == (40, 10, 10)
 

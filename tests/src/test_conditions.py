@@ -70,7 +70,7 @@ def test_real_json_is_read_as_json(settings):
         (["selfishIndex=1", "numSheeps=2"], "numSheeps=1"),
         (["frozenTeam=sheep"], "go together"),
         (["shareWeights=wolfs"], "no team 'wolfs'"),
-        (["bufferSize=1e11"], r"needs 62,400\.\d GB"),
+        (["bufferSize=1e11", "maxEpisode=1e10"], r"needs 62,400\.\d GB"),
         (['{"numWolves":3'], "not valid JSON"),
         (['{"numWolves" 3}'], "not valid JSON"),
         (["[1, 2]"], "keys with values"),

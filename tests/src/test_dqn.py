@@ -7,11 +7,12 @@ import pytest
 import tensorflow as tf
 
 import rlcompose as rl
-from rlcompose.buffers.replay import asMiniBatch
+from rlcompose.buffers.miniBatch import asMiniBatch
+from rlcompose.contracts import Experience
 from rlcompose.dqn import ActEpsilonGreedy, NStepReplay, pickBest
 from rlcompose.dqn.learner import QModel, TrainDQN, TrainQ, maskedTarget
 from rlcompose.errors import NonFinite
-from rlcompose.learning import UpdateParameters
+from rlcompose.learning import UpdateParameters, bellmanTarget
 
 
 def counting(lengths, limit=50, reward=lambda state: -1 + 0 * state[..., 0]):
@@ -48,11 +49,42 @@ def test_an_episode_shorter_than_n_stores_all_its_steps():
     assert rowsOf(replayOf(counting([2]), 1, nStep=5, gamma=0.5)) == [(2, 0, -1.5, 2, 0), (2, 1, -1, 2, 0)]
 
 
-def test_a_step_without_an_action_leaves_no_row_and_an_empty_replay_teaches_nothing():
-    replay, model = replayOf(counting([1]), 1, nStep=3, gamma=1, action=-1), QModel(linearQ, [np.ones((2, 2))])
-    train = TrainDQN(UpdateParameters(1), TrainQ(0.1), model)
-    train(rl.SampleFromMemory(4)(replay))
-    assert (len(replay), train.log.numRounds) == (0, 0)
+def test_neither_an_empty_replay_nor_a_step_without_an_action_teaches_anything():
+    model, sample = QModel(linearQ, [np.ones((2, 2))]), rl.SampleFromMemory(4)
+    train = TrainDQN(UpdateParameters(1), TrainQ(0.1), model, compile=False)
+    train(sample(NStepReplay(10, 3, 1)))
+    assert train.log.numRounds == 0
+    train(sample(replayOf(counting([1]), 1, nStep=3, gamma=1, action=-1)))
+    assert (train.log.numRounds, model.network.weights.numpy().tolist()) == (1, [1] * 4)
+
+
+@pytest.mark.parametrize("action", [0.5, -0.5, -1])
+def test_every_step_leaves_a_row_whatever_its_action(action):
+    assert len(replayOf(counting([99] * 4, limit=10), 4, nStep=3, gamma=0.9, action=action)) == 40
+
+
+@pytest.mark.parametrize(("length", "factors"), [(9, [0.81, 0.81, 0.9]), (3, [0.81, 0, 0])])
+def test_gamma_counts_exactly_once_in_the_target_of_an_n_step_row(length, factors):
+    world = counting([length], limit=3, reward=lambda state: 1 + state[..., 0])
+    batch = replayOf(world, 1, nStep=2, gamma=0.9).take(np.arange(3))
+    targets = bellmanTarget(batch.rewards[0], 0.9, [100] * 3, batch.discounts[0])
+    assert targets.numpy()[:, 0] == pytest.approx(np.array([2.8, 4.7, 3]) + 100 * np.array(factors))
+
+
+@pytest.mark.parametrize(("own", "rows"), [(None, None), (0.9, 0.5)])
+def test_a_q_trainer_without_a_gamma_or_with_two_is_refused(own, rows):
+    batch = asMiniBatch([([1.0, 0], [1], 5, [0.0, 1])])
+    with pytest.raises(rl.BadInput, match="needs one gamma"):
+        TrainQ(0.1, gamma=own)(QModel(linearQ, [np.ones((2, 2))]), batch.summedWith(rows))
+
+
+def test_an_n_step_row_of_several_agents_ends_when_one_of_them_leaves():
+    replay = NStepReplay(rl.getBuffer(10), 3, 0.5)
+    for time, present in enumerate([[1, 1], [1, 1], [1, 0]]):
+        seen, column = [np.full((1, 1), time)] * 2, np.array(present)[:, None]
+        replay.add(Experience(seen, seen, 4.0 * column, [own + 1 for own in seen], np.ones((2, 1)), column > 0))
+    _, _, rewards, later = replay[0]
+    assert (rewards.tolist(), np.ravel(later).tolist(), replay[0].discounts.tolist()) == ([6, 6], [2, 2], [0.5, 0.5])
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -65,14 +97,9 @@ def test_rows_of_staggered_and_time_limited_episodes_follow_the_definition(seed)
         for time in range(played := min(length, limit)):
             span = min(nStep, played - time)
             earned = sum(gamma**k * np.sin(time + k + length) for k in range(span))
-            expected.append((length, time, earned, time + span, gamma**span * (time + span < length)))
-    replay = replayOf(world, 5, nStep, gamma, numBatches=2, afterEpisode=NStepReplay.finishEpisodes)
+            expected.append((length, time, earned, time + span, gamma ** (span - 1) * (time + span < length)))
+    replay = replayOf(world, 5, nStep, gamma, numBatches=2)
     np.testing.assert_allclose(rowsOf(replay), sorted(expected), atol=1e-6)
-
-
-def test_a_time_limit_without_the_hook_is_refused_and_never_blends_two_episodes():
-    with pytest.raises(rl.BadInput, match="finishEpisodes"):
-        replayOf(counting([9], limit=4), 1, nStep=3, gamma=1, numBatches=2)
 
 
 def test_a_tie_never_picks_an_illegal_action():
@@ -110,10 +137,10 @@ def linearQ(parameters, observations):
 def test_the_loss_bootstraps_from_the_target_network_which_is_copied_every_interval(compile):
     model = QModel(linearQ, [np.array([[1.0, 2], [3, 4]])])
     model.network.target.assign([0, 0, 10, 20])
-    train = TrainDQN(UpdateParameters(2), TrainQ(0.1), model, compile=compile)
+    train = TrainDQN(UpdateParameters(2), TrainQ(0.1, gamma=0.5), model, compile=compile)
     batch = asMiniBatch([(np.array([1.0, 0]), np.array([1]), 5, np.array([0.0, 1]))])
     train(batch)
-    assert train.log.take() == {(0, "q"): (2 - (5 + 20)) ** 2}
+    assert train.log.take() == {(0, "q"): (2 - (5 + 0.5 * 20)) ** 2}
     np.testing.assert_allclose(model.score(np.eye(2))[0], [[1, 2.1], [3, 4]], rtol=1e-5)  # Adam's first step
     assert model.network.target.numpy().tolist() == [0, 0, 10, 20]
     train(batch)

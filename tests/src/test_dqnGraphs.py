@@ -6,9 +6,10 @@ import pytest
 import tensorflow as tf
 
 import rlcompose as rl
+from rlcompose.dqn.design import GraphDesign
 from rlcompose.dqn.graphNetworks import GraphQ, meanOverNeighbours, unite
 from rlcompose.dqn.learner import traceScorer
-from rlcompose.dqn.policy import GraphDesign, GraphPolicy
+from rlcompose.dqn.policy import GraphPolicy
 from rlcompose.environment.graphs import Family, Graph, MaxCut, VertexCover
 from rlcompose.environment.graphs.packing import Packing
 from rlcompose.environment.graphs.pieces import ObserveGraph

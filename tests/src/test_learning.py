@@ -5,12 +5,17 @@ import pytest
 import tensorflow as tf
 
 import rlcompose as rl
-from rlcompose.buffers.replay import asMiniBatch
+from rlcompose.buffers.miniBatch import asMiniBatch
 from rlcompose.errors import NonFinite
 from rlcompose.learning import Actor, Critic, Network, SmoothTargetAction, UpdateParameters, rounds, tracing
 from rlcompose.learning import resetTargetParamToTrainParam as resetTargets
-from rlcompose.learning.models import valueAlong
-from rlcompose.learning.network import TENSORFLOW, clipEachByNorm, glorotParameters
+from rlcompose.learning.dense import TENSORFLOW, glorotParameters
+from rlcompose.learning.network import clipEachByNorm
+from rlcompose.learning.updates import fitCritic, meanOver, squaredError
+
+
+def fit(critic, seen, done, targets, **step):
+    return fitCritic(critic, seen, done, lambda values: meanOver(squaredError(values, targets)), **step)
 
 
 def linear(kernel, bias=0.0):
@@ -66,13 +71,13 @@ def test_a_rate_in_place_of_the_interval_or_the_reverse_is_refused(arguments):
 
 def test_each_row_is_fitted_to_its_own_target_also_where_targets_are_no_column():
     seen, targets = [[[1.0], [3.0]]], tf.constant([1.0, 3.0])
-    assert Critic([linear([1])]).fit(seen, [], targets, learningRate=0.1).numpy() == 0
+    assert fit(Critic([linear([1])]), seen, [], targets, learningRate=0.1).numpy() == 0
 
 
 def test_twins_bootstrap_from_the_lower_and_both_learn():
     critic, seen, done = Critic([linear([1, 0]), linear([-1, 0])]), [[[2.0], [-3.0]]], [[[0.0], [0.0]]]
     assert critic.targetValue(seen, done).numpy().tolist() == [[-2], [-3]]
-    critic.fit(seen, done, tf.zeros((2, 1)), learningRate=0.5)
+    fit(critic, seen, done, tf.zeros((2, 1)), learningRate=0.5)
     assert [network.weights[0].numpy() for network in critic.networks] == pytest.approx([0.5, -0.5], abs=1e-4)
 
 
@@ -109,7 +114,7 @@ def test_the_short_cut_to_one_actions_gradient_equals_the_plain_gradient():
     seen, before, own, after = (tf.constant(rng.normal(size=(5, size)), tf.float32) for size in (3, 1, 2, 3))
     with tf.GradientTape(persistent=True) as tape:
         tape.watch(own)
-        plain, short = critic.value([seen], [before, own, after]), valueAlong(critic, [seen], [before, own, after], own)
+        plain, short = critic.value([seen], [before, own, after]), critic.valueAlong([seen], [before, own, after], own)
     np.testing.assert_allclose(tape.gradient(short, own), tape.gradient(plain, own), atol=1e-6)
 
 
@@ -125,8 +130,9 @@ def test_a_thin_layer_has_the_value_and_the_gradients_of_a_matrix_product():
 
 def fitRewards(compile):
     network = linear([0])
-    learn = lambda batches: Critic([network]).fit(batches[0].observations, [], batches[0].rewards[0], learningRate=0.1)
-    return rounds.RunRounds(learn, {(0, "actor"): network}, compile), network
+    train = lambda batch: fit(Critic([network]), batch.observations, [], batch.rewards[0], learningRate=0.1)
+    learn = lambda step, batch: step((0, "actor"), batch, train)
+    return rounds.RunRounds(learn, {(0, "actor"): network}, [], compile), network
 
 
 @pytest.mark.parametrize("way", ["xla", "graph", "public call"])

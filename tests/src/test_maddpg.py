@@ -7,7 +7,7 @@ import pytest
 
 import rlcompose as rl
 from rlcompose import maddpg
-from rlcompose.buffers.replay import asMiniBatch
+from rlcompose.buffers.miniBatch import asMiniBatch
 from rlcompose.exec.settings import ChaseCondition
 from rlcompose.exec.trainMADDPG import buildWorld
 from rlcompose.learning import rounds
@@ -90,7 +90,7 @@ def test_gradients_are_clipped_to_a_half_by_default():
 def test_the_rows_after_an_agent_has_left_teach_it_nothing():
     def afterTraining(rows):
         models, batch = linearPair(), asMiniBatch(rows)
-        batch.present[0][1:] = 0
+        batch = batch.replace(present=[np.arange(len(rows)) == 0, batch.present[1]])
         maddpg.TrainCritic(maddpg.TrainCriticBySASR(TARGET, 0.1, 0.9, clipNorm=None))(0, models, batch)
         maddpg.TrainActor(maddpg.TrainActorFromSA(0.1, clipNorm=None))(0, models[0], batch)
         return [network.firstMoment.numpy() for network in models[0].networks]

@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlcompose import BadInput, SampleFromMemory, getBuffer
-from rlcompose.buffers.replay import Experience, asMiniBatch, store
+from rlcompose.buffers.miniBatch import asMiniBatch
+from rlcompose.buffers.replay import asBuffer
+from rlcompose.contracts import Experience
 from rlcompose.errors import NonFinite
 
 
@@ -31,7 +33,7 @@ def test_the_ring_holds_what_a_deque_would(size, batchSizes):
 
 @pytest.mark.parametrize("buffer", [getBuffer(1e6), deque(maxlen=50)], ids=["ring", "deque"])
 def test_a_minibatch_keeps_the_fields_of_a_row_together(buffer):
-    store(buffer, numbered(range(20)))
+    asBuffer(buffer).add(numbered(range(20)))
     batch = SampleFromMemory(64)(buffer)
     number = batch.rewards[0]
     assert [seen.shape for seen in batch.observations] == [(64, 3), (64, 2)]

@@ -37,5 +37,5 @@ def test_state_is_taken_back_into_the_generators_that_pieces_already_hold():
 
 
 def test_an_object_without_the_protocol_is_refused_by_name():
-    with pytest.raises(TypeError, match="set cannot be checkpointed"):
+    with pytest.raises(ValueError, match="set cannot be checkpointed"):
         getState({"seen": set()})

@@ -7,8 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 import tensorflow as tf
 
-from rlcompose.contracts import Array, Rng
-from rlcompose.learning.network import Network, Tensor
+from rlcompose.contracts import Array, Rng, Tensor
+from rlcompose.learning.network import Network
 from rlcompose.learning.tracing import Traced
 from rlcompose.ppo.dispatch.networks import orthogonal
 from rlcompose.ppo.losses import ActorLoss, Decisions, standardise

@@ -8,6 +8,7 @@ import numpy as np
 from rlcompose.buffers.rollouts import Rollout
 from rlcompose.contracts import Array, Observe, Rng, State
 from rlcompose.errors import requireFinite
+from rlcompose.loop.learner import LossLog
 from rlcompose.ppo.dispatch.credit import Played, RewardCells
 from rlcompose.ppo.dispatch.grouping import Grouping, drawGroups, entropyOf
 from rlcompose.ppo.dispatch.groups import UpdateGroups
@@ -15,7 +16,6 @@ from rlcompose.ppo.dispatch.networks import Architecture
 from rlcompose.ppo.dispatch.offers import asPicks, readOffers, sizesOf
 from rlcompose.ppo.dispatch.policy import Dispatcher
 from rlcompose.state import getState, setState
-from rlcompose.storage.logs import LossLog
 
 
 class LearnInGroups:

@@ -8,8 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import tensorflow as tf
 
-from rlcompose.contracts import Array, Rng
-from rlcompose.learning.network import Tensor
+from rlcompose.contracts import Array, Rng, Tensor
 from rlcompose.ppo.dispatch.offers import Cells, Options, sizesOf
 from rlcompose.ppo.dispatch.picks import Turns, judgeTurns
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from rlcompose.contracts import Array, Rng
+from rlcompose.contracts import Array, Rng, Tensor
 from rlcompose.errors import BadInput, DamagedFile
-from rlcompose.learning.network import Tensor, unflatten
+from rlcompose.learning.network import unflatten
 from rlcompose.learning.tracing import Traced
 from rlcompose.ppo.dispatch.networks import Architecture
 from rlcompose.ppo.dispatch.offers import Cells, Options, asActions, readOffers, sizesOf

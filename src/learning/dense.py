@@ -1,0 +1,92 @@
+"""The shipped architecture, ReLU layers, with the fast paths that only it has."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from rlcompose.contracts import Array, Rng, Tensor, Tensors
+from rlcompose.loop.policy import Operations, forward
+
+THIN_INPUTS = 4
+
+
+def _harden(weights: Tensor) -> Tensor:
+    """Give the one-hot of the largest weight, with the weights' own gradient (straight through)."""
+    return tf.one_hot(tf.argmax(weights, -1), weights.shape[-1]) + (weights - tf.stop_gradient(weights))
+
+
+@tf.custom_gradient
+def _thinDense(inputs: Tensor, kernel: Tensor, bias: Tensor) -> tuple[Tensor, Callable[[Tensor], Any]]:
+    """Write the product out term by term. XLA fuses that into one loop, and spares a library call that costs more."""
+
+    def gradients(upstream: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        toInputs, toKernel = (
+            tf.matmul(upstream, kernel, transpose_b=True),
+            tf.matmul(inputs, upstream, transpose_a=True),
+        )
+        return toInputs, toKernel, tf.reduce_sum(upstream, 0)
+
+    return sum((inputs[:, index, None] * kernel[None, index] for index in range(kernel.shape[0])), bias), gradients
+
+
+def _dense(inputs: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
+    if inputs.shape[1] == kernel.shape[0] <= THIN_INPUTS:
+        return _thinDense(inputs, kernel, bias)
+    return tf.nn.bias_add(tf.matmul(inputs, kernel), bias)
+
+
+TENSORFLOW = Operations(
+    dense=_dense,
+    relu=tf.nn.relu,
+    tanh=tf.tanh,
+    softmax=tf.nn.softmax,
+    harden=_harden,
+    join=lambda parts: parts[0] if len(parts) == 1 else tf.concat(parts, axis=-1),
+)
+
+
+def asTensor(values: Any) -> Tensor:
+    """Make a float32 tensor of an array, a list or a tensor."""
+    return tf.cast(values, tf.float32) if tf.is_tensor(values) else tf.constant(np.asarray(values, np.float32))
+
+
+def glorotParameters(shapes: Sequence[tuple[int, ...]], rng: Rng) -> list[Array]:
+    """Draw Glorot-uniform kernels, each followed by a zero bias."""
+    return [
+        part for shape in shapes for part in (rng.uniform(-1, 1, shape) * (6 / sum(shape)) ** 0.5, np.zeros(shape[1]))
+    ]
+
+
+@dataclass(frozen=True)
+class Dense:
+    """ReLU layers and a linear last one. `sizes` are the inputs', the hidden layers' and the outputs'."""
+
+    sizes: tuple[int, ...] = ()
+
+    def draw(self, rng: Rng) -> list[Array]:
+        return glorotParameters(list(itertools.pairwise(self.sizes)), rng)
+
+    def __call__(self, parameters: Tensors, inputs: Tensor) -> Tensor:
+        return forward(parameters, inputs, TENSORFLOW)
+
+
+def denseAlong(parameters: Tensors, parts: Tensors, place: int) -> Tensor:
+    """Apply `Dense` to joined parts, working out the gradient for one of them only, not for the whole input."""
+    kernel, bias, *later = parameters
+    start = sum(part.shape[1] for part in parts[:place])
+
+    @tf.custom_gradient
+    def firstLayer(own: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        hidden = tf.nn.relu(_dense(TENSORFLOW.join([asTensor(part) for part in parts]), kernel, bias))
+
+        def gradient(upstream: Tensor) -> Tensor:
+            rows = kernel[start : start + own.shape[1]]
+            return tf.matmul(tf.raw_ops.ReluGrad(gradients=upstream, features=hidden), rows, transpose_b=True)
+
+        return hidden, gradient
+
+    return forward(later, firstLayer(parts[place]), TENSORFLOW)

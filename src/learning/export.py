@@ -1,0 +1,101 @@
+"""Turning what an actor computes into an ONNX graph, so that it plays and is stored without the user's code."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from rlcompose.contracts import ActionSpace, Array, Head, Tensor, Tensors
+from rlcompose.errors import BadInput
+from rlcompose.loop.exported import ExportedPolicy
+
+
+def _erfc(graph: Any, node: Any, *others: Any) -> None:
+    """Write erfc, which GELU uses and ONNX lacks, as 1 − erf."""
+    one, erf = graph.make_const(f"{node.name}/one", np.ones((), np.float32)), graph.make_node("Erf", [node.input[0]])
+    node.type = "Sub"
+    graph.replace_inputs(node, [one.output[0], erf.output[0]])
+
+
+def _canonical(graph: Any, names: dict[str, str]) -> None:
+    """Order and name the nodes by a walk from the outputs: the converter's own differ from run to run."""
+    makers, constants = {name: node for node in graph.node for name in node.output}, [*graph.initializer]
+    ordered: list[Any] = []
+
+    def rename(name: str) -> str:
+        return name and names.setdefault(name, f"v{len(names)}")
+
+    def usedBy(node: Any) -> list[str]:
+        inner = [own.g for own in node.attribute if own.HasField("g")]
+        return [*node.input, *(name for body in inner for each in body.node for name in sorted(usedBy(each)))]
+
+    def visit(name: str) -> None:
+        if (node := makers.get(name)) is not None:
+            for made in node.output:
+                del makers[made]
+            for used in usedBy(node):
+                visit(used)
+            ordered.append(node)
+
+    for value in graph.input:
+        value.name = rename(value.name)
+    for value in graph.output:
+        visit(value.name)
+    for node in ordered:
+        node.name, node.input[:], node.output[:] = "", map(rename, node.input), map(rename, node.output)
+        for body in (own.g for own in node.attribute if own.HasField("g")):
+            _canonical(body, names)
+    for value in (*graph.output, *constants):
+        value.name = rename(value.name)
+    for size in (size for value in (*graph.input, *graph.output) for size in value.type.tensor_type.shape.dim):
+        size.ClearField("dim_param")
+    graph.name, graph.doc_string = "policy", ""
+    for field, entries in (("node", ordered), ("initializer", sorted(constants, key=lambda own: own.name))):
+        copies = [type(entry).FromString(entry.SerializeToString()) for entry in entries]
+        graph.ClearField(field)
+        getattr(graph, field).extend(copies)
+    graph.ClearField("value_info")
+
+
+def exportPolicy(
+    outputsOf: Callable[[Tensors, Tensor], Any],
+    head: Head,
+    parameters: Sequence[Array],
+    observationSize: int,
+    space: ActionSpace,
+) -> Callable[[Sequence[Array]], ExportedPolicy]:
+    """Convert a network and its head once, and give the function from parameters to a policy that was seen to agree."""
+    import tf2onnx  # late, since the shipped networks never need it
+
+    @tf.function(autograph=False)
+    def play(observations: Tensor, noise: Tensor, *parameters: Tensor) -> tuple[Tensor, Tensor]:
+        outputs = outputsOf(list(parameters), observations)
+        return head.mode(outputs), head.sample(outputs, noise) if head.noise else head.mode(outputs)
+
+    shapes = [(None, observationSize), (None, head.size), *map(np.shape, parameters)]
+    signature = [tf.TensorSpec(shape, name=f"input{index}") for index, shape in enumerate(shapes)]
+    rng, logger = np.random.default_rng(0), logging.getLogger("tf2onnx")
+    trial = [rng.normal(size=(7, size)).astype(np.float32) for size in (observationSize, head.size)]
+    trial += [part + np.float32(0.05) * rng.standard_normal(part.shape, np.float32) for part in parameters]
+    logger.setLevel(logging.CRITICAL)
+    try:
+        expected = play.get_concrete_function(*signature)(*trial)
+        model, _ = tf2onnx.convert.from_function(play, signature, 18, custom_op_handlers={"Erfc": (_erfc, [])})
+        _canonical(model.graph, {})
+        policy = ExportedPolicy(model.SerializeToString(), trial[2:], space, observationSize, head.size, head.noise)
+        played = policy.play(*trial[:2])
+    except BadInput:
+        raise
+    except Exception as error:  # the converter and the runtime have kinds of their own, with no common base
+        cause = " ".join(str(error).split())[:300]
+        raise BadInput(
+            f"this actor cannot be stored as an ONNX graph; write it in other operations. {cause}"
+        ) from error
+    if not all(np.allclose(*pair, 1e-3, 1e-4, equal_nan=True) for pair in zip(played, expected, strict=True)):
+        raise BadInput("this actor would play otherwise than it is trained: it draws chance, or ONNX computes it amiss")
+    if played[0].shape != (7, len(space.low)):
+        raise BadInput(f"an actor's head must give (rows, {len(space.low)}), and for 7 rows it gives {played[0].shape}")
+    return lambda parameters: replace(policy, parameters=parameters)
