@@ -53,7 +53,8 @@ def timeListing(scratch: Path) -> dict[str, float]:
     for run in others:
         settings = stored["settings"] | run["factors"] | {"seed": run["seed"]}
         writeJson(out / run["name"] / "condition.json", "condition", stored | {"settings": settings})
-        shutil.copy(out / first["name"] / "summary.json", out / run["name"])
+        for name in ("summary.json", "policies.npz"):
+            shutil.copy(out / first["name"] / name, out / run["name"])
     summarising = timeSweep(study, out)
     start = time.perf_counter()
     assert (loadResults(out).status == "done").sum() == NUM_RUNS

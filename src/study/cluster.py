@@ -11,7 +11,8 @@ from contextlib import closing
 from typing import Any
 
 from rlcompose.errors import BadInput, RunFailed, importExtra
-from rlcompose.process.console import say
+from rlcompose.process.console import Interrupted, say
+from rlcompose.process.signals import handlingSignals
 from rlcompose.run.checkpoint import statePath
 from rlcompose.run.extension import EXTENSION
 from rlcompose.storage.files import writing
@@ -22,7 +23,7 @@ from rlcompose.study.remote import packParcel
 from rlcompose.study.tally import Tally
 
 MAX_LOSSES = 4
-"""A run fails once it has lost so many workers in a row without sending a checkpoint."""
+"""A run fails once it has lost so many workers since its last checkpoint."""
 
 
 def _store(job: Job, news: Mapping[str, Any]) -> None:
@@ -117,18 +118,24 @@ def runOnCluster(jobs: Sequence[Job], tally: Tally, address: str, atOnce: int | 
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise BadInput(f"cannot reach a Dask scheduler at {address}: {error}") from None
-    with client:
+    heard: list[int] = []
+
+    def hear(signalNumber: int) -> None:  # the first must not cut news in half, since later news build on it
+        if heard:
+            raise Interrupted(signalNumber)
+        heard.append(signalNumber)
+
+    with client, handlingSignals(hear):
         dispatcher = _Dispatcher(distributed, client, jobs, tally)
         if not client.nthreads():
             say(f"waiting for workers to join {address}")
-        try:
-            while dispatcher.waiting or dispatcher.sent:
-                dispatcher.submit(atOnce or len(jobs))
-                dispatcher.receive()
-                tally.show()
-        except KeyboardInterrupt:
+        while (dispatcher.waiting or dispatcher.sent) and not heard:
+            dispatcher.submit(atOnce or len(jobs))
+            dispatcher.receive()
+            tally.show()
+        if heard:
             distributed.Event(dispatcher.name, client).set()
             deadline = time.monotonic() + 2 * GRACE_SECONDS
             while dispatcher.attempts and time.monotonic() < deadline and client.nthreads():
                 dispatcher.receive()
-            raise
+            raise Interrupted(heard[0], "stopped; the same command goes on from each run's checkpoint")

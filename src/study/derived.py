@@ -78,7 +78,8 @@ def setOutdatedAside(folder: Path, study: Mapping[str, Any], standings: Sequence
             with writing(folder / name):
                 (aside / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).rename(aside / name)
-        say(f"moved {', '.join(outdated)} to {aside}: {'a new cross-play' if isAll else 'the runs'} made them outdated")
+        reason = "to make way for a new cross-play" if isAll else "as not known to be of the runs as they stand"
+        say(f"moved {', '.join(outdated)} to {aside}, {reason}")
         _store(folder, study, _without(outdated, derived))
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -51,7 +51,9 @@ def _probe(buildWorld: BuildWorld, matchups: Iterable[Scripts]) -> Iterator[tupl
         world, rng = buildWorld(generators), generators("actions")
         policies = [_holdOneAction(space, rng) for space in world.actionSpaces]
         recording = playEpisodes(world, policies, scripts, PROBE_EPISODES, rng)
-        yield recording, np.hstack(world.observe(recording.states.reshape(-1, *recording.states.shape[2:])))
+        states = recording.states
+        seen = np.hstack(world.observe(states.reshape(-1, *states.shape[2:]))).reshape(*states.shape[:2], -1)
+        yield recording if world.isPure else replace(recording, states=seen), seen  # a foreign state holds the rewards
 
 
 def _outline(world: World) -> dict[str, Any]:

@@ -68,6 +68,8 @@ def runErrand(sweep: str, index: int) -> None:
     def mustStop() -> bool:
         return isAbandoned() or stop.is_set()
 
+    if stop.is_set():
+        return
     with closing(distributed.Queue(sweep)) as news, closing(distributed.Queue(attempt)) as post:
 
         def send(**content: Mapping[str, Any]) -> None:

@@ -221,6 +221,8 @@ def test_shardsAtOnceFillOneTable(start):
 @pytest.mark.parametrize("how", ["Ctrl-C", "SIGTERM to every process", "SIGKILL"])
 def test_aStoppedSweepLeavesACheckpointAndNothingRunning(how, start):
     study = gatedStudy(seeds=[0, 1])
+    with Path("mine/tiny.py").open("a") as script:
+        script.write("os.kill = lambda pid, number: os._exit(number)  # as on Windows\n")
     process = start(sweep.__file__, study, "--jobs", "1", start_new_session=True)
     [run] = runsAtGate(1)
     number = {"Ctrl-C": signal.SIGINT, "SIGKILL": signal.SIGKILL}.get(how, signal.SIGTERM)
