@@ -12,7 +12,7 @@ from rlcompose.errors import BadInput, DamagedFile, RunFailed, importExtra
 from rlcompose.exec.experiment import BUILT_IN, loadExperiment
 from rlcompose.exec.experiment.sweepPlan import Plan, PlannedRun, planStudy
 from rlcompose.process.console import Parser, reportErrors, say
-from rlcompose.process.signals import stoppingAtOnce
+from rlcompose.process.signals import RESUMABLE
 from rlcompose.storage.files import writeJson
 from rlcompose.storage.locks import locked
 from rlcompose.study.derived import listDerived, readPool
@@ -186,12 +186,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     def work() -> None:
         if arguments.scheduler:
             importExtra("distributed", "dask")
-        with stoppingAtOnce():
-            plan = planStudy(arguments.study, arguments.overrides, arguments.out, arguments.fresh)
-            with nullcontext() if arguments.dry_run else sweeping(plan.out, plan.digest()):
-                _sweep(plan, arguments)
+        plan = planStudy(arguments.study, arguments.overrides, arguments.out, arguments.fresh)
+        with nullcontext() if arguments.dry_run else sweeping(plan.out, plan.digest()):
+            _sweep(plan, arguments)
 
-    return reportErrors(work)
+    return reportErrors(work, RESUMABLE)
 
 
 if __name__ == "__main__":

@@ -11,8 +11,8 @@ from contextlib import closing
 from typing import Any
 
 from rlcompose.errors import BadInput, RunFailed, importExtra
-from rlcompose.process.console import Interrupted, say
-from rlcompose.process.signals import handlingSignals
+from rlcompose.process.console import say
+from rlcompose.process.signals import RESUMABLE, Interrupted, handlingSignals
 from rlcompose.run.checkpoint import statePath
 from rlcompose.run.extension import EXTENSION
 from rlcompose.storage.files import writing
@@ -138,4 +138,4 @@ def runOnCluster(jobs: Sequence[Job], tally: Tally, address: str, atOnce: int | 
             deadline = time.monotonic() + 2 * GRACE_SECONDS
             while dispatcher.attempts and time.monotonic() < deadline and client.nthreads():
                 dispatcher.receive()
-            raise Interrupted(heard[0], "stopped; the same command goes on from each run's checkpoint")
+            raise Interrupted(heard[0], RESUMABLE)
