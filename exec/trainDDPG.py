@@ -96,7 +96,10 @@ def buildLearner(condition: Condition, world: rl.World, run: Run, models: Any = 
 
 
 def train(condition: Condition, world: rl.World, run: Run) -> None:
-    run.train(buildLearner(condition, world, run), world)
+    if condition.normalise is False or not (condition.normalise or condition.env):
+        return run.train(buildLearner(condition, world, run), world)
+    normalise = rl.Normalise(world, condition.gamma)
+    run.train(normalise(buildLearner(condition, normalise.world, run)), world)
 
 
 experiment = Experiment(__file__, Condition, buildWorld, train, __doc__)

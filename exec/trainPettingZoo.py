@@ -20,6 +20,9 @@ class Condition(EnvCondition, MADDPGCondition):
     numWorlds: int = 20
     evaluationEpisodes: int = 200
 
+    def firstLearningStep(self, maxTimeStep: int) -> int:
+        return super().firstLearningStep(min(maxTimeStep, 25))
+
     def checkAgainst(self, world: rl.World) -> None:
         if not any(isinstance(space, rl.Bounded) for space in world.actionSpaces):
             self.refuseUnused(list(NoiseCondition.model_fields), f"in {self.env}, whose actions are all discrete")
@@ -33,7 +36,14 @@ def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
 
 
 def train(condition: Condition, world: rl.World, run: Run) -> None:
-    run.train(buildLearner(condition, world, run), world)
+    from rlcompose import maddpg
+
+    if condition.normalise is False:
+        return run.train(buildLearner(condition, world, run), world)
+    sharing = [world.teams[team] for team in condition.shareWeights]
+    normalise = rl.Normalise(world, condition.gamma, sharing, condition.loadFrozen(world))
+    models = maddpg.buildModels(condition, normalise.world, run.generators("models"), frozen=normalise.frozen)
+    run.train(normalise(buildLearner(condition, normalise.world, run, models)), world)
 
 
 experiment = Experiment(__file__, Condition, buildWorld, train, __doc__)

@@ -13,6 +13,7 @@ from rlcompose.loop.exploration import ActDDPGOneStep, ActEach, GetExponentialDe
 from rlcompose.loop.learner import LearnerOf, LossLog
 from rlcompose.loop.schedules import LinearSchedule
 from rlcompose.loop.steps import LearnFromBuffer, RunTimeStep, SampleOneStep, StartLearn
+from rlcompose.loop.units import Normalise
 from rlcompose.process.console import say
 from rlcompose.state import Generators
 from rlcompose.storage.policies import loadPolicies
@@ -34,6 +35,7 @@ __all__ = [
     "LinearSchedule",
     "LossLog",
     "NStepReplay",
+    "Normalise",
     "Picks",
     "Rollout",
     "RunAlgorithm",

@@ -12,6 +12,7 @@ from rlcompose.storage.snapshots import findInRun
 READERS = {
     "actor": "rlcompose.loop.policy",
     "exported": "rlcompose.loop.exported",
+    "scaled": "rlcompose.loop.units",
     "graphQ": "rlcompose.dqn.policy",
     "recurrent": "rlcompose.a3c.policy",
     "dispatcher": "rlcompose.ppo.dispatch.policy",

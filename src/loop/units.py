@@ -1,0 +1,208 @@
+"""Learning in unit range, whatever units a world has. The replay holds raw rows, and policies take raw observations."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rlcompose.buffers.miniBatch import MiniBatch
+from rlcompose.contracts import ActionSpace, Array, Bounded, Experience, Learner, PerAgent, Rng, World
+from rlcompose.loop.learner import LearnerOf
+from rlcompose.loop.policy import asObservations, readSpace
+from rlcompose.storage.policies import policyOf
+
+CLIP = 10
+"""In standard deviations, for observations. Rewards are not clipped, since that would change what is best."""
+
+
+class Moments:
+    """The running mean and variance of each of some numbers."""
+
+    def __init__(self, size: int) -> None:
+        self.count, self.mean, self._squares = 0, np.zeros(size), np.zeros(size)
+
+    def add(self, rows: Array) -> None:
+        if len(rows):
+            before, self.count = rows - self.mean, self.count + len(rows)
+            self.mean = self.mean + np.add.reduce(before) / self.count
+            self._squares = self._squares + np.add.reduce(before * (rows - self.mean))
+
+    @property
+    def deviation(self) -> Array:
+        """0 for a number that has varied by no more than float32 rounds it."""
+        deviation = np.sqrt(np.abs(self._squares) / max(self.count, 1))
+        return deviation * (deviation > 1e-7 * np.abs(self.mean))
+
+    def getState(self) -> list[Any]:
+        return [self.count, self.mean, self._squares]
+
+    def setState(self, state: list[Any]) -> None:
+        self.count, self.mean, self._squares = state
+
+
+def _inverse(values: Array) -> Array:
+    return 1 / np.where(values, values, np.inf)
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """Maps one agent's observations into unit range, and its actions back out."""
+
+    mean: Array
+    scale: Array
+    """One over the deviation; 0 for a number that has never varied."""
+    space: ActionSpace
+
+    def seen(self, observations: Array) -> Array:
+        return np.minimum(np.maximum((observations - self.mean) * self.scale, -CLIP), CLIP)
+
+    def done(self, actions: Array) -> Array:
+        if not isinstance(self.space, Bounded):
+            return actions
+        low, high = np.array([self.space.low, self.space.high])
+        return np.minimum(low + (np.asarray(actions, float) + 1) / 2 * (high - low), high)
+
+
+@dataclass(frozen=True, eq=False)
+class ScaledPolicy:
+    """A policy that was learned in unit range, with the units as they stood."""
+
+    inner: Any
+    units: Units
+
+    @property
+    def space(self) -> ActionSpace:
+        return self.units.space
+
+    @property
+    def observationSize(self) -> int:
+        return len(self.units.mean)
+
+    def __call__(self, observations: Array, rng: Rng | None = None) -> Array:
+        observations = asObservations(observations, self.observationSize, float)
+        return self.units.done(self.inner(self.units.seen(observations), rng))
+
+    def asTree(self) -> dict[str, Any]:
+        return {"kind": "scaled", "inner": self.inner.asTree(), **vars(self.units), "space": asdict(self.space)}
+
+
+def readPolicy(tree: Mapping[str, Any]) -> ScaledPolicy:
+    """Undo `asTree`."""
+    return ScaledPolicy(policyOf(tree["inner"]), Units(tree["mean"], tree["scale"], readSpace(tree["space"])))
+
+
+class Normalise:
+    """Build a learner on `world`, whose bounded actions run from −1 to 1, and call this to put it in the real one.
+
+    Observations lose their running mean and deviation. Rewards are divided by the running deviation of the discounted
+    return. Agents that are `sharing` a network share those figures. Stored policies that are `frozen` keep their own
+    units, and are then given to the learner as `frozen` here has them.
+    """
+
+    def __init__(
+        self, world: World, gamma: float, sharing: Iterable[Sequence[int]] = (), frozen: Mapping[int, Any] | None = None
+    ) -> None:
+        self._spaces, self._gamma, stored = world.actionSpaces, gamma, frozen or {}
+        self._fixed = {agent: getattr(policy, "units", None) for agent, policy in stored.items()}
+        self.frozen = {agent: policy.inner if self._fixed[agent] else policy for agent, policy in stored.items()}
+        spaces = [
+            Bounded((-1,) * len(space.low), (1,) * len(space.low))
+            if isinstance(space, Bounded) and self._fixed.get(agent, True)
+            else space
+            for agent, space in enumerate(world.actionSpaces)
+        ]
+        self.world = replace(world, actionSpaces=spaces)
+        self._moments = [[Moments(size), Moments(1)] for size in world.observationSizes]
+        for first, *others in sharing:
+            for agent in others:
+                self._moments[agent] = self._moments[first]
+        self._update()
+
+    def _update(self) -> None:
+        self._units = [
+            self._fixed[agent] if agent in self._fixed else Units(seen.mean, _inverse(seen.deviation), space)
+            for agent, ((seen, _), space) in enumerate(zip(self._moments, self._spaces, strict=True))
+        ]
+
+    def hear(self, experience: Experience, returns: Array) -> None:
+        """Count a step, and the discounted returns up to it."""
+        for agent, (seen, earned) in enumerate(self._moments):
+            isPresent = experience.present[agent] > 0
+            seen.add(experience.observations[agent][isPresent])
+            earned.add(returns[agent, isPresent, None])
+        self._update()
+
+    def scaled(self, batch: MiniBatch) -> MiniBatch:
+        """Put raw rows into unit range."""
+        table, columns = np.array(batch.table), batch.layout.columns
+        for agent, (units, (_, earned)) in enumerate(zip(self._units, self._moments, strict=True)):
+            table[:, columns["rewards"][agent]] /= earned.deviation[0] or abs(earned.mean[0]) or 1
+            if units is None:
+                continue
+            for own in columns["observations"][agent], columns["nextObservations"][agent]:
+                table[:, own] = units.seen(table[:, own])
+            if isinstance(units.space, Bounded):
+                (low, high), own = np.array([units.space.low, units.space.high]), columns["actions"][agent]
+                table[:, own] = (table[:, own] - (low + high) / 2) * _inverse((high - low) / 2)
+        return MiniBatch(table, batch.layout, batch.places)
+
+    def __call__(self, learner: Learner) -> LearnerOf:
+        def act(observations: PerAgent, runTime: int) -> list[Array]:
+            seen = [units.seen(own) if units else own for units, own in zip(self._units, observations, strict=True)]
+            actions = zip(self._units, learner.act(seen, runTime), strict=True)
+            return [units.done(own) if units else own for units, own in actions]
+
+        def getPolicies() -> list[Any]:
+            policies = zip(learner.getPolicies(), self._units, strict=True)
+            return [ScaledPolicy(policy, units) if units else policy for policy, units in policies]
+
+        return LearnerOf(
+            act=act,
+            learn=learner.learn,
+            buffer=_ScaledBuffer(learner.buffer, self, self._gamma),
+            log=learner.log,
+            getPolicies=getPolicies,
+            state={"learner": learner, "units": self},
+            beforeEpisode=learner.beforeEpisode,
+            afterEpisode=learner.afterEpisode,
+        )
+
+    def getState(self) -> list[Any]:
+        return [[own.getState() for own in pair] for pair in self._moments]
+
+    def setState(self, state: list[Any]) -> None:
+        for pair, states in zip(self._moments, state, strict=True):
+            for own, ownState in zip(pair, states, strict=True):
+                own.setState(ownState)
+        self._update()
+
+
+@dataclass
+class _ScaledBuffer:
+    buffer: Any
+    normalise: Normalise
+    gamma: float
+    returns: Any = 0
+
+    def add(self, experience: Experience) -> None:
+        self.buffer.add(experience)
+        self.returns = self.gamma * self.returns + experience.rewards
+        self.normalise.hear(experience, self.returns)
+
+    def finishEpisodes(self) -> None:
+        self.returns = 0
+        self.buffer.finishEpisodes()
+
+    def take(self, places: Array) -> MiniBatch:
+        batch = self.buffer.take(places)
+        return self.normalise.scaled(batch) if len(batch) else batch
+
+    def __len__(self) -> int:
+        return len(self.buffer)
+
+    def getState(self) -> Any:
+        return self.buffer.getState()
+
+    def setState(self, state: Any) -> None:
+        self.buffer.setState(state)
