@@ -60,7 +60,7 @@ def networks(problem: str, out: Path) -> Iterator[list[str]]:
 
 
 def public(out: Path, data: Path) -> Iterator[list[str]]:
-    """The DIMACS and Ising graphs, solved as solveGraph solves them."""
+    """The DIMACS and Ising graphs, solved by the networks alone."""
 
     def row(name: str, graph: Graph, best: int, problemName: str, *groups: list[Any]) -> list[str]:
         problem = PROBLEMS[problemName]

@@ -43,8 +43,7 @@ def _asText(result: dict[str, Any]) -> str:
     rows.append([f"answer, from {result['source']}", result["value"]])
     heading = "cover size (less is better)" if result["problem"] == "cover" else "cut weight (more is better)"
     table = alignColumns([["solver", heading], *([name, f"{value:.10g}"] for name, value in rows)])
-    nodes, encoding = json.dumps(result["nodes"], ensure_ascii=False)[1:-1], sys.stdout.encoding or "utf-8"
-    return f"{table}\nnodes: {nodes.encode(encoding, 'backslashreplace').decode(encoding)}"
+    return f"{table}\nnodes: {json.dumps(result['nodes'], ensure_ascii=False)[1:-1]}"
 
 
 def _solve(arguments: argparse.Namespace) -> None:

@@ -1,6 +1,6 @@
 """A city made from trip records: its zones are the cells, and each day resamples the recorded trips."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +10,9 @@ import numpy as np
 from rlcompose.contracts import Array, Rng
 from rlcompose.environment.city.demand import STEP_MINUTES, STEPS_IN_A_DAY, Demand
 from rlcompose.environment.city.maps import CityMap
-from rlcompose.environment.city.records import DAY, Records, readRecords
+from rlcompose.environment.city.records import Records, readRecords
+from rlcompose.environment.userFiles import Warn
+from rlcompose.environment.userTimes import DAY, TimeFormat
 from rlcompose.errors import BadInput
 
 LAST_ZONE = 263
@@ -58,7 +60,10 @@ def _isStray(dates: Array, isKept: Array) -> Array:
     return np.isin(dates, distinct[isFar | (20 * counts < np.median(counts[codes]))])
 
 
-def _sift(records: Records, numZones: int, zones: Sequence[int]) -> tuple[Records, dict[str, int]]:
+def _sift(
+    records: Records, numZones: int, zones: Sequence[int], named: Mapping[str, str]
+) -> tuple[Records, dict[str, int]]:
+    """TLC's limits on zones and fares hold only for its own columns."""
     isKept, dropped = np.ones(len(records.fare), bool), {}
 
     def drop(reason: str, isWrong: Array) -> None:
@@ -71,14 +76,18 @@ def _sift(records: Records, numZones: int, zones: Sequence[int]) -> tuple[Record
     seconds = records.dropoff - records.pickup
     drop("an empty or unreadable cell", ~np.isfinite(sum(records)))
     drop("a fare of 0 or less", records.fare <= 0)
-    drop(f"a fare above {HIGHEST_FARE:,}", records.fare > HIGHEST_FARE)
+    highest = 100 * np.median(records.fare[isKept]) if "fare" in named and isKept.any() else HIGHEST_FARE
+    drop(f"a fare above {highest:,.0f}", records.fare > highest)
     drop("a duration of 0 or less", seconds <= 0)
     drop(f"a duration above {LONGEST_HOURS} hours", seconds > 3600 * LONGEST_HOURS)
-    drop("an unknown zone", leaves(np.arange(1, LAST_ZONE + 1)))
+    seen = np.union1d(records.origin[isKept], records.destination[isKept])
+    lowest, last = (0, np.inf) if named.keys() & {"origin", "destination"} else (1, LAST_ZONE)
+    drop("an unknown zone", leaves(seen[(seen % 1 == 0) & (lowest <= seen) & (seen <= last)]))
     drop("a stray date", _isStray(np.floor(records.pickup / DAY), isKept))
-    ends = np.bincount(np.concatenate([records.origin[isKept], records.destination[isKept]]).astype(int))
+    seen, ends = np.unique([records.origin[isKept], records.destination[isKept]], return_counts=True)
+    busiest = seen[np.argsort(-ends, kind="stable")[:numZones]]
     which = f"{len(zones)} chosen" if zones else f"{numZones} busiest"
-    drop(f"an end outside the {which} zones", leaves(np.array(zones or np.argsort(-ends, kind="stable")[:numZones])))
+    drop(f"an end outside the {which} zones", leaves(np.array(zones or busiest)))
     return Records(*(field[isKept] for field in records)), dropped
 
 
@@ -101,15 +110,23 @@ def neighboursFromTrips(origins: Array, destinations: Array, seconds: Array, num
 
 
 def readCity(
-    path: str | Path, numZones: int = 36, foldDates: bool | None = None, zones: Sequence[int] = ()
+    path: str | Path,
+    numZones: int = 36,
+    foldDates: bool | None = None,
+    zones: Sequence[int] = (),
+    *,
+    columns: Mapping[str, str] | None = None,
+    timeFormat: TimeFormat = None,
+    warn: Warn = None,
 ) -> RecordedCity:
-    """Make a city of the given or else the busiest zones of TLC's records, with each one's rate of orders by hour.
+    """Make a city of the given or else the busiest zones of trip records, with each one's rate of orders by hour.
 
     A day has the mean date's orders or, with `foldDates`, those of all dates. None folds where the mean date has
-    less than one order for each zone and step.
+    less than one order for each zone and step. `columns` names those that are not TLC's, as in {"fare": "Total"}.
+    With `warn`, unclear dates are read in the order that puts them closest together, and not refused.
     """
-    records, note = readRecords(path)
-    numRows, (trips, dropped) = len(records.fare), _sift(records, numZones, zones)
+    records = readRecords(path, columns, timeFormat, warn)
+    numRows, (trips, dropped) = len(records.fare), _sift(records, numZones, zones, columns or {})
     reasons = [f"  dropped {count:,} with {reason}" for reason, count in dropped.items()]
     if not len(trips.fare):
         raise BadInput("\n".join([f"{path} has no trip that can be used:", *reasons]))
@@ -132,7 +149,6 @@ def readCity(
 
     day = f"{'all' if isFolded else 'the mean of'} {numDates:,} date{'s' * (numDates > 1)}"
     lines = [f"{path}: kept {len(pools):,} of {numRows:,} trips, in {len(cells)} zones", *reasons]
-    lines += [f"  {note}"] if note else []
     lines.append(f"  a day is {day}: {rates.sum():,.0f} orders at a mean fare of {demand.typicalFare:.2f}, ")
     lines[-1] += f"a load for {drivers:,} driver{'s' * (drivers > 1)} in each zone"
     cityMap = CityMap(neighbours, names=[f"{zone:.0f}" for zone in cells])

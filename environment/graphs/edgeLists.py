@@ -1,18 +1,19 @@
 """Edge lists with any separator and any ids, with a header or without."""
 
-import csv
+import io
 import re
+import statistics
 import unicodedata
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from decimal import Decimal
 from itertools import islice
 from typing import NamedTuple
 
-from rlcompose.environment.userFiles import TITLE_LINES
+from rlcompose.contracts import Array
+from rlcompose.environment.userFiles import TITLE_LINES, Column, Header, readRows, respelt, splitLine
 from rlcompose.errors import BadInput
 
+KONECT = re.compile(r"%\s*(bip|a?sym)\b")
 _SOURCE = re.compile(r"(source|src|from|start|tail|origin)(node|vertex)?(id)?|(node|vertex|id|v)(1|a|from)|u|i")
 _TARGET = re.compile(r"(target|dst|dest|destination|to|end|head)(node|vertex)?(id)?|(node|vertex|id|v)(2|b|to)|v|j")
 _WEIGHT = re.compile(r"(edge)?weights?|w|cost|value|capacity")
@@ -29,12 +30,11 @@ class Line(NamedTuple):
 
 
 class Listed(NamedTuple):
-    """A file's edges as places in `ids`, their weights as text (none if it has none), and the line of each."""
+    """A file's edges as places in `ids`, and their weights, if it has any, by line."""
 
     ids: Sequence[int | str]
-    pairs: list[tuple[int, int]]
-    weights: list[str]
-    lines: list[Line]
+    pairs: Array
+    weights: "Column | None"
     notes: list[str]
 
 
@@ -50,21 +50,12 @@ def _findSeparator(lines: list[Line]) -> str:
     return next((mark for mark in "\t;|," if 2 * sum(mark in text for text in texts) >= len(texts)), " ")
 
 
-def _cells(line: Line, separator: str) -> list[str]:
+def _tidied(line: Line, separator: str) -> str:
     text = _ATTRIBUTES.sub(lambda attributes: attributes[1] or "", line.text)  # as networkx writes them
-    text = unicodedata.normalize("NFC", text)
-    text = re.sub(r"\s+#(\s.*)?$", "", text)
-    if separator in " \t" and not (separator == "\t" and separator in text):
-        text, separator = " ".join(text.split()), " "
-    try:
-        cells = [cell.strip() for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])]
-    except csv.Error as error:
-        raise refuseLine(line, str(error)) from None
+    text = re.sub(r"\s+#(\s.*)?$", "", unicodedata.normalize("NFC", text))
     if text.count('"') % 2:
         raise refuseLine(line, "a quote is not closed")
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+    return "\t".join(text.split()) if separator == "\t" and "\t" not in text else text
 
 
 def _named(cells: list[str], pattern: re.Pattern[str]) -> int | None:
@@ -79,7 +70,7 @@ def _findHeader(rows: list[list[str]]) -> int | None:
             ends = {row[source], row[target]}
             if not any(ends.intersection(other) for other in rows if other != row):  # or they are nodes' names
                 return place
-    if len(rows[0]) > 1 and not any(map(_NUMBER.fullmatch, rows[0])):
+    if sum(map(bool, rows[0])) > 1 and not any(map(_NUMBER.fullmatch, rows[0])):
         for column in range(min(len(rows[0]), 3)):
             below = [row[column] for row in rows[1:] if len(row) > column and row != rows[0]]
             if below and all(map(_NUMBER.fullmatch, below)):
@@ -87,35 +78,29 @@ def _findHeader(rows: list[list[str]]) -> int | None:
     return None
 
 
-def _ends(header: Line, names: list[str]) -> list[int]:
-    """Give the places of the source and the target: as they are named, or else the only two that are no weight."""
+def _namedColumns(header: Line, names: list[str], notes: list[str]) -> list[str]:
+    """Give the source and the target, as they are named or else the only two that are no weight, and any weight."""
     source, target, weight = (_named(names, pattern) for pattern in (_SOURCE, _TARGET, _WEIGHT))
-    if source is not None and target is not None:
-        return [source, target]
-    ends = [place for place, name in enumerate(names) if name and place != weight]
-    if len(ends) != 2:
+    others = [place for place, name in enumerate(names) if name and place != weight]
+    if len(ends := others if source is None or target is None else [source, target]) != 2:
         raise refuseLine(header, "an edge needs two columns of nodes; name them source and target")
-    return ends
+    if weight is None and (later := [place for place in others if place > max(ends)]):
+        weight = later[0] if len(later) == 1 else None
+        taken = f"the column {names[weight]!r} is taken for the weight" if weight else "every edge weighs 1"
+        notes.append(f"no column is named weight, so {taken}")
+    return [names[place] for place in (*ends, weight) if place is not None]
 
 
-def _refuseUnnamedColumns(rows: list[tuple[Line, list[str]]], width: int) -> None:
-    table = [tuple(row) for _, row in rows]
-    isMatrix = width == 3 and table == list(zip(*table, strict=False)) and all(table[at][at] == "0" for at in range(3))
-    if width > 3 or isMatrix:
+def _namesFor(first: Line, rows: list[list[str]], names: Sequence[str]) -> list[str]:
+    """Name the columns of a list without a header, beyond any empty margin."""
+    filled = [[place for place, cell in enumerate(row) if cell] or [0] for row in rows]
+    margin = min(places[0] for places in filled)
+    width = max(statistics.mode(places[-1] + 1 for places in filled) - margin, 2)
+    isMatrix = width == len(rows) == 3 and rows == list(map(list, zip(*rows, strict=False)))
+    if width > len(names) or (isMatrix and all(rows[at][at] == "0" for at in range(3))):
         remedy = "put a header above that names source, target and the rest; if it is a matrix, list its edges instead"
-        raise refuseLine(rows[0][0], f"it is unclear which of its {width} columns hold the nodes; {remedy}")
-
-
-def _columns(names: list[str], ends: list[int], width: int, notes: list[str]) -> list[int]:
-    """Give the places of the source, the target and, if there is one, the weight."""
-    weight = _named(names, _WEIGHT)
-    if weight is None and width > (third := max(ends) + 1):
-        if not names or width == third + 1:
-            weight = third
-        if names:
-            taken = f"the column {names[third]!r} is taken for the weight" if weight else "every edge weighs 1"
-            notes.append(f"no column is named weight, so {taken}")
-    return ends if weight is None else [*ends, weight]
+        raise refuseLine(first, f"it is unclear which of its {width} columns hold the nodes; {remedy}")
+    return [""] * margin + list(names[:width])
 
 
 def _asIds(names: list[str]) -> dict[str, int | str]:
@@ -125,25 +110,10 @@ def _asIds(names: list[str]) -> dict[str, int | str]:
     return {name: name for name in names}
 
 
-def _strayAmongNumbers(names: list[str]) -> str | None:
-    words = [name for name in names if not _NUMBER.fullmatch(name)]
-    return words[0] if 0 < len(words) <= max(len(names) // 10, 2) < len(names) else None
-
-
-def _lookAlike(names: list[str]) -> tuple[str, str] | None:
-    first: dict[str, str] = {}
-    pairs = (
-        (first.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name), name) for name in names
-    )
-    return next((pair for pair in pairs if pair[0] != pair[1]), None)
-
-
 def _doubtComments(comments: Sequence[Line], separator: str, widths: range, hasHeader: bool) -> Iterator[str]:
     """Tell of comments in the shape of a row: an edge such as `#python,java`, or a header in another order."""
     for line in comments:
-        with suppress(BadInput):
-            if len(row := _cells(Line(line.number, line.text.lstrip("#% \t")), separator)) not in widths:
-                continue
+        if len(row := splitLine(line.text.lstrip("#% \t").rstrip(separator), separator)) in widths:
             skipped = f"line {line.number} ({line.text[:60]!r}) is skipped as a comment"
             if None not in (ends := {_named(row, _SOURCE), _named(row, _TARGET)}):
                 if not hasHeader and ends != {0, 1}:
@@ -152,43 +122,39 @@ def _doubtComments(comments: Sequence[Line], separator: str, widths: range, hasH
                 yield f"{skipped}; if it is an edge, put its first cell in quotes, here and in lines like it"
 
 
-def listEdges(lines: list[Line], header: bool | None, weighted: bool, comments: Sequence[Line] = ()) -> Listed:
+def listEdges(path: str, lines: list[Line], header: bool | None, weighted: bool, comments: Sequence[Line]) -> Listed:
     """List the edges. Without `header`, the rows tell whether they have one."""
+    konect = KONECT.match(comments[0].text) if comments and comments[0].number == 1 else None
     separator, notes = _findSeparator(lines), list[str]()
-    cells = [_cells(line, separator) for line in lines]
-    place = _findHeader(cells) if header is None else 0 if header else None
-    names, first = ([], 0) if place is None else (cells[place], place + 1)
-    rows = [(line, row) for line, row in zip(lines[first:], cells[first:], strict=True) if row and row != names]
-    if not rows:
-        raise BadInput("it has no edges under its header")
-    if not names and (margin := min(next(at for at, cell in enumerate(row) if cell) for _, row in rows)):
-        rows = [(line, row[margin:]) for line, row in rows]
-    width = len(names) or Counter(len(row) for _, row in rows).most_common(1)[0][0]
-    if not names:
-        _refuseUnnamedColumns(rows, width)
-    ends = _ends(lines[first - 1], names) if names else [0, 1]
-    source, target, *weight = _columns(names, ends, width, notes if weighted else [])
-    widths = range(max(ends) + 1 if names else width, width + 1)
-    notes += islice(_doubtComments(comments, separator, widths, bool(names)), 3)
-    for line, row in rows:
-        if len(row) <= max(source, target) or not (row[source] and row[target]):
-            raise refuseLine(line, "an edge needs two nodes")
-        if len(row) > width or (len(row) < width and not names):
-            raise refuseLine(
-                line, f"it has {len(row)} cells, and {'the header has' if names else 'others have'} {width}"
-            )
+    texts = {line.number: _tidied(line, separator) for line in lines}
+    sample = [splitLine(text, separator) for text in islice(texts.values(), 100 * TITLE_LINES)]
+    place = _findHeader(sample) if header is None else 0 if header else None
+    if place is None:
+        names = _namesFor(lines[0], sample, ["source", "target", "weight", *["time"] * bool(konect)])
+        top, columns = lines[0].number - 1, [name for name in names if name][:3]
+    else:
+        top, names = lines[place].number, sample[place]
+        columns = _namedColumns(lines[place], names, notes if weighted else [])
+    text = "\n".join(texts.get(number, "") for number in range(1, lines[-1].number + 1))
+    table = readRows(io.StringIO(text), path, Header(top, names, separator), columns.__contains__)
+    ends, lineAt = table[columns[:2]], {line.number: line for line in lines}
+    if (isShort := (ends == "").any(axis=1)).any():
+        raise refuseLine(lineAt[isShort.idxmax()], "an edge needs two nodes")
+    if konect and konect[1] == "bip":  # each side counts from 1
+        ends = ends.radd(["L", "R"])
+    widths = range(max(map(names.index, ends)) + 1 if place is not None else len(columns), len(names) + 1)
+    notes += [] if konect else islice(_doubtComments(comments, separator, widths, place is not None), 3)
 
-    uses = Counter(row[end] for _, row in rows for end in (source, target))
-    if header is None and not names and all(uses[end] == 1 and not _NUMBER.fullmatch(end) for end in rows[0][1][:2]):
-        notes.append(f"line {rows[0][0].number} is read as an edge; if it is a header, name its columns source, target")
-    if header is None and (stray := _strayAmongNumbers(list(uses))):
-        line = next(line for line, row in rows if stray in (row[source], row[target]))
-        remedy = "if it is a node's id, give solveGraph --header or --no-header"
-        raise refuseLine(line, f"{stray!r} stands among ids that are numbers; {remedy}")
-    if twins := _lookAlike(list(uses)):
-        notes.append(f"{twins[0]!r} and {twins[1]!r} are read as two nodes")
-    idOf = _asIds(list(uses))
+    uses, remedy = ends.stack().value_counts(sort=False), "name its columns source, target"
+    if header is place is konect is None and all(uses[end] == 1 and not _NUMBER.fullmatch(end) for end in ends.iloc[0]):
+        notes.append(f"line {ends.index[0]} is read as an edge; if it is a header, {remedy}")
+    words = [name for name in uses.index if not _NUMBER.fullmatch(name)]
+    if header is konect is None and 0 < len(words) <= max(len(uses) // 10, 2) < len(uses):
+        why = f"{words[0]!r} stands among ids that are numbers; if it is an id, give solveGraph --header or --no-header"
+        raise refuseLine(lineAt[(ends == words[0]).any(axis=1).idxmax()], why)
+    twins = uses.index[respelt(uses.index.to_series())][:1]
+    notes += [f"{name!r} is spelt otherwise elsewhere, and the two are read as two nodes" for name in twins]
+    idOf = _asIds(list(uses.index))
     places = {id: place for place, id in enumerate(sorted(set(idOf.values())))}
-    pairs = [(places[idOf[row[source]]], places[idOf[row[target]]]) for _, row in rows]
-    weights = ["".join(row[column : column + 1]) for column in weight for _, row in rows]
-    return Listed(list(places), pairs, weights, [line for line, _ in rows], notes)
+    pairs = ends.map(lambda name: places[idOf[name]]).to_numpy()
+    return Listed(list(places), pairs, table[columns[2]] if columns[2:] else None, notes)

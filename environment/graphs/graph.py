@@ -1,5 +1,6 @@
 """An undirected graph as a list of edges."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -56,6 +57,12 @@ class Graph:
     @cached_property
     def _content(self) -> tuple[Any, ...]:
         return self.numNodes, self.edges.tobytes(), self.weights.tobytes(), self.loops.tobytes()
+
+    @cached_property
+    def lot(self) -> float:
+        """A number from 0 to 1 that is as good as random, and is the same for this graph anywhere."""
+        numbers = np.concatenate([[self.numNodes, len(self.edges)], self.edges.ravel(), self.weights, self.loops])
+        return int(hashlib.sha256((numbers + 0.0).astype("<f8").tobytes()).hexdigest()[:12], 16) / 16**12
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Graph) and self._content == other._content

@@ -1,23 +1,23 @@
-"""Reading DIMACS, Gset, Matrix Market and edge lists. Whatever is wrong is named with its line."""
+"""Reading DIMACS, PACE, Gset, Matrix Market and edge lists. Whatever is wrong is named with its line."""
 
-import math
+import io
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from rlcompose.contracts import Array
-from rlcompose.environment.graphs.edgeLists import Line, Listed, listEdges, refuseLine
+from rlcompose.environment.graphs.edgeLists import KONECT, Line, Listed, listEdges, refuseLine
 from rlcompose.environment.graphs.graph import MAX_NODES, Graph
-from rlcompose.environment.userFiles import asNumbers, openText
+from rlcompose.environment.userFiles import asNumbers, openText, refuseCell
 from rlcompose.errors import BadInput
 
 FORMATS = ("dimacs", "gset", "edges")
-_PROBLEM_LINE = re.compile(r"p\s+(edges?|col|clq)\s+\S+\s+\S+", re.IGNORECASE)
+_PROBLEM_LINE = re.compile(r"p\s+(edges?|col|clq|sp|t[dw]|ds|cep|vc)\s+\S+\s+\S+", re.IGNORECASE)
 # A spreadsheet's #REF! is a broken cell, and a quoted "#tag" with a cell after it is a node.
 _COMMENT = re.compile(r'%|(?!"#[^\s"][^"]*"[\s,;|"]*[^\s,;|"])"?(#(?!N/A|[A-Z/0]+[!?])|sep=.$)')
 _WHOLE = re.compile(r"[0-9]{1,15}")
@@ -52,8 +52,16 @@ def _numbered(rows: list[tuple[Line, list[str]]], numNodes: int, notes: list[str
             raise refuseLine(line, "an edge is two nodes, with a weight on every line or on none")
         if not all(_WHOLE.fullmatch(word) and 1 <= int(word) <= numNodes for word in words[:2]):
             raise refuseLine(line, f"by the file's line of counts, nodes are numbered from 1 to {numNodes}")
-    pairs, weights = [(int(u) - 1, int(v) - 1) for _, (u, v, *_) in rows], [w for _, row in rows for w in row[2:]]
-    return Listed(range(1, numNodes + 1), pairs, weights, [line for line, _ in rows], notes)
+    pairs = np.array([words[:2] for _, words in rows], int).reshape(-1, 2) - 1
+    return Listed(range(1, numNodes + 1), pairs, _weightColumn(rows), notes)
+
+
+def _weightColumn(rows: list[tuple[Line, list[str]]]) -> Any:
+    import pandas as pd  # late, to keep start-up short
+
+    column = pd.Series({line.number: " and ".join(words[2:]) for line, words in rows}, dtype=str, name="the weight")
+    column.attrs = {"separator": ";" if rows and ";" in rows[0][0].text else " "}
+    return column if (column != "").any() else None
 
 
 def _listDimacs(lines: list[Line]) -> Listed:
@@ -62,11 +70,11 @@ def _listDimacs(lines: list[Line]) -> Listed:
         kind, *words = _words(line.text) or [""]
         if kind.lower() == "p" and not counts:
             counts = _counts(line, words[1:])
-        elif kind.lower() == "e" and counts:
-            rows.append((line, words))
+        elif counts and (kind.lower() in ("e", "a") or kind.isdigit()):  # PACE's edges have no letter
+            rows.append((line, [kind, *words] if kind.isdigit() else words))
         elif kind.lower() == "n" and counts and len(words) == 2:
             notes = ["its node weights are ignored: every node counts 1"]
-        elif not kind.lower().startswith("c"):
+        elif not (kind.lower().startswith("c") or (counts and kind.lower() in ("d", "v", "x"))):
             raise refuseLine(line, "DIMACS has `c` comments, one `p edge N M`, and then `e u v` or `n v weight`")
     if not counts:
         raise BadInput("it has no line `p edge N M`")
@@ -76,24 +84,36 @@ def _listDimacs(lines: list[Line]) -> Listed:
     return listed
 
 
-def _listGset(lines: list[Line], isMatrix: bool) -> Listed:
-    words = _words(lines[0].text)
-    if isMatrix and (len(words) != 3 or words.pop(0) != words[0]):
-        raise refuseLine(lines[0], "a graph's matrix is square and in coordinate form: `N N entries`")
-    numNodes, numEdges = _counts(lines[0], words)
+def _listGset(lines: list[Line]) -> Listed:
+    numNodes, numEdges = _counts(lines[0], _words(lines[0].text))
     listed = _numbered([(line, _words(line.text)) for line in lines[1:]], numNodes, [])
     if numEdges not in (len(listed.pairs), len(set(map(frozenset, listed.pairs)))):
         raise refuseLine(lines[0], f"as Gset's `N M` it announces {numEdges:,} edges, and {len(lines) - 1:,} follow")
     return listed
 
 
+def _listMatrix(lines: list[Line]) -> Listed:
+    """SciPy reads where the entries are, but not their weights: it would take 0,5 for 0."""
+    from scipy.io import mmread  # late, to keep start-up short
+
+    (first, size), *rows = [(line, _words(line.text)) for line in lines]
+    if len(size) != 3 or size[0] != size[1]:
+        raise refuseLine(first, "a graph's matrix is square and in coordinate form: `N N entries`")
+    numNodes, banner = _counts(first, size[1:])[0], "%%MatrixMarket matrix coordinate pattern general"
+    text = "\n".join([banner, *map(" ".join, [size, *(words[:2] for _, words in rows)]), ""])
+    try:
+        pairs = np.column_stack(mmread(io.BytesIO(text.encode()), spmatrix=False).coords)
+    except (ValueError, OverflowError) as error:
+        found = re.match(r"Line (\d+): (.*)", str(error))
+        raise refuseLine(lines[int(found[1]) - 2], found[2]) if found else BadInput(str(error)) from None
+    return Listed(range(1, numNodes + 1), pairs, _weightColumn(rows), [])
+
+
 def _doubtCounts(lines: list[Line], numNodes: int, numEdges: int) -> list[str]:
     """Refuse or note a first line that may be `N M`, since no node after it is above N."""
-    pairs = []
-    for line in lines[1:]:
-        pairs.append(words := _words(line.text))
-        if len(words) != 2 or not all(_WHOLE.fullmatch(word) and int(word) <= numNodes for word in words):
-            return []
+    pairs = [_words(line.text) for line in lines[1:]]
+    if not all(len(pair) == 2 and all(_WHOLE.fullmatch(id) and int(id) <= numNodes for id in pair) for pair in pairs):
+        return []
     remedy = "put the header `source target` in its place or above it, or give solveGraph --format gset or edges"
     doubt = f"this may be an edge, or the numbers of nodes and edges ({len(pairs):,} lines follow); {remedy}"
     if numEdges in (len(pairs), 2 * len(pairs), len(set(map(frozenset, pairs)))) or (pairs and numEdges > numNodes):
@@ -102,9 +122,8 @@ def _doubtCounts(lines: list[Line], numNodes: int, numEdges: int) -> list[str]:
 
 
 def _guessFormat(lines: list[Line], notes: list[str]) -> str:
-    if any(_PROBLEM_LINE.match(line.text) for line in lines):
-        return "dimacs"
-    if all(line.text[:2] in ("c", "c ", "e ") for line in lines) and re.match(r"e \d+ \d+", lines[-1].text):
+    hasEdges = all(line.text[:2] in ("c", "c ", "e ") for line in lines) and re.match(r"e \d+ \d+", lines[-1].text)
+    if hasEdges or any(_PROBLEM_LINE.match(line.text) for line in lines):
         return "dimacs"
     first, rest = _words(lines[0].text), [_words(line.text) for line in lines[1:10]]
     if len(first) != 2 or not all(map(_WHOLE.fullmatch, first)):
@@ -115,28 +134,16 @@ def _guessFormat(lines: list[Line], notes: list[str]) -> str:
     return "edges"
 
 
-def _weightsOf(listed: Listed, path: Path) -> Array:
-    separator, weights = ";" if ";" in listed.lines[0].text else "", None
-    if not separator:  # among semicolons, 1.000 may be a thousand
-        with suppress(ValueError):
-            weights = np.array(listed.weights, float)
-    if weights is None:
-        import pandas as pd  # late, since most files spell their numbers plainly
-
-        column = pd.Series(listed.weights, [line.number for line in listed.lines], dtype=str, name="the weight")
-        column.attrs = {"path": path.name, "separator": separator}
-        try:
-            weights = asNumbers(column).to_numpy()
-        except BadInput as error:
-            raise BadInput(str(error).removeprefix(f"{path.name}, ")) from None
-    first: dict[frozenset[int], tuple[Line, float]] = {}
-    for line, pair, weight in zip(listed.lines, listed.pairs, weights.tolist(), strict=True):
-        if not (math.isfinite(weight) and abs(weight) < 1e30):
-            raise refuseLine(line, "the weight is missing, or is no number below 1e30")
-        earlier, theirs = first.setdefault(frozenset(pair), (line, weight))
-        if theirs != weight and pair[0] != pair[1]:
-            raise refuseLine(line, f"line {earlier.number} gives this edge the weight {theirs:g}; list it once")
-    return weights
+def _weightsOf(listed: Listed, path: str) -> Array:
+    column: Any = listed.weights
+    column.attrs["path"], (low, high) = path, np.sort(listed.pairs).T
+    if (isWrong := ~((weights := asNumbers(column)).abs() < 1e30)).any():
+        raise refuseCell(column, isWrong, "so the weight is missing, or is no number below 1e30")
+    first = column.index.to_series().groupby([low, high]).transform("first")
+    if (isWrong := (weights != weights[first].to_numpy()) & (low != high)).any():
+        line = first[isWrong.idxmax()]
+        raise refuseCell(column, isWrong, f"and line {line} gives this edge the weight {weights[line]:g}; list it once")
+    return weights.to_numpy()
 
 
 def readGraph(
@@ -150,24 +157,26 @@ def readGraph(
         raise BadInput(f"the format {format!r} is none of {', '.join(FORMATS)}")
     with openText(path) as stream:
         lines = [Line(number, text.strip()) for number, text in enumerate(stream, 1)]
-    isMatrix = bool(lines) and lines[0].text.lower().startswith("%%matrixmarket")
+    banner = lines[0].text.lower() if lines else ""
+    told = "matrix" if re.match(r'"?%+\s*matrixmarket', banner) else "edges" if KONECT.match(banner) else None
     lines = [line for line in lines if line.text.strip(',;|" \t')]
-    data, comments, doubts = list[Line](), list[Line](), list[str]()
-    for line in lines:
-        (comments if _COMMENT.match(line.text) else data).append(line)
+    comments, doubts = [line for line in lines if _COMMENT.match(line.text)], list[str]()
+    data = [line for line in lines if not _COMMENT.match(line.text)]
     try:
         if not data:
             raise BadInput("it holds no graph")
-        format = format or ("gset" if isMatrix else "edges" if header is not None else _guessFormat(data, doubts))
+        format = told if told and format != "edges" else format
+        format = format or ("edges" if header is not None else _guessFormat(data, doubts))
         if format == "edges":
-            listed = listEdges(data, header, weighted, comments)
+            listed = listEdges(str(path), data, header, weighted, comments)
         else:
-            listed = _listDimacs(data) if format == "dimacs" else _listGset(data, isMatrix)
+            listed = {"dimacs": _listDimacs, "gset": _listGset, "matrix": _listMatrix}[format](data)
         if len(listed.ids) > MAX_NODES:
             raise BadInput(f"it has {len(listed.ids):,} nodes, and the limit is {MAX_NODES:,}")
-        weights = _weightsOf(listed, Path(path)) if weighted and listed.weights else None
+        weights = _weightsOf(listed, str(path)) if weighted and listed.weights is not None else None
     except BadInput as error:
-        raise BadInput(f"{path}{',' if str(error).startswith('line') else ':'} {error}") from None
+        why = str(error).removeprefix(str(path)).lstrip(",: ")
+        raise BadInput(f"{path}{',' if why.startswith('line') else ':'} {why}") from None
     notes = [f"{path}: {note}" for note in doubts + listed.notes]
     return GraphFile(Graph.of(len(listed.ids), listed.pairs, weights), listed.ids, notes)
 

@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeAlias, get_args
 
@@ -14,6 +15,7 @@ from rlcompose.errors import BadInput
 
 FamilyName: TypeAlias = Literal["barabasiAlbert", "erdosRenyi", "powerlawCluster"]
 WeightsName: TypeAlias = Literal["uniform", "signs", "ones"]
+PARTS = ("test", "validation", "training")
 
 
 class GraphSource(Protocol):
@@ -80,22 +82,46 @@ class Family:
         return (self.draw(rng) for _ in itertools.count())
 
 
-class Stock:
-    """Given graphs, split alike in every run: a fifth for the test, a fifth for validation, the rest for training."""
+def partsByContent(graphs: Sequence[Graph], known: Mapping[Graph, str] | None = None) -> dict[Graph, str]:
+    """Give each graph its part by its own lot: a fifth's chance of the test, and as much of validation.
 
-    def __init__(self, graphs: Sequence[Graph]) -> None:
-        distinct = list(dict.fromkeys(graphs))
-        if len(distinct) < 3:
+    Graphs keep a part that is `known`. A part that a few graphs leave empty takes one from the largest.
+    """
+    parts = {graph: PARTS[(graph.lot >= 0.2) + (graph.lot >= 0.4)] for graph in sorted(graphs, key=lambda g: g.lot)}
+    free = [graph for graph in parts if graph not in (known or {})]
+    parts |= {graph: part for graph, part in (known or {}).items() if graph in parts}
+    for part in PARTS:
+        sizes = Counter(parts.values())
+        if not sizes[part] and (spare := [graph for graph in free if sizes[parts[graph]] > 1]):
+            parts[max(spare, key=lambda graph: sizes[parts[graph]])] = part
+    return parts
+
+
+def partsByPlace(graphs: Sequence[Graph]) -> dict[Graph, str]:
+    """Give exact fifths by a shuffle of the graphs' places, in which one more graph moves the others."""
+    distinct = list(dict.fromkeys(graphs))
+    order, fifth = np.random.default_rng(0).permutation(len(distinct)), max(len(distinct) // 5, 1)
+    return {distinct[index]: PARTS[min(place // fifth, 2)] for place, index in enumerate(order)}
+
+
+class Stock:
+    """Given graphs, of which some are held out for validation and for the test, alike in every run."""
+
+    def __init__(
+        self, graphs: Sequence[Graph], partsOf: Callable[[Sequence[Graph]], Mapping[Graph, str]] = partsByContent
+    ) -> None:
+        if len(distinct := set(graphs)) < 3:
             raise BadInput(f"training, validation and the test need 3 different graphs or more, not {len(distinct)}")
-        shuffled = [distinct[index] for index in np.random.default_rng(0).permutation(len(distinct))]
-        fifth = max(len(distinct) // 5, 1)
-        self.splits = {"test": shuffled[:fifth], "validation": shuffled[fifth : 2 * fifth]}
-        self.splits["training"] = shuffled[2 * fifth :]
+        parts = partsOf(graphs)
+        self.splits = {split: [graph for graph in parts if parts[graph] == split] for split in PARTS}
+        if not self.splits["test"]:
+            raise BadInput("the run has learned from these graphs, so none is left to test it on; add others")
         self.maxNodes = max(graph.numNodes for graph in distinct)
         self.maxEdges = max(len(graph.edges) for graph in distinct)
 
     def draw(self, rng: Rng) -> Graph:
-        return self.splits["training"][rng.integers(len(self.splits["training"]))]
+        graphs = self.splits["training"] or self.splits["test"]  # an evaluation may have none, and asks only for sizes
+        return graphs[rng.integers(len(graphs))]
 
     def heldOut(self, split: str, rng: Rng) -> Iterator[Graph]:
         return iter(self.splits[split])

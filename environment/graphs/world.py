@@ -4,13 +4,19 @@ from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 
-from rlcompose.contracts import NamedGenerators, Picks, World
+import numpy as np
+
+from rlcompose.contracts import Array, NamedGenerators, Picks, Recording, World
 from rlcompose.environment.graphs import pieces
 from rlcompose.environment.graphs.embeddings import EmbedNodes
 from rlcompose.environment.graphs.judging import MEASURES, Judge, SharedMeasures
 from rlcompose.environment.graphs.packing import Packing
 from rlcompose.environment.graphs.problems import Problem
-from rlcompose.environment.graphs.sources import GraphSource
+from rlcompose.environment.graphs.sources import GraphSource, Stock
+
+
+def _lotsOf(packing: Packing, recording: Recording) -> Array:
+    return np.array([packing.graphOf(start).lot for start in recording.states[:, 0]])
 
 
 def buildGraphWorld(
@@ -42,6 +48,7 @@ def buildGraphWorld(
             split: resetTo(pieces.forJudging(source.heldOut(split, generators(split))), embed)
             for split in ("validation", "test")
         },
+        stretchOf=partial(_lotsOf, packing) if isinstance(source, Stock) else None,
         samplesPolicies=False,
         scene={"kind": "graph", "stepSeconds": 0.5, "problem": problem.name, **asdict(packing)},
     )

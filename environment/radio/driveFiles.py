@@ -1,29 +1,36 @@
 """Read a drive test from a CSV: wide, with a column for each cell, or with rows that name the cells they measure."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from rlcompose.environment.radio.drive import Drive
-from rlcompose.environment.radio.driveColumns import cellNames, isHeader, positionsOf, secondsOf, withoutUnitsRow
+from rlcompose.environment.radio.driveColumns import (
+    TIME,
+    cellNames,
+    findColumn,
+    positionsOf,
+    secondsOf,
+    withoutUnitsRow,
+)
 from rlcompose.environment.radio.driveLayouts import Slot, findLayout
 from rlcompose.environment.radio.link import GAP, rateOf
-from rlcompose.environment.userFiles import GAPS, asNumbers, readTable
+from rlcompose.environment.userFiles import GAPS, Column, Table, Warn, asNumbers, doubt, readTable, refuseCell
+from rlcompose.environment.userTimes import TimeFormat
 from rlcompose.errors import BadInput, reading
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MAX_CELLS = 64
 RANGES = {"rsrp": (-170, -20), "snr": (-60, 80)}
 RSRP_BELOW = -50
 """Values whose unit nothing names are RSRP if their median is below this."""
+
+
+class MissingCell(BadInput):
+    """A cell that was asked for is not in the file."""
 
 
 def _inNaturalOrder(names: Iterable[str]) -> list[str]:
@@ -33,20 +40,16 @@ def _inNaturalOrder(names: Iterable[str]) -> list[str]:
     return sorted(names, key=key)
 
 
-def _snrDb(table: pd.DataFrame, columns: Sequence[str], signal: str | None, noiseDbm: float | None) -> pd.DataFrame:
-    import pandas as pd
-
-    path, levels = table.attrs["path"], pd.concat([asNumbers(table[name], small=True) for name in columns], axis=1)
+def _snrDb(table: Table, columns: Sequence[str], signal: str | None, noiseDbm: float | None) -> Table:
+    path, levels = table.attrs["path"], table[list(columns)].apply(asNumbers, small=True)
     if not levels.notna().any(axis=None):
         raise BadInput(f"{path} has no measurement in {', '.join(columns)[:200]}")
     signal = signal or ("rsrp" if np.nanmedian(levels) < RSRP_BELOW else "snr")
     low, high = RANGES[signal]
     if len(wrong := np.argwhere((levels < low) | (levels > high))):
-        line, name = levels.index[wrong[0][0]], columns[wrong[0][1]]
-        raise BadInput(
-            f"{path}, line {line}: {name} is {table[name][line]}, and an {signal.upper()} lies from {low} to {high}. "
-            "Leave a gap empty or write -; if the column is no cell's, name the cells with cells=..."
-        )
+        remedy = "Leave a gap empty or write -; if the column is no cell's, name the cells with cells=..."
+        why = f"and an {signal.upper()} lies from {low} to {high}. {remedy}"
+        raise refuseCell(table[columns[wrong[0][1]]], levels.index == levels.index[wrong[0][0]], why)
     if signal == "snr" and noiseDbm is not None:
         raise BadInput(f"noiseDbm would do nothing for {path}, which holds SNR")
     return levels if signal == "snr" else levels - (-125 if noiseDbm is None else noiseDbm)
@@ -54,72 +57,70 @@ def _snrDb(table: pd.DataFrame, columns: Sequence[str], signal: str | None, nois
 
 def _checkCells(path: str, found: Sequence[str], wanted: Sequence[str]) -> None:
     if missing := [name for name in wanted if name not in found]:
-        raise BadInput(f"{path} has no cell {missing[0]!r}; it has {', '.join(found)[:300]}")
+        raise MissingCell(f"{path} has no cell {missing[0]!r}; it has {', '.join(found)[:300]}")
     if not 2 <= len(wanted) <= MAX_CELLS:
         remedy = f"name from 2 to {MAX_CELLS} with cells=..."
         raise BadInput(f"{path} gives {len(wanted)} cells ({', '.join(wanted)[:200]}); {remedy}")
 
 
-def _measurements(table: pd.DataFrame, times: pd.Series, slots: Sequence[Slot], levels: pd.DataFrame) -> pd.DataFrame:
-    """Give a row for each measurement. A cell's name that is used on several carriers becomes NAME@CARRIER."""
+def _toldApart(rows: Table, by: str, what: str) -> Column:
+    """Give the cells, as NAME@VALUE where one name has several values in the column `by`."""
+    values = rows[by].fillna("").mask(rows[by].str.lower().isin(GAPS), "").rename(f"the {what}")
+    values = cellNames(values.str.replace(r"^(\d{1,3})[ ,.'’\xa0](\d{3})$", r"\1\2", regex=True)).replace("", None)
+    isShared = values.groupby(rows["cell"].to_numpy()).transform("nunique") > 1
+    if len(unplaced := rows["cell"][isShared & values.isna()]):
+        why = f"the cell {unplaced.iloc[0][:40]!r} is on several {what}s; fill in the {what} of this row"
+        raise BadInput(f"{rows.attrs['path']}, line {unplaced.index[0]}: {why}")
+    return rows["cell"].mask(isShared.to_numpy(), (rows["cell"] + "@" + values.fillna("")).to_numpy())
+
+
+def _measurements(table: Table, times: Column, slots: Sequence[Slot], levels: Table, warn: Warn) -> Table:
+    """Give a row for each measurement, with its time, its cell and its level."""
     import pandas as pd
 
     path, parts = table.attrs["path"], []
-    for cell, level, carrier in slots:
-        columns = {"time": times, "cell": table[cell], "carrier": table[carrier] if carrier else ""}
-        parts.append(part := pd.DataFrame({**columns, "level": levels[level]}).dropna(subset="level"))
+    for cell, level, carrier, places in slots:
+        columns = {"time": times, "cell": table[cell], "level": levels[level]}
+        columns |= {"carrier": table[carrier]} if carrier else {}
+        columns |= {f"place{index}": table[name] for index, name in enumerate(places)}
+        parts.append(part := pd.DataFrame(columns).dropna(subset="level"))
         if (isNameless := part["cell"].str.lower().isin(GAPS)).any():
             raise BadInput(f"{path}, line {isNameless.idxmax()}: a measurement has no {cell}")
     rows = pd.concat(parts)
     rows.attrs = table.attrs
     rows["cell"] = cellNames(rows["cell"])
-    if any(slot.carrier for slot in slots):
-        carriers = rows["carrier"].mask(rows["carrier"].str.lower().isin(GAPS), "")
-        carriers = cellNames(carriers.str.replace(r"^(\d{1,3})\W(\d{3})$", r"\1\2", regex=True)).replace("", None)
-        isShared = carriers.groupby(rows["cell"].to_numpy()).transform("nunique") > 1
-        if len(unplaced := rows["cell"][isShared & carriers.isna()]):
-            why = f"the cell {unplaced.iloc[0][:40]!r} is on several carriers; fill in the carrier of this row"
-            raise BadInput(f"{path}, line {unplaced.index[0]}: {why}")
-        rows["cell"] = np.where(isShared, rows["cell"] + "@" + carriers, rows["cell"])
+    for by in sorted(rows.columns[3:]):
+        if by == "carrier" or not warn:
+            rows["cell"] = _toldApart(rows, by, by if by == "carrier" else "mast")
+        elif (rows[by].groupby(rows["cell"].to_numpy()).nunique() > 1).any():
+            doubt(f"in {path}, cells of one name on different masts are taken for one", warn)
+            break
     return rows
 
 
-def _byTimeAndCell(
-    table: pd.DataFrame, times: pd.Series, cells: Sequence[str], signal: str | None, noiseDbm: float | None
-) -> pd.DataFrame:
-    """Give the SNR in dB at each distinct time. Repeated measurements are averaged."""
-    path, (slots, columns, signal) = table.attrs["path"], findLayout(table, times, cells, signal)
-    if not slots:
+@lru_cache(maxsize=4)
+def _read(path: str, version: object, cells: tuple[str, ...], keys: tuple[Any, ...]) -> Drive:
+    signal, noiseDbm, stepSeconds, testShare, timeFormat, warn = keys
+    needs = "a time, and two cells or a cell and a value"
+    table = readTable(path, lambda names: sum(map(bool, names)) >= 3 and bool(findColumn(names, TIME)), needs)
+    table = withoutUnitsRow(table)
+    times = secondsOf(table, timeFormat, warn)
+    slots, columns, signal = findLayout(table, times, cells, signal, warn)
+    times = np.floor(times / stepSeconds + 1e-4) * stepSeconds if stepSeconds else times
+    if slots:
+        rows = _measurements(table, times, slots, _snrDb(table, columns, signal, noiseDbm), warn)
+        found = _inNaturalOrder(rows["cell"].unique())
+        _checkCells(path, found, wanted := list(cells) or found)
+        levels = rows[rows["cell"].isin(wanted)].groupby(["time", "cell"])["level"].mean().unstack()[wanted]
+    else:
         wanted = list(cells) or _inNaturalOrder(columns)
         _checkCells(path, list(table) if cells else wanted, wanted)
-        return _snrDb(table, wanted, signal, noiseDbm).groupby(times).mean()
-    rows = _measurements(table, times, slots, _snrDb(table, columns, signal, noiseDbm))
-    found = _inNaturalOrder(rows["cell"].unique())
-    _checkCells(path, found, wanted := list(cells) or found)
-    return rows[rows["cell"].isin(wanted)].groupby(["time", "cell"])["level"].mean().unstack()[wanted]
-
-
-@lru_cache(maxsize=4)
-def _read(
-    path: str,
-    version: object,
-    cells: tuple[str, ...],
-    signal: str | None,
-    noiseDbm: float | None,
-    stepSeconds: float | None,
-    testShare: float,
-) -> Drive:
-    table = withoutUnitsRow(readTable(path, isHeader, needs="a time, and two cells or a cell and a value"))
-    times = secondsOf(table)
-    times = np.floor(times / stepSeconds + 1e-4) * stepSeconds if stepSeconds else times
-    levels = _byTimeAndCell(table, times, cells, signal, noiseDbm).dropna(how="all")
+        levels = _snrDb(table, wanted, signal, noiseDbm).groupby(times).mean().dropna(how="all")
     if len(levels) < 2:
         raise BadInput(f"{path} has measurements at fewer than two times")
     if (levels.count(axis=1) > 1).mean() < 0.1:
-        raise BadInput(
-            f"in {path}, nine times in ten have only one cell, which leaves nothing to choose. "
-            "If each cell is logged at a time of its own, set stepSeconds to gather them"
-        )
+        remedy = "If each cell is logged at a time of its own, set stepSeconds to gather them"
+        raise BadInput(f"in {path}, nine times in ten have only one cell, which leaves nothing to choose. {remedy}")
     rates = np.nan_to_num(rateOf(levels.to_numpy()), nan=GAP)
     return Drive(tuple(levels), levels.index.to_numpy(float), rates, positionsOf(table, times, levels.index), testShare)
 
@@ -132,8 +133,10 @@ def readDrive(
     noiseDbm: float | None = None,
     stepSeconds: float | None = None,
     testShare: float = 0.25,
+    timeFormat: TimeFormat = None,
+    warn: Warn = None,
 ) -> Drive:
-    """Read a CSV of RSRP or SNR, once for as long as it stays the same. The keywords are `trainHandover`'s keys."""
+    """Read a CSV of RSRP or SNR, once while it stays the same. It takes `trainHandover`'s keys; `warn` is `lenient`."""
     if signal not in (None, *RANGES):
         raise BadInput(f"signal={signal} must be {' or '.join(RANGES)}")
     if not 0 < testShare <= 1:
@@ -143,4 +146,4 @@ def readDrive(
     with reading(path):
         status = Path(path).stat()
     version = (status.st_ino, status.st_mtime_ns, status.st_size)
-    return _read(str(path), version, tuple(cells), signal, noiseDbm, stepSeconds, testShare)
+    return _read(str(path), version, tuple(cells), (signal, noiseDbm, stepSeconds, testShare, timeFormat, warn))

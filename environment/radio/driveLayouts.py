@@ -1,25 +1,31 @@
 """Tell a drive test whose columns are cells from one whose rows name their cells, and find the columns that do."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from rlcompose.environment.radio.driveColumns import CARRIERS, CELL, SIGNALS, findColumn, ofOneSignal, signalColumns
+from rlcompose.environment.radio.driveColumns import (
+    CARRIERS,
+    CELL,
+    MAST,
+    SIGNALS,
+    findColumn,
+    ofOneSignal,
+    unknownColumns,
+)
+from rlcompose.environment.userFiles import Column, Table, Warn, doubt
 from rlcompose.errors import BadInput
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _LEVEL = r"(ss|nr|lte)?(rsrp|si?nr|cinr)(dbm?)?|value|level|signal"
-_NEIGHBOUR = r".*(neighbo|nbr|ncell).*|n\d+(rsrp|si?nr).*|(rsrp|si?nr)n\d+.*"
+_NEIGHBOUR = r".*(neighbo|nbr|ncell|nrx).*|n\d+(rsrp|si?nr).*|(rsrp|si?nr)n\d+.*"
+_REMEDY = "give each neighbour its identity, as in N1 PCI and N1 RSRP, or name columns that are cells with cells=..."
 
 # Words that say what a column holds. What they leave of its name, such as the N1 of "N1 RSRP", says whose it is.
 _ID_WORDS = ("pci|phys(ical)?", "eci|nci|cell|station")
 _LEVEL_WORDS = "(ss)?(rsrp|si?nr|cinr)|value|level|signal"
 _CARRIER_WORDS = ("(dl)?(e|u|nr)?arfcn(dl)?", "carrier|freq(uency)?|channel", "band")
-_WORDS = "|".join([*_ID_WORDS, _LEVEL_WORDS, *_CARRIER_WORDS, "serving|identity|id|name|dbm?|mhz|lte"])
+_MAST_WORDS = "[eg]?nodeb?|[eg]nb|site|mast|tower"
+_WORDS = "|".join([*_ID_WORDS, _LEVEL_WORDS, *_CARRIER_WORDS, _MAST_WORDS, "serving|identity|id|name|dbm?|mhz|lte|hex"])
 
 
 class Slot(NamedTuple):
@@ -28,6 +34,8 @@ class Slot(NamedTuple):
     cell: str
     level: str
     carrier: str | None
+    places: Sequence[str]
+    """The columns that tell apart cells of one name on one carrier: the mast, the sector, a full identity."""
 
 
 def _owner(name: str) -> str:
@@ -40,7 +48,7 @@ def _byOwner(names: Sequence[str], patterns: Sequence[str]) -> dict[str, str]:
     return {_owner(name): name for name in reversed(found)}
 
 
-def _pairedSlots(table: pd.DataFrame, signal: str | None) -> tuple[list[Slot], str | None]:
+def _pairedSlots(table: Table, signal: str | None) -> tuple[list[Slot], str | None]:
     """Find two or more pairs such as "Serving PCI, Serving RSRP" and "N1 PCI, N1 RSRP"."""
     levels = [name for name in table if re.search(_LEVEL_WORDS, name.lower())]
     carriers = _byOwner(list(table), _CARRIER_WORDS)
@@ -56,47 +64,51 @@ def _pairedSlots(table: pd.DataFrame, signal: str | None) -> tuple[list[Slot], s
         if owner not in cells or owners.count(owner) > 1:
             remedy = "name pairs alike, as in N1 PCI and N1 RSRP, or remove the column"
             raise BadInput(f"{table.attrs['path']} has no column of cells for {name!r} alone; {remedy}")
-    pairs = zip(levels, owners, strict=True)
-    return [Slot(cells[owner], name, carriers.get(owner, carriers.get(""))) for name, owner in pairs], signal
+    masts = {owner: [name] for owner, name in _byOwner(others, [_MAST_WORDS]).items()}
+    pairs, serving = zip(levels, owners, strict=True), carriers.get("")
+    return [Slot(cells[own], name, carriers.get(own, serving), masts.get(own, [])) for name, own in pairs], signal
 
 
-def _longSlot(table: pd.DataFrame, times: pd.Series, cell: str, columns: list[str]) -> Slot | None:
-    """Find the level beside a column of cells; None if that only tells which of a wide table's cells serves."""
-    path, plain = table.attrs["path"], [name for name in columns if findColumn([name], _LEVEL)]
-    if not columns:
-        raise BadInput(f"{path} has a column of cells, {cell}, and none of RSRP or SNR")
-    if len(columns) > 1 and _servesOnly(table[cell], times, columns):
-        return None
-    if len(levels := plain or columns) > 1:
-        raise BadInput(
-            f"{path} has a column of cells, {cell}, and several that may hold their level: {', '.join(levels)[:200]}. "
-            "Keep one, or name it just RSRP or SNR; if each column is a cell, name them with cells=..."
-        )
-    return Slot(cell, levels[0], next(filter(None, (findColumn(table, mark) for mark in CARRIERS)), None))
-
-
-def _servesOnly(cells: pd.Series, times: pd.Series, columns: list[str]) -> bool:
-    """Tell whether a column holds one cell at nearly every time, and mostly cells that other columns are named for."""
+def _areNamedFor(columns: list[str], cells: Column) -> bool:
+    """Tell whether most of a column's cells have a column of their own, so that it only says which one serves."""
     names = cells[cells != ""].drop_duplicates()
     isNamed = [any(re.search(rf"(?<!\d){re.escape(name)}(?!\d)", column) for column in columns) for name in names[:100]]
-    return 2 * sum(isNamed) >= len(isNamed) and (cells.groupby(times).nunique() > 1).mean() < 0.1
+    return len(columns) > 1 and 2 * sum(isNamed) >= len(isNamed)
 
 
 def findLayout(
-    table: pd.DataFrame, times: pd.Series, cells: Sequence[str], signal: str | None
+    table: Table, times: Column, cells: Sequence[str], signal: str | None, warn: Warn
 ) -> tuple[list[Slot], list[str], str | None]:
     """Give the slots (none if the table is wide), the columns of levels, and their kind if it is known."""
     if cells and set(cells) <= set(table):
-        return [], *signalColumns(table, signal, cells)
+        return [], list(cells), ofOneSignal(table, list(cells), signal)[1]
     slots, kind = _pairedSlots(table, signal)
     if slots:
         return slots, [slot.level for slot in slots], kind
-    columns, signal = signalColumns(table, signal, ())
-    if (cell := findColumn(table, CELL)) and (slot := _longSlot(table, times, cell, columns)):
-        return [slot], [slot.level], signal
+    path, unknown = table.attrs["path"], unknownColumns(table)
+    byKind = [[name for name in unknown if re.search(mark, name.lower())] for mark in SIGNALS.values()]
+    levels, hasOneLevel = max(byKind, key=len) or unknown, max(map(len, byKind)) == 1
+    neighbour, cell = findColumn(levels, _NEIGHBOUR), findColumn(table, CELL)
+    if hasOneLevel:
+        cell = cell or findColumn(table, "sector(id)?") or findColumn(table, f"serving{CELL}|{MAST}")
+    places = [name for name in table if name != cell and findColumn([name], f"{MAST}|sector(id)?|rawcellid|eci|nci")]
+    carrier, servesOnly = next(filter(None, (findColumn(table, mark) for mark in CARRIERS)), None), hasOneLevel
+    if cell:
+        heard = table.groupby([cell, *filter(None, [carrier]), *places]).ngroup()
+        isAlone = (heard.groupby(times).nunique() > 1).mean() < 0.1
+        # A scanner moves on to another cell with nearly every time, and a phone stays with the one that serves it.
+        stays = (heard.groupby(times).first().diff().dropna() == 0).mean() >= 0.5
+        cell = None if isAlone and _areNamedFor(levels, table[cell]) else cell
+        servesOnly = bool(cell and isAlone and (stays or neighbour or "serving" in cell.lower()))
+    if servesOnly:
+        doubt(f"{path} logs the serving cell alone, which leaves nothing to choose; {_REMEDY}", warn)
+    columns, signal = ofOneSignal(table, unknown, signal)
+    if cell:
+        if len(levels := [name for name in columns if findColumn([name], _LEVEL)] or columns) != 1:
+            remedy = "Keep one, named just RSRP or SNR; if each column is a cell, name them with cells=..."
+            found = ", ".join(levels)[:200] or "none"
+            raise BadInput(f"{path} has a column of cells, {cell}, and for their level: {found}. {remedy}")
+        return [Slot(cell, levels[0], carrier, places)], levels, signal
     if not cells and (neighbour := findColumn(columns, _NEIGHBOUR)):
-        raise BadInput(
-            f"in {table.attrs['path']}, {neighbour!r} may be another cell in each row; give each level a column of "
-            "cells, as in N1 PCI and N1 RSRP, or if each column is one cell, name them with cells=..."
-        )
+        doubt(f"in {path}, {neighbour!r} may be another cell in each row; {_REMEDY}", warn)
     return [], columns, signal

@@ -1,7 +1,7 @@
 """A radio world, wired around a simulated site or a drive test."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -63,6 +63,7 @@ def buildRadio(
         },
         hindsight=hindsight | {"realisedBound": ViterbiBound(measure)},
         heldOut={split: source.channel(rng, maxTimeStep, split).reset for split in ("validation", "test")},
+        stretchOf=partial(source.stretchOf, maxTimeStep) if isinstance(source, Drive) else None,
         samplesPolicies=False,
         scene={"kind": "radio", **source.scene},
     )

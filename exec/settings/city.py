@@ -8,10 +8,11 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 import numpy as np
 from pydantic import Field, model_validator
 
-from rlcompose.conditions import INPUT_FILE, RunCondition
+from rlcompose.conditions import INPUT_FILE, SPLIT_DATA, Formerly, RunCondition
 from rlcompose.conditions.base import NonNegative, Share
 from rlcompose.conditions.training import Switch
 from rlcompose.environment import city as cities
+from rlcompose.environment.userTimes import TimeFormat
 from rlcompose.errors import BadInput
 from rlcompose.process.console import say
 from rlcompose.process.memory import checkFitsInMemory
@@ -20,7 +21,8 @@ __all__ = ["buildCity", "buildReward"]
 
 _CITY_KEYS = ["side", "adjacency", "longestTrip", "citySeed", "trips", "numZones", "zones", "foldDates", "demandScale"]
 _CITY_KEYS += ["driversPerCell", "maxTimeStep", "fleetManagement", "forcedAcceptance", "tabularGamma", "tabularRounds"]
-
+_COLUMN_KEYS = {f"{role}Column": role for role in ("pickup", "dropoff", "origin", "destination", "fare")}
+_CITY_KEYS += [*_COLUMN_KEYS, "timeFormat", "lenient"]
 
 MAX_CELLS = 2500
 
@@ -40,12 +42,26 @@ class CityCondition(RunCondition):
     """The most steps that a trip takes; null for 3, or 5 on a map of 100 cells or more."""
     citySeed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     """Fixes the cells' demand. It is the same in training and evaluation, and for every seed."""
-    trips: Annotated[str | None, INPUT_FILE] = None
-    """A CSV or Parquet file of NYC TLC trip records, which gives the map and the demand."""
+    trips: Annotated[str | None, INPUT_FILE, SPLIT_DATA] = None
+    """A CSV or Parquet file of trip records, which gives the map and the demand."""
+    pickupColumn: str | None = None
+    """The trips' column of start times; null for that of New York's TLC, as in the next four."""
+    dropoffColumn: str | None = None
+    """Their column of end times."""
+    originColumn: str | None = None
+    """Their column with the number of the zone where they start."""
+    destinationColumn: str | None = None
+    """Their column with the number of the zone where they end."""
+    fareColumn: str | None = None
+    """Their column of fares."""
+    timeFormat: TimeFormat = None
+    """dayFirst or monthFirst for dates; s, ms, us, ns or days for numbers; null to tell, or refuse if unclear."""
+    lenient: Annotated[bool, Formerly(True)] = False
+    """Read unclear dates in the order that puts them closest together, with a warning."""
     numZones: Annotated[int, Field(ge=2, le=263)] = 36
     """How many of the trips' busiest zones are kept."""
-    zones: tuple[Annotated[int, Field(ge=1, le=263)], ...] = ()
-    """The zones to keep, by TLC's numbers, in place of the busiest."""
+    zones: tuple[Annotated[int, Field(ge=0, lt=2**53)], ...] = ()
+    """The zones to keep, by the file's numbers, in place of the busiest."""
     foldDates: bool | None = None
     """True makes one day of all the trips' dates, false their mean day; null folds only sparse records."""
     demandScale: Annotated[float, Field(gt=0, le=1000)] = 1
@@ -81,7 +97,7 @@ class CityCondition(RunCondition):
         if self.trips:
             self.refuseUnused(["side", "adjacency", "longestTrip", "citySeed"], "with trips")
         else:
-            self.refuseUnused(["numZones", "zones", "foldDates"], "without trips")
+            self.refuseUnused(["numZones", "zones", "foldDates", "timeFormat", *_COLUMN_KEYS], "without trips")
         if self.zones:
             self.refuseUnused(["numZones"], "with zones")
         if self.adjacency:
@@ -114,8 +130,10 @@ def buildCity(condition: CityCondition) -> tuple[cities.City, cities.TabularAdva
 @lru_cache(maxsize=8)
 def _buildCity(condition: CityCondition, fileVersion: object) -> tuple[cities.City, cities.TabularAdvantage]:
     if condition.trips:
+        columns = {role: name for key, role in _COLUMN_KEYS.items() if (name := getattr(condition, key))}
+        how: dict[str, Any] = {"timeFormat": condition.timeFormat, "warn": say if condition.lenient else None}
         cityMap, demand, drivers, _, report = cities.readCity(
-            condition.trips, condition.numZones, condition.foldDates, condition.zones
+            condition.trips, condition.numZones, condition.foldDates, condition.zones, columns=columns, **how
         )
         say(report)
     else:

@@ -1,20 +1,21 @@
 """The keys of trainGraphDQN."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from rlcompose.conditions import INPUT_FILE, RunCondition
+from rlcompose.conditions import INPUT_FILE, SPLIT_DATA, Formerly, RunCondition
 from rlcompose.conditions.base import Count, CountOrZero, Positive, Share
 from rlcompose.conditions.training import PoliciesFile, Rows, Switch
 from rlcompose.contracts import Array, World
 from rlcompose.dqn.policy import MAX_ROUNDS, GraphDesign, ModelName
-from rlcompose.environment.graphs import Family, Stock
+from rlcompose.environment.graphs import Family, Graph, Stock
 from rlcompose.environment.graphs.embeddings import EMBEDDINGS
 from rlcompose.environment.graphs.problems import PROBLEMS
 from rlcompose.environment.graphs.reading import readFolder
-from rlcompose.environment.graphs.sources import FamilyName, GraphSource, WeightsName
+from rlcompose.environment.graphs.sources import FamilyName, GraphSource, WeightsName, partsByContent, partsByPlace
 from rlcompose.errors import BadInput
 from rlcompose.process.console import say
 from rlcompose.process.memory import checkFitsInMemory
@@ -28,6 +29,7 @@ FAMILY_KEYS = {
     "powerlawCluster": ["edgesPerNode", "triangleProbability"],
 }
 SHAPE_KEYS = ["edgesPerNode", "edgeProbability", "triangleProbability"]
+SPLITS: dict[str, Any] = {"content": partsByContent, "place": partsByPlace}
 BY_PROBLEM = {"cover": {"nStep": 3, "gamma": 1.0}, "cut": {"nStep": 1, "gamma": 0.7}}
 
 
@@ -48,8 +50,10 @@ class GraphCondition(RunCondition):
     """powerlawCluster: the chance of closing a triangle after each edge."""
     weights: WeightsName = "uniform"
     """The edge weights of a cut: uniform from 0 to 1, signs (±1), or ones."""
-    graphs: Annotated[str | None, INPUT_FILE] = None
-    """A folder of your own graph files, in place of random graphs. Two fifths are held out."""
+    graphs: Annotated[str | None, INPUT_FILE, SPLIT_DATA] = None
+    """A folder of your own graph files, in place of random graphs. About two fifths are held out."""
+    splitBy: Annotated[Literal["content", "place"], Formerly("place")] = "content"
+    """What gives such a graph its part: the graph alone, or its place among the files, which gives exact fifths."""
     exactSeconds: Annotated[float, Field(gt=0, le=86_400)] = 10
     """The exact solver's time for each held-out graph. After it, the best answer found stands for the optimum."""
 
@@ -117,11 +121,26 @@ class GraphCondition(RunCondition):
         nStep, gamma = BY_PROBLEM[self.problem].values()
         return self.nStep or int(nStep), gamma if self.gamma is None else self.gamma
 
+    def _read(self, folder: Path) -> list[Graph]:
+        graphs = readFolder(folder, weighted=self.problem == "cut", warn=say)
+        return [PROBLEMS[self.problem].prepare(graph) for graph in graphs]
+
+    def forPoliciesOf(self, trained: Self) -> Any:
+        """Let graphs keep the part that they had in training, also in the folders that a run went on from."""
+        if not (self.graphs and trained.graphs):
+            return self
+        if self.splitBy != trained.splitBy:
+            raise BadInput("splitBy would do nothing in an evaluation, where graphs keep the part that they had")
+        copy, partsOf = Path(trained.graphs), SPLITS[trained.splitBy]
+        known = dict(partsOf(trained._read(copy)))
+        for earlier in sorted(copy.parent.glob("graphs.old*")):
+            known |= {graph: part for graph, part in partsOf(trained._read(earlier)).items() if part != "test"}
+        return _Evaluated.model_construct(**dict(self), known=known)
+
     def source(self) -> GraphSource:
         """Give the graphs."""
         if self.graphs:
-            graphs = readFolder(Path(self.graphs), weighted=self.problem == "cut", warn=say)
-            return Stock([PROBLEMS[self.problem].prepare(graph) for graph in graphs])
+            return Stock(self._read(Path(self.graphs)), SPLITS[self.splitBy])
         shape = {key: getattr(self, key) for key in SHAPE_KEYS}
         return Family(self.family, self.numNodes[0], self.numNodes[-1], self.weights, **shape)
 
@@ -166,3 +185,11 @@ class GraphCondition(RunCondition):
             say(self._solverCost())
         if self.maxEpisode * world.maxTimeStep <= self.learningStart:
             say(f"warning: learning starts at step {self.learningStart:,}, and maxEpisode={self.maxEpisode} ends first")
+
+
+class _Evaluated(GraphCondition):
+    known: dict[Any, str]
+    """The part of each graph that the run has met."""
+
+    def source(self) -> GraphSource:
+        return Stock(self._read(Path(str(self.graphs))), partial(partsByContent, known=self.known))

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import Field, field_validator, model_validator
 
-from rlcompose.conditions import BOOKKEEPING, INPUT_FILE, Condition, RunCondition
+from rlcompose.conditions import BOOKKEEPING, INPUT_FILE, SPLIT_DATA, Condition, Formerly, RunCondition
 from rlcompose.conditions.base import CountOrZero, Share
 from rlcompose.conditions.parsing import readText
 from rlcompose.conditions.training import Steps
@@ -12,6 +12,8 @@ from rlcompose.contracts import World
 from rlcompose.environment.radio import Population, Site, readDrive
 from rlcompose.environment.radio.channel import STATIONS
 from rlcompose.environment.radio.drive import Drive
+from rlcompose.environment.radio.driveFiles import MissingCell
+from rlcompose.environment.userTimes import TimeFormat
 from rlcompose.errors import BadInput
 from rlcompose.process.console import say
 from rlcompose.process.memory import checkFitsInMemory
@@ -24,7 +26,7 @@ Rate: TypeAlias = Annotated[float, Field(gt=0, le=1)]
 Weight: TypeAlias = Annotated[float, Field(ge=0, le=1000)]
 
 OF_A_SITE = ["stations", "populations", "transmitSnrDb", "shadowingDb", "shadowingMetres"]
-OF_A_DRIVE = ["cells", "signal", "noiseDbm", "testShare"]
+OF_A_DRIVE = ["cells", "signal", "noiseDbm", "testShare", "timeFormat"]
 USUAL_STEPS = 300
 
 
@@ -59,7 +61,7 @@ class RadioCondition(RunCondition):
     """The standard deviation of shadowing."""
     shadowingMetres: Annotated[float, Field(gt=0, le=1e6)] = 3
     """The distance over which shadowing's correlation falls to 1/e."""
-    measurements: Annotated[str | None, INPUT_FILE] = None
+    measurements: Annotated[str | None, INPUT_FILE, SPLIT_DATA] = None
     """A CSV of RSRP or SNR, wide or long, to use in place of the simulation."""
     cells: tuple[str, ...] = ()
     """The columns, or in a long file the cells, to use, in this order; empty for all, in the order of their names."""
@@ -69,6 +71,10 @@ class RadioCondition(RunCondition):
     """The noise that turns RSRP into SNR; null for −125."""
     testShare: Annotated[float, Field(gt=0, le=1)] = 0.25
     """The share of the measurements, from their end, that only evaluation sees. evaluate also takes 1."""
+    timeFormat: TimeFormat = None
+    """dayFirst or monthFirst for dates; s, ms, us, ns, days or hhmmss for numbers; null to tell them apart."""
+    lenient: Annotated[bool, Formerly(True)] = False
+    """Guess at unclear times, ignore masts and take a log of the serving cell alone, each with a warning."""
 
     @field_validator("populations", mode="before")
     @classmethod
@@ -96,7 +102,9 @@ class RadioCondition(RunCondition):
         """Give what the traces come from."""
         if self.measurements:
             keys = {key: getattr(self, key) for key in OF_A_DRIVE}
-            return readDrive(self.measurements, stepSeconds=self.stepSeconds, **keys)
+            return readDrive(
+                self.measurements, stepSeconds=self.stepSeconds, warn=say if self.lenient else None, **keys
+            )
         populations = tuple(Population(**dict(users)) for users in self.populations)
         keys = {key: getattr(self, key) for key in OF_A_SITE} | {"populations": populations}
         return Site(stepSeconds=self.stepSeconds or Site.stepSeconds, **keys)
@@ -179,7 +187,21 @@ class HandoverCondition(RadioCondition):
     def forPoliciesOf(self, trained: Self) -> Self:
         if self.maxClusters != trained.maxClusters:
             raise BadInput("maxClusters would do nothing in an evaluation, since the policy keeps its clusters")
-        return self
+        if not self.measurements or (self.measurements, self.cells) == (trained.measurements, trained.cells):
+            if self.measurements and self.testShare > trained.testShare:
+                say(f"warning: testShare={self.testShare:g} reaches into measurements that the run learned from")
+            return self
+        known = trained.source().scene["names"]
+        if not trained.measurements or (self.cells not in ((), trained.cells) and set(self.cells) != set(known)):
+            chosen = self.model_copy(update={"lenient": self.lenient and not trained.lenient})
+            say(f"the cells {', '.join(chosen.source().scene['names'])} stand for the policy's {', '.join(known)}")
+            return chosen
+        try:
+            (matched := self.model_copy(update={"cells": tuple(known)})).source()
+        except MissingCell as error:
+            remedy = "to let other cells stand for them, list those in that order with cells=..."
+            raise BadInput(f"{error}. The policy knows {', '.join(known)}; {remedy}") from None
+        return matched
 
     def memoryNeeded(self, world: World) -> int:
         numWeights = 4 * self.lstmWidth * (self.denseWidth + self.lstmWidth) * (self.maxClusters + self.numWorkers)

@@ -80,25 +80,47 @@ def test_neighbours_are_the_zones_reached_soonest_and_two_districts_stay_joined(
     ],
 )
 def test_records_read_the_same_as_spreadsheets_and_exports_spell_them(tmp_path, options):
-    usual, spelt = (readRecords(write(tmp_path / "trips.csv", GOOD, **each))[0] for each in ({}, options))
+    order = {"%m/": "monthFirst", "%d/": "dayFirst"}.get(options["date_format"][:3])
+    usual, spelt = (readRecords(write(tmp_path / "trips.csv", GOOD, **each), None, order) for each in ({}, options))
     assert np.array_equal(spelt, usual)
     assert np.array(usual)[:, 2].tolist() == [1551570900, 1551570900 + 720, 79, 148, 9]
 
 
 def test_parquet_serial_dates_and_yellow_and_green_columns_together_read_as_plain_csv_does(tmp_path):
-    table, usual = pd.DataFrame(GOOD, columns=NAMES), readRecords(write(tmp_path / "trips.csv", GOOD))[0]
+    table, usual = pd.DataFrame(GOOD, columns=NAMES), readRecords(write(tmp_path / "trips.csv", GOOD))
     table.assign(**{name: table[name].dt.tz_localize("US/Eastern") for name in NAMES[:2]}).to_parquet(tmp_path / "a")
     serials = {name: (table[name] - datetime(1899, 12, 30)) / timedelta(days=1) for name in NAMES[:2]}
     table.assign(**serials).to_csv(tmp_path / "b")
     pd.concat([table[:2], table[2:].rename(columns=lambda name: name.replace("tpep", "lpep"))]).to_csv(tmp_path / "c")
-    assert all(np.array_equal(readRecords(tmp_path / name)[0], usual) for name in "abc")
+    assert all(np.array_equal(readRecords(tmp_path / name), usual) for name in "abc")
 
 
-def test_the_report_says_how_unclear_dates_were_read(tmp_path):
-    assert "day first" in readCity(write(tmp_path / "a.csv", GOOD, date_format="%d/%m/%Y %H:%M")).report
-    overMidnight = write(tmp_path / "c.csv", [trip(1, 23, 12)], date_format="%d/%m/%Y %H:%M")
-    assert readCity(overMidnight).demand.longestTrip == 2
-    assert "first" not in readCity(write(tmp_path / "b.csv", [trip(13)], date_format="%d/%m/%Y %H:%M")).report
+def test_unclear_dates_are_refused_with_the_key_that_settles_them(tmp_path):
+    path, heard = write(tmp_path / "a.csv", GOOD, date_format="%d/%m/%Y %H:%M"), []
+    with pytest.raises(BadInput, match="line 2.*timeFormat=dayFirst"):
+        readCity(path)
+    assert np.array_equal(readRecords(path, warn=heard.append), readRecords(path, timeFormat="dayFirst"))
+    assert len(heard) == 1
+    for rows in ([trip(1), trip(13)], [trip(1), trip(1, 9)]):  # one order is impossible; either gives the same city
+        assert not readCity(write(path, rows, date_format="%d/%m/%Y %H:%M")).dropped
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_times_since_1970_are_read_in_their_unit(tmp_path, unit):
+    rows = [[*(np.datetime64(time, unit).astype(int) for time in row[:2]), *row[2:]] for row in GOOD]
+    assert np.array_equal(readRecords(write(tmp_path / "a", rows)), readRecords(write(tmp_path / "b", GOOD)))
+
+
+def test_packed_ride_hailing_records_and_named_columns_are_read(tmp_path):
+    header = ["pickup_datetime", "dropoff_datetime", *NAMES[2:4], "base_passenger_fare"]
+    assert readCity(write(tmp_path / "hired.csv.gz", GOOD, header=header)).demand.typicalFare == 42.5 / 4
+    columns = {"pickup": "Von", "dropoff": "Bis", "origin": "Zone 1", "destination": "Zone 2", "fare": "Preis (¥)"}
+    rows = [trip(origin=0, destination=17031081500, fare="¥1,200"), trip(origin=0, destination=300, fare="¥1,500.00")]
+    path = write(tmp_path / "own.csv", rows, header=list(columns.values()))
+    with pytest.raises(BadInput, match="pickupColumn"):
+        readCity(path)
+    city = readCity(path, columns=columns)
+    assert (city.cityMap.names, city.demand.typicalFare) == (["0", "300", "17031081500"], 1350)
 
 
 @pytest.mark.parametrize(

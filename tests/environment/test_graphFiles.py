@@ -1,5 +1,7 @@
 """Graph files as people save them."""
 
+import gzip
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -33,6 +35,15 @@ def edgesOf(file):
         ("c a path\nc\np edge 4 3\ne 1 2\ne 2 3\ne 3 4\n", PATH),
         ("p col 4 6\r\ne 1 2\r\ne 2 1\r\n\r\ne\t2\t3\r\ne 3 2\r\ne 3 4\r\ne 4 3", PATH),
         ("p edge 4 3\ne 1 2 0.5\ne 2 3 -2\ne 3 4 1", WEIGHTED),
+        ("c PACE\np tw 4 3\n1 2\nc between\n2 3\n3 4\n", PATH),
+        ("p edge 4 3\nd 2 L2\nv 0.1 0.7\nx seed 3\ne 1 2\ne 2 3\ne 3 4\n", PATH),
+        ("p sp 4 3\na 1 2 0.5\na 2 3 -2\na 3 4 1\n", WEIGHTED),
+        ("%MatrixMarket matrix coordinate real symmetric\n% c\n4 4 3\n2 1 .5\n3 2 -2\n4 3 1\n", WEIGHTED),
+        ("% MatrixMarket matrix coordinate pattern general\n4 4 3\n2 1\n3 2\n3 4", PATH),
+        ("%%MatrixMarket matrix coordinate integer general\n4 4 3\n2 1 0,5\n3 2 -2\n4 3 1\n", WEIGHTED),
+        ("% asym posweighted\n% 3 4 4\n1 2 .5 1200\n2 3 -2 1300\n3 4 1 1400\n", WEIGHTED),
+        ("% sym unweighted\n4 3\n2 1\n3 2\n1 2\n", PATH),
+        ("% bip unweighted\n% 3 2 2\n1 1\n1 2\n2 2\n", {("L1", "R1"): 1, ("L1", "R2"): 1, ("L2", "R2"): 1}),
         ("4 3 \n1 2 0.5\n2 3 -2\n  3   4   1\n\n", WEIGHTED),
         ("4;3;\n1;2;0,5\n2;3;-2\n3;4;1\n;;\n", WEIGHTED),
         ("4,3,\n1,2,0.5\n2,3,-2\n3,4,1\n", WEIGHTED),
@@ -78,11 +89,20 @@ def test_files_that_networkx_pandas_and_scipy_write(tmp_path):
     assert edgesOf(readGraph(path)) == PATH
 
 
+def test_a_packed_file_is_read_and_one_cut_short_is_refused(tmp_path):
+    (path := tmp_path / "g.txt.gz").write_bytes(packed := gzip.compress(b"# SNAP\n1\t2\n2\t3\n3\t4\n"))
+    assert edgesOf(readGraph(path)) == PATH
+    for damaged in (packed[:-6], b"1 2\n"):
+        path.write_bytes(damaged)
+        with pytest.raises(rl.BadInput, match="not a whole gzip"):
+            readGraph(path)
+
+
 def test_isolated_nodes_and_self_loops_are_kept_and_doubts_are_noted(read):
     file = read("p edge 9 50\nn 1 7\ne 1 2\ne 3 3\n")
     assert (file.graph.numNodes, file.graph.loops.tolist(), edgesOf(file)) == (9, [2], {(1, 2): 1})
     assert ["node weights" in file.notes[0], "announces 50" in file.notes[1]] == [True, True]
-    assert "'ann' and 'ANN' are read as two" in read("ann,bo\nbo,ANN\n").notes[0]
+    assert "'ANN' is spelt otherwise" in read("ann,bo\nbo,ANN\n").notes[0]
     assert "if it is a header" in read("person,friend\nann,bo\n").notes[0]
     assert edgesOf(read("person,friend\nann,bo\n", header=True)) == {("ann", "bo"): 1}
 
@@ -131,28 +151,31 @@ def test_a_cover_needs_no_weights_and_options_settle_what_is_unclear(read):
     [
         ("", "holds no graph"),
         ("# nothing\n", "holds no graph"),
-        ("source,target\n", "no edges"),
+        ("source,target\n", "no rows"),
         ("c x\np edge 3 2\ne 1 2\ne 2 4\n", "line 4 .*from 1 to 3"),
         ("p edge 3 2\ne 0 1\n", "line 2 .*from 1 to 3"),
         ("p edge 3 2\ne 1 2\ne 2\n", "line 3 .*two nodes"),
-        ("p edge 3 2\ne 1 2\nx 2 3\n", "line 3 .*DIMACS"),
+        ("p edge 3 2\ne 1 2\nz 2 3\n", "line 3 .*DIMACS"),
         ("c x\ne 1 2\ne 2 3\n", "line 2 .*p edge"),
         ("p edge three 2\ne 1 2\n", "line 1 .*numbers of nodes"),
         ("p edge 99999999999 1\ne 1 2\n", "line 1 .*200,000"),
+        ("%%MatrixMarket matrix coordinate real general\n3 3 2\n1 2 1\n", "Truncated"),
+        ("%%MatrixMarket matrix coordinate real general\n% c\n3 3 2\n1 2 1\n1 4 1", "line 5 .*out of bounds"),
+        ("%%MatrixMarket matrix array real general\n2 2\n0\n1\n1\n0", "line 2 .*coordinate form"),
         ("3 3\n1 2 1\n2 3 1\n", "line 1 .*announces 3 edges, and 2 follow"),
         ("from;to;weight\n1;2;500\n2;3;1.000\n", "line 3.*thousands"),
         ("3 2\n1 2 1\n2 3 heavy\n", "line 3.*heavy"),
-        ("3 2\n1 2 1\n\n2 3 nan\n", "line 4 .*weight"),
+        ("3 2\n1 2 1\n\n2 3 nan\n", "line 4.*weight"),
         ("4 3\n1 2 1\n2 3\n3 4 1\n", "line 3 .*weight"),
         ("4 3\n1 2\n2 3\n3 4\n", "line 1 .*--format"),
-        ("1 2 1\n2 3 1\n2 1 5\n", "line 3 .*line 1 gives this edge the weight 1"),
+        ("1 2 1\n2 3 1\n2 1 5\n", "line 3.*line 1 gives this edge the weight 1"),
         ("# c\n5 7\n2\n3 4\n", "line 3 .*two nodes"),
-        ("5,7\n2,3\n3,4,5\n4,5\n", "line 3 .*3 cells"),
+        ("5,7\n2,3\n3,4,5\n4,5\n", "line 3.*3 cells"),
         ("5,7\n#REF!,3\n3,4\n", "line 2 .*#REF!"),
         ("My graph\n5,7\n3,4\n", "line 1 .*two nodes"),
         ("target,weight\nann,1\nbo,2\n", "two columns of nodes"),
         ("5 7\n2 x3\n3 4\n", "line 2 .*among ids that are numbers"),
-        ("source,target,weight\n1,2,1\n2,3,\n", "line 3 .*missing"),
+        ("source,target,weight\n1,2,1\n2,3,\n", "line 3.*missing"),
         ('a,b\n"b,c\nc,d\n', "line 2 .*quote"),
         ("\x80\x04\x00pickle", "not a text file"),
     ],

@@ -239,10 +239,23 @@ def test_a_stock_holds_graphs_out_and_counts_each_once():
     sizes = {split: [graph.numNodes for graph in own] for split, own in stock.splits.items()}
     assert sorted(itertools.chain(*sizes.values())) == list(range(3, 13))
     assert {stock.draw(np.random.default_rng(seed)).numNodes for seed in range(50)} == set(sizes["training"])
-    ratios = Evaluate(partial(buildGraphWorld, COVER, stock), 7).scores([], "random")["ratio"]
-    assert np.isfinite(ratios).tolist() == [True] * 2 + [False] * 5
+    policy = lambda seen, rng: np.where((seen[:, 4:16] == 2).any(1), (seen[:, 4:16] == 2).argmax(1), -1)[:, None]
+    results = Evaluate(partial(buildGraphWorld, COVER, stock), 17)([policy], ["exact"])
+    assert results["stretches"] == len(sizes["test"])
+    assert results["evaluation"]["exact"]["value"] == pytest.approx(np.mean([(n + 1) // 2 for n in sizes["test"]]))
     with pytest.raises(rl.BadInput, match="3 different graphs"):
         Stock(graphs[:2] * 2)
+
+
+def test_a_graphs_part_depends_on_the_graph_alone_and_a_few_graphs_fill_every_part():
+    graphs, rng = [Graph.of(size, nx.path_graph(size).edges) for size in range(2, 202)], np.random.default_rng(0)
+    whole = Stock(graphs).splits
+    assert [len(own) / 200 for own in whole.values()] == pytest.approx([0.2, 0.2, 0.6], abs=0.08)
+    for _ in range(20):
+        some = [graphs[index] for index in rng.permutation(200)[:50]]
+        assert all(set(own) <= set(whole[split]) for split, own in Stock(some).splits.items())
+        assert all(Stock(some[: rng.integers(3, 7)]).splits.values())
+    assert Graph.of(3, [(2, 1), (0, 1)]).lot == 0.7932808268479654  # on every machine and in every release
 
 
 @pytest.mark.parametrize("window", [1, 5])

@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from rlcompose.environment.radio import buildRadio, readDrive
+from rlcompose.environment.radio.drive import Drive
 from rlcompose.environment.radio.link import GAP, snrDbOf
 from rlcompose.errors import BadInput
+from rlcompose.loop.evaluation import Evaluate
 
 SNR = [[10.5, 3], [np.nan, 4], [7, -2]]
 
@@ -57,13 +60,74 @@ def test_every_form_gives_the_same_drive(read, text, options):
         "11:59:58 AM|11:59:59.5 AM|12:00:01 PM",
         "59:58.0|59:59.5|00:01.0",
         "2024-05-01T23:59:58Z|2024-05-02T01:59:59.5+02:00|2024-05-02 00:00:01Z",
-        "01/05/2024 23:59:58|01/05/2024 23:59:59.5|02/05/2024 00:00:01",
-        "05/01/2024 23:59:58|05/01/2024 23:59:59.5|05/02/2024 00:00:01",
+        "13/05/2024 23:59:58|13/05/2024 23:59:59.5|14/05/2024 00:00:01",
+        "05/12/2024 23:59:58|05/12/2024 23:59:59.5|05/13/2024 00:00:01",
+        "01/05/2024 9:59:58|01/05/2024 9:59:59.5|01/05/2024 10:00:01",
+        "1.5.2024 23.59.58|1.5.2024 23.59.59,5|2.5.2024 00.00.01",
+        "2021.12.31_23.59.58|2021.12.31_23.59.59.500|2022.01.01_00.00.01",
+        "9.59.58|9.59.59.5|10.00.01",
+        "1714572187000000|1714572188500000|1714572190000000",
+        "1714572187000000000|1714572188500000000|1714572190000000000",
+        "140355|140356.5|140358",
     ],
 )
 def test_times_are_read_as_they_are_spelt(read, times):
     drive = read("time;a;b\n" + "".join(f"{time};1;2\n" for time in times.split("|")))
     assert drive.seconds.tolist() == [0, 1.5, 3]
+
+
+@pytest.mark.parametrize(
+    ("times", "readings", "guess"),
+    [
+        ("01/05/2024 23:59:58|02/05/2024 00:00:01", {"dayFirst": 3, "monthFirst": 30 * 86_400 + 3}, 3),
+        ("140359|140401", {"hhmmss": 2, "s": 42}, 42),
+        ("7000000000000|7000000004000", {"ms": 4, "us": 0.004}, 4),
+    ],
+)
+def test_unclear_times_are_refused_with_the_key_that_settles_them(read, times, readings, guess):
+    text, heard = "time,a,b\n" + "".join(f"{time},1,2\n" for time in times.split("|")), []
+    with pytest.raises(BadInput, match=f"line 2: .*timeFormat={next(iter(readings))}"):
+        read(text)
+    assert {name: read(text, timeFormat=name).seconds[1] for name in readings} == readings
+    assert (read(text, warn=lambda line: heard.append(line)).seconds[1], len(heard)) == (guess, 1)
+
+
+def test_a_date_and_time_in_one_number_are_not_taken_for_milliseconds(read):
+    assert read("time,a,b\n20240501135958,1,2\n20240501140001,1,2\n").seconds[1] == 3
+
+
+@pytest.mark.parametrize(("name", "second"), [("time_us", 10**6), ("Time (µs)", 10**6), ("t [ns]", 10**9), ("t_s", 1)])
+def test_a_name_gives_the_unit(read, name, second):
+    assert read(f"{name},a,b\n{140_359 * second},1,2\n{140_401 * second},1,2\n").seconds[1] == 42
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time,eNB ID,Cell ID,SNR\n0,70,1,9\n0,70,2,5\n0,81,1,2\n1,81,1,3\n1,70,2,4\n",
+        "time,Site,Sector,SNR\n0,70,1,9\n0,70,2,5\n0,81,1,2\n1,81,1,3\n1,70,2,4\n",
+        "time,eNB,Cell,SNR,N1 eNB,N1 Cell,N1 SNR\n0,70,1,9,70,2,5\n0,81,1,2,,,\n1,81,1,3,70,2,4\n",
+    ],
+)
+def test_sectors_of_different_masts_are_different_cells(read, text):
+    drive = read(text)
+    assert drive.names == ("1@70", "1@81", "2")
+    np.testing.assert_allclose(snrDbOf(drive.rates[drive.rates != GAP]), [9, 2, 5, 3, 4])
+
+
+@pytest.mark.parametrize("stepSeconds", [None, 4])
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("CellID,RSRP", lambda t: f"{t // 3 % 2},-80"),
+        ("CellID,RSRP,SNR,NRxRSRP", lambda t: f"{t % 2},-80,3,-90"),
+        ("Serving PCI,RSRP", lambda t: f"{t % 2},-80"),
+        ("RSRP,SINR", lambda t: "-80,3"),
+    ],
+)
+def test_a_log_of_the_serving_cell_is_refused_as_that_however_its_times_are_gathered(read, header, row, stepSeconds):
+    with pytest.raises(BadInput, match="serving cell alone"):
+        read(f"time,{header}\n" + "".join(f"{time},{row(time)}\n" for time in range(20)), stepSeconds=stepSeconds)
 
 
 @pytest.mark.parametrize(
@@ -110,7 +174,7 @@ def test_a_date_column_joins_the_time_and_degrees_become_metres(read):
     [
         ("a,b,c\n1,2,3\n", {}, "no header"),
         ("time,a,b\n0,1,2\n1,x,2\n", {}, "line 3: a is 'x'"),
-        ("time,a,b\n0,-90,-80\n1,-90,-999\n", {}, "line 3: b is -999"),
+        ("time,a,b\n0,-90,-80\n1,-90,-999\n", {}, "line 3: b is '-999'"),
         ("time,a,b\n0,1,2\n,1,2\n", {}, "line 3: time"),
         ("time,a,b\n10:00:00,1,2\nnoon,1,2\n", {}, "line 3: time is 'noon'"),
         ("time,a,b\n0,-,-\n1,,\n", {}, "no measurement"),
@@ -124,7 +188,7 @@ def test_a_date_column_joins_the_time_and_degrees_become_metres(read):
         ("time,cell,rsrp,snr\n0,1,-80,2\n", {}, "signal=rsrp"),
         ("time,snr1,snr2\n0,1,2\n", {"signal": "rsrp"}, "named for SNR"),
         ("time,cell,snr\n0,a,1\n0,,2\n", {}, "line 3: a measurement has no cell"),
-        ("time,cell,snr\n0,a,1\n0,b,1\n1,A,2\n", {}, "line 4: the cell 'A'"),
+        ("time,cell,snr\n0,a,1\n0,b,1\n1,A,2\n", {}, "line 4: cell is 'A'"),
         ("time,PCI,RSRP Rx0,RSRP Rx1\n0,0,-70,-71\n0,1,-90,-91\n", {}, "level: RSRP Rx0, RSRP Rx1"),
         ("time,PCI,RSRP Rx0,RSRP Rx1\n0,301,-70,-71\n1,302,-90,-91\n", {}, "level: RSRP Rx0, RSRP Rx1"),
         ("time,Serving RSRP,N1 RSRP,N2 RSRP\n0,-70,-80,-90\n", {}, "'N1 RSRP' may be another cell"),
@@ -147,3 +211,18 @@ def test_training_validation_and_test_share_no_moment(read):
     assert [(own.min(), own.max() + 5) for own in starts] == [(0, 59), (60, 74), (75, 99)]
     with pytest.raises(BadInput, match="maxTimeStep to 14 or less"):
         buildRadio(drive, rng, maxTimeStep=15)
+
+
+def test_intervals_on_a_drive_come_from_separate_stretches_or_are_left_out():
+    def resultsOn(rates, maxTimeStep):
+        drive = Drive(("a", "b"), np.arange(len(rates), dtype=float), np.column_stack([rates, 0 * rates]))
+        build = lambda generators: buildRadio(drive, generators("radio"), maxTimeStep=maxTimeStep)
+        return Evaluate(build, 200)([], ["neverSwitch"])
+
+    rng, numCovered = np.random.default_rng(0), 0
+    for _ in range(300):  # drives around a rate of 20, which forget their past in about 10 steps
+        results = resultsOn(20 + lfilter([0.3], [1, -0.9], rng.normal(size=2000)), 3)
+        low, high = results["intervals"]["neverSwitch"]["throughput"]
+        numCovered += low < 20 < high
+    assert (numCovered >= 0.93 * 300, results["stretches"]) == (True, 5)
+    assert resultsOn(1 + rng.random(100), 14)["intervals"]["neverSwitch"]["throughput"] is None

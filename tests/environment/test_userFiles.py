@@ -8,9 +8,9 @@ from rlcompose.errors import BadInput
 
 @pytest.fixture
 def read(tmp_path):
-    def readText(text, encoding="utf-8", keep=None):
+    def readText(text, encoding="utf-8", keep=bool):
         (tmp_path / "t.csv").write_bytes(text.encode(encoding))
-        return readTable(tmp_path / "t.csv", lambda cells: "time" in cells, keep)
+        return readTable(tmp_path / "t.csv", lambda cells: "time" in cells, "a time", keep)
 
     return readText
 
@@ -26,11 +26,11 @@ def test_text_reads_the_same_however_it_was_saved(tmp_path, encoding, ending):
 @pytest.mark.parametrize(
     ("data", "message"), [(None, "cannot read"), (b"a" * 20000 + b"\xe9,", "UTF-8"), (b"PK\3\4\0\0", "not a text")]
 )
-def test_what_is_not_text_is_refused_on_opening(tmp_path, data, message):
+def test_what_is_not_text_is_refused(tmp_path, data, message):
     if data:
         (tmp_path / "t").write_bytes(data)
-    with pytest.raises(BadInput, match=message):
-        openText(tmp_path / "t")
+    with pytest.raises(BadInput, match=message), openText(tmp_path / "t") as text:
+        text.read()
 
 
 @pytest.mark.parametrize("mark", [",", ";", "\t", "|", " ", " , "])
@@ -38,7 +38,7 @@ def test_the_header_and_separator_are_found_under_titles(read, mark, monkeypatch
     monkeypatch.setattr(userFiles, "ROWS_AT_ONCE", 2)
     table = read('A "title\n\ntime~a~b\n1~007~x\n~~\n\ntime~a~b\n2~NA\n3~4~"y,\nz"\n4~5~6'.replace("~", mark))
     assert table.to_dict("split") == {
-        "index": [4, 8, 9, 11],
+        "index": [4, 8, 9, 10],
         "columns": ["time", "a", "b"],
         "data": [["1", "007", "x"], ["2", "NA", ""], ["3", "4", "y,\nz"], ["4", "5", "6"]],
     }

@@ -252,6 +252,17 @@ def test_settings_that_cannot_work_are_refused_by_name(words, cause, capsys, tmp
     assert cause in capsys.readouterr().err
 
 
+def test_trips_columns_are_named_by_keys_and_a_run_stored_without_the_key_lenient_reads_as_it_did(tmp_path, capsys):
+    rows = [f"0{day}/03/2019 08:00,0{day}/03/2019 08:20,4,7,{10 * day}\n" for day in (1, 2)]
+    (path := tmp_path / "t.csv").write_text("pickup_datetime,dropoff_datetime,PULocationID,To,Paid\n" + "".join(rows))
+    settings = {"trips": str(path), "destinationColumn": "To", "fareColumn": "paid", "tabularRounds": 1}
+    with pytest.raises(rl.BadInput, match="timeFormat=dayFirst"):
+        experiment.check(settings)
+    for settled in (settings | {"timeFormat": "dayFirst"}, experiment.Condition.completeStored(settings)):
+        experiment.check(settled)
+        assert "2 orders at a mean fare of 15.00" in capsys.readouterr().err
+
+
 def test_the_presets_and_what_is_shipped_pass_their_checks(tmp_path):
     cities = [buildWorld(experiment.check({"side": side}), rl.Generators(0)).reset.city for side in (6, 10)]
     assert [(city.numDrivers, city.demand.longestTrip, city.numSteps) for city in cities] == [

@@ -103,12 +103,11 @@ def test_a_folder_of_graphs_is_copied_compared_by_content_and_evaluated_from_the
     assert contentsOf(run / "inputs" / "graphs.graphs") == (original := contentsOf(graphs))
     moved = graphs.rename(tmp_path / "moved.graphs")
     (moved / ".DS_Store").write_bytes(b"\0")
-    experiment.run(settings := settings | {"graphs": str(moved), "maxEpisode": 8}, run)
+    summary = experiment.run(settings := settings | {"graphs": str(moved), "maxEpisode": 8}, run)
     (moved / "5.txt").unlink()
-    with pytest.raises(rl.BadInput, match="moved.graphs/5.txt changed"):
-        experiment.run(settings := settings | {"maxEpisode": 12}, run)
-    summary = experiment.run(settings, run, acceptChanges=True)
-    assert contentsOf(run / "inputs" / "graphs.old1.graphs") == original
+    with pytest.raises(rl.BadInput, match="moved.graphs/5.txt"):
+        experiment.run(settings | {"maxEpisode": 12}, run, acceptChanges=True)
+    assert contentsOf(run / "inputs" / "graphs.graphs") == original
     shutil.rmtree(moved)
     assert answerOf(capsys, "evaluate", run, "--episodes", 10)["evaluation"] == summary["evaluation"]
 
@@ -131,6 +130,27 @@ def test_a_folder_of_graphs_is_copied_compared_by_content_and_evaluated_from_the
 def test_bad_settings_are_refused(settings, complaint):
     with pytest.raises(rl.BadInput, match=complaint):
         experiment.check(settings)
+
+
+@pytest.mark.parametrize("stored", [{}, {"splitBy": "content"}])
+def test_no_folder_tests_a_run_on_graphs_that_it_learned_from(stored, tmp_path):
+    def conditionOn(name, sizes):
+        (tmp_path / name).mkdir()
+        for size in sizes:
+            nx.write_edgelist(nx.star_graph(size - 1), tmp_path / name / f"{size:02}")
+        return experiment.Condition(**experiment.Condition.completeStored(stored | {"graphs": str(tmp_path / name)}))
+
+    sizesOf = lambda condition, split: [graph.numNodes for graph in condition.source().splits[split]]
+    trained = conditionOn("graphs", range(10, 30))
+    if not stored:  # as release 0.1.0 split them
+        assert sizesOf(trained, "test") == (10 + np.random.default_rng(0).permutation(20)[:4]).tolist()
+    own, learned = set(sizesOf(trained, "test")), {*sizesOf(trained, "training"), *sizesOf(trained, "validation")}
+    assert set(sizesOf(trained.forPoliciesOf(trained), "test")) == own
+    assert (
+        own <= set(sizesOf(conditionOn("more", range(3, 40)).forPoliciesOf(trained), "test")) <= {*range(40)} - learned
+    )
+    with pytest.raises(rl.BadInput, match="none is left to test"):
+        conditionOn("seen", learned).forPoliciesOf(trained).source()
 
 
 def test_the_exact_solvers_time_is_announced_for_large_graphs_only(capsys):

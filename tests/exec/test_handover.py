@@ -182,6 +182,28 @@ def test_settings_that_cannot_work_are_refused(drive, settings, message):
         experiment.check({key: str(drive) if value == "drive" else value for key, value in settings.items()})
 
 
+def test_another_files_cells_are_matched_by_name_or_refused(tmp_path, capsys):
+    def onFile(names, **changes):
+        (path := tmp_path / names).write_text(f"time,{','.join(names)}\n0,1,2,3\n1,1,2,3\n")
+        return Condition(measurements=str(path), **changes)
+
+    trained = onFile("bcd", cells=("d", "c"))
+    assert onFile("acd", cells=("d", "c")).forPoliciesOf(trained).source().names == ("d", "c")
+    assert onFile("acd").forPoliciesOf(trained).source().names == ("d", "c")
+    with pytest.raises(rl.BadInput, match="no cell 'b'.*cells="):
+        onFile("acd").forPoliciesOf(onFile("bcd"))
+    assert onFile("xyz", cells=("z", "x")).forPoliciesOf(trained).source().names == ("z", "x")
+    assert "the cells z, x stand for the policy's d, c" in capsys.readouterr().err
+
+
+def test_a_run_stored_without_the_key_lenient_reads_its_file_as_it_did(tmp_path, capsys):
+    rows = [f"{140359 + 42 * time},{mast},{cell},5\n" for time in (0, 1) for mast, cell in ("A1", "A2", "B1")]
+    (path := tmp_path / "drive.csv").write_text("time,site,cell,SNR\n" + "".join(rows))
+    drive = Condition.fromSettings(Condition.completeStored({"measurements": str(path)})).source()
+    assert (drive.names, drive.seconds.tolist(), capsys.readouterr().err.count("warning")) == (("1", "2"), [0, 42], 2)
+    assert Condition(measurements=str(path), timeFormat="hhmmss").source().names == ("1@A", "1@B", "2")
+
+
 def test_cells_may_be_typed_as_numbers_and_shipped_conditions_fit():
     assert experiment.Condition.fromSettings(parseCondition(["cells=301,007, a b"])).cells == ("301", "007", "a b")
     assert experiment.Condition.fromSettings({"cells": [301, 302]}).cells == ("301", "302")
