@@ -4,6 +4,7 @@ import json
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +17,17 @@ def timeDays() -> None:
     """Play and learn from 20 days of the 10 × 10 preset. The first batch, which traces the graphs, is left out."""
     from rlcompose.buffers.rollouts import Rollout
     from rlcompose.exec.settings.dispatch import DispatchCondition
-    from rlcompose.exec.trainDispatch import buildLearner, buildLoop, buildWorld
+    from rlcompose.exec.trainDispatch import buildLearner, buildWorld
+    from rlcompose.loop.episodes import buildLoop
     from rlcompose.run import prepareProcess
     from rlcompose.state import Generators
 
     prepareProcess()
     condition, generators = DispatchCondition(side=10, grouping="learned", maxEpisode=20), Generators(0)
-    loop = buildLoop(condition, world := buildWorld(condition, generators), buildLearner(condition, world, generators))
+    learner = buildLearner(condition, world := buildWorld(condition, generators), generators)
+    hooks = {"beforeEpisode": learner.beforeEpisode, "afterEpisode": learner.afterEpisode}
+    byStates = replace(world, observe=lambda state: state)
+    loop = buildLoop(byStates, learner.act, None, condition.maxEpisode, condition.numWorlds, **hooks)
     clocks = np.array([(time.perf_counter(), time.process_time()) for _ in loop.batches(Rollout())])
     seconds, cpuSeconds = np.diff(clocks, axis=0).mean(axis=0) / condition.numWorlds
     print(f"a day on 10 × 10, played and learned from: {seconds:.2f} s ({cpuSeconds:.2f} s of CPU)")

@@ -1,4 +1,4 @@
-"""Train a city's cells to dispatch ride-hailing orders with PPO, while an upper policy learns which share networks."""
+"""Train a city's cells to dispatch ride-hailing orders with PPO, sharing networks in fixed or learned groups."""
 
 import sys
 from dataclasses import replace
@@ -99,23 +99,19 @@ def buildLearner(condition: DispatchCondition, world: Any, generators: NamedGene
     )
 
 
-def buildLoop(condition: DispatchCondition, world: rl.World, learner: Any) -> rl.RunAlgorithm:
-    hooks = {"beforeEpisode": learner.beforeEpisode, "afterEpisode": learner.afterEpisode}
-    byStates = replace(world, observe=lambda state: state)
-    return rl.buildLoop(byStates, learner.act, None, condition.maxEpisode, condition.numWorlds, **hooks)
-
-
 def train(condition: DispatchCondition, world: rl.World, run: Run) -> None:
-    learner = buildLearner(condition, world, run.generators)
-    untrained = learner.policy
-    run.train(
-        buildLoop(condition, world, learner),
-        rl.Rollout(),
-        getPolicies=lambda: [learner.policy, untrained],
-        losses=learner.log,
-        state={"learner": learner},
-        keepBest=lambda measures: measures["gmv"],
+    groups = buildLearner(condition, world, run.generators)
+    untrained = groups.policy
+    learner = rl.LearnerOf(
+        beforeEpisode=groups.beforeEpisode,
+        act=groups.act,
+        afterEpisode=groups.afterEpisode,
+        buffer=rl.Rollout(),
+        log=groups.log,
+        getPolicies=lambda: [groups.policy, untrained],
+        state={"learner": groups},
     )
+    run.train(learner, replace(world, observe=lambda state: state), keepBest=lambda measures: measures["gmv"])
 
 
 def drawGroups(folder: Path) -> None:

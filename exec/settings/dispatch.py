@@ -27,6 +27,7 @@ class DispatchCondition(CityCondition):
     """Days between validations, of which the best gives the run's policy; 0 keeps the last policy."""
     saveEvery: int = 20
     evaluationEpisodes: int = 20
+    keepReplay: bool = False
     grouping: Annotated[Literal["one", "learned", "random", "demand"], Formerly("learned")] = "one"
     """Which cells share networks: all, as the paper's upper policy learns, fixed at random, or by their demand."""
     numGroups: Annotated[int, Field(ge=2, le=64)] = 4

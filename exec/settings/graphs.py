@@ -10,7 +10,7 @@ from rlcompose.conditions import INPUT_FILE, SPLIT_DATA, Formerly, RunCondition
 from rlcompose.conditions.base import Count, CountOrZero, Positive, Share
 from rlcompose.conditions.training import PoliciesFile, Rows, Switch
 from rlcompose.contracts import Array, World
-from rlcompose.dqn.policy import MAX_ROUNDS, GraphDesign, ModelName
+from rlcompose.dqn.design import MAX_ROUNDS, GraphDesign, ModelName
 from rlcompose.environment.graphs import Family, Graph, Stock
 from rlcompose.environment.graphs.embeddings import EMBEDDINGS
 from rlcompose.environment.graphs.problems import PROBLEMS
@@ -161,10 +161,13 @@ class GraphCondition(RunCondition):
             )
         return list(policy.parameters)
 
+    def replayBytes(self, world: World) -> int:
+        return 8 * min(self.bufferSize, self.maxEpisode * world.maxTimeStep) * world.observationSizes[0]
+
     def memoryNeeded(self, world: World) -> int:
         size, numNodes = world.observationSizes[0], world.maxTimeStep
         activations = 4 * (self.numRounds + 2) * max(self.minibatchSize, self.numWorlds) * numNodes * self.width
-        return 4 * (2 * self.bufferSize * size + 3 * self.numWorlds * numNodes * size + activations)
+        return self.replayBytes(world) + 4 * (3 * self.numWorlds * numNodes * size + activations)
 
     def _solverCost(self) -> str:
         source, wanted = self.source(), {"test": self.evaluationEpisodes}

@@ -136,6 +136,7 @@ class HandoverCondition(RadioCondition):
     evaluateEvery: int = 1280
     evaluationEpisodes: int = 200
     saveEvery: int = 1280
+    keepReplay: bool = False
     numWorkers: Annotated[int, Field(ge=1, le=256)] = 1
     """1 is the synchronous runner. More are asynchronous threads (A3C), whose runs cannot be repeated exactly."""
     denseWidth: Width = 32
@@ -159,7 +160,7 @@ class HandoverCondition(RadioCondition):
     learningRate: Rate = 0.002
     """RMSProp's first rate."""
     decayEpisodes: CountOrZero = 3840
-    """Episodes over which the rate falls to 0; 0 keeps it. To train longer, raise it from the start."""
+    """Episodes over which the rate falls to 0, after which it is a twentieth of the first; 0 keeps it."""
     clipEachNorm: Annotated[float, Field(ge=0)] = 40
     """The most that each tensor of a gradient may measure; 0 for any."""
     imitationEpisodes: CountOrZero = 1920
@@ -212,5 +213,3 @@ class HandoverCondition(RadioCondition):
     def checkAgainst(self, world: World) -> None:
         super().checkAgainst(world)
         checkFitsInMemory(self.memoryNeeded(world), "this run", "lower numWorlds, maxTimeStep or lstmWidth")
-        if 0 < self.decayEpisodes < self.maxEpisode:
-            say(f"warning: the rate reaches 0 at decayEpisodes={self.decayEpisodes}, and later episodes teach nothing")

@@ -15,7 +15,7 @@ from rlcompose.conditions import parseCondition
 from rlcompose.errors import DamagedFile
 from rlcompose.exec import cli
 from rlcompose.exec.experiment import SCRIPTS
-from rlcompose.exec.trainDispatch import buildLearner, buildLoop, buildWorld, experiment
+from rlcompose.exec.trainDispatch import buildLearner, buildWorld, experiment
 from rlcompose.learning.tracing import Traced, asTensors
 from rlcompose.loop.evaluation import Evaluate
 from rlcompose.ppo.dispatch.groups import dealPicks
@@ -47,7 +47,9 @@ def _eager(monkeypatch):
 def trained(settings):
     condition, generators = experiment.Condition.fromSettings(settings), rl.Generators(settings.get("seed", 0))
     learner = buildLearner(condition, world := buildWorld(condition, generators), generators)
-    buildLoop(condition, world, learner)(Rollout())
+    hooks = {"beforeEpisode": learner.beforeEpisode, "afterEpisode": learner.afterEpisode}
+    byStates = replace(world, observe=lambda state: state)
+    rl.buildLoop(byStates, learner.act, None, condition.maxEpisode, condition.numWorlds, **hooks)(Rollout())
     return learner, world
 
 

@@ -54,7 +54,11 @@ def answerOf(capsys, *words):
 
 def learnerOf(folder):
     state = readArchive(folder / "checkpoint" / "state.npz", "checkpoint")
-    return state["script"]["model"]["weights"].tolist(), state["replay"]["rows"]["stop"], state["loop"]["runTime"]
+    return (
+        state["script"]["model"]["weights"].tolist(),
+        state["replay"]["buffer"]["rows"]["stop"],
+        state["loop"]["runTime"],
+    )
 
 
 def test_a_run_resumes_exactly_after_its_ring_has_wrapped_and_is_evaluated_again(cover, tmp_path, capsys):
@@ -123,7 +127,7 @@ def test_a_folder_of_graphs_is_copied_compared_by_content_and_evaluated_from_the
         ({"numNodes": [20, 15]}, "smaller size first"),
         ({"numNodes": 4}, "more than edgesPerNode"),
         ({"epsilonStart": 0.02, "epsilonSteps": 5}, "epsilonSteps would do nothing"),
-        ({"bufferSize": 10**11}, "GB"),
+        ({"bufferSize": 10**11, "maxEpisode": 10**10}, "GB"),
         ({"model": "GAT"}, "S2V_QN_1"),
     ],
 )
