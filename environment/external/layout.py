@@ -11,7 +11,10 @@ SEED = 0
 
 
 class Layout:
-    """The columns of a state: the reset's seed, every agent's `Status`, last reward, and flattened observation."""
+    """The columns of a state: the reset's seed, every agent's `Status`, last reward, and flattened observation.
+
+    The tallies of the infos follow these.
+    """
 
     def __init__(self, observationSizes: Sequence[int]) -> None:
         numAgents = len(observationSizes)

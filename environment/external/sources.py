@@ -2,18 +2,27 @@
 
 import difflib
 import importlib
+import json
 import os
 import pkgutil
+import re
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
+from importlib.machinery import PathFinder
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import gymnasium
 
-from rlcompose.errors import BadInput, importExtra
+from rlcompose.environment.external.trust import PACKAGED_WORLD
+from rlcompose.errors import BadInput, RunFailed, importExtra
 
-GYM_EXTRA_MODULES = {"glfw", "imageio", "mujoco", "pygame"}
+EXTRAS = dict.fromkeys(["Box2D", "glfw", "imageio", "mujoco", "pygame"], "gym") | {"pymunk": "pettingzoo"}
+NAMING = "name a PettingZoo world by its id, such as sisl/multiwalker-v10, or by a module with a parallel_env"
 
 
 @contextmanager
@@ -25,9 +34,10 @@ def blaming(failure: str) -> Iterator[None]:
         raise
     except Exception as error:
         for cause in (error, error.__cause__):
-            if isinstance(cause, ModuleNotFoundError) and cause.name in GYM_EXTRA_MODULES:
-                importExtra(cause.name, "gym")
-        raise BadInput(f"{failure}: {type(error).__name__}: {error}") from error
+            if isinstance(cause, ModuleNotFoundError) and cause.name in EXTRAS:
+                importExtra(cause.name, EXTRAS[cause.name])
+        kind = "" if isinstance(error, RunFailed) else f"{type(error).__name__}: "
+        raise BadInput(f"{failure}: {kind}{' '.join(str(error).split())}") from error
 
 
 class OneAgent:
@@ -38,6 +48,10 @@ class OneAgent:
     def __init__(self, env: gymnasium.Env) -> None:
         self.env, self.unwrapped, self.metadata = env, env.unwrapped, env.metadata
         self.render, self.close = env.render, env.close
+        self.limit, self.wrappers = getattr(env.spec, "max_episode_steps", None), []
+        while isinstance(env, gymnasium.Wrapper):
+            self.wrappers.append(type(env).__name__)
+            env = env.env
 
     def observation_space(self, agent: str) -> gymnasium.Space:
         return self.env.observation_space
@@ -45,20 +59,26 @@ class OneAgent:
     def action_space(self, agent: str) -> gymnasium.Space:
         return self.env.action_space
 
-    def reset(self, seed: int) -> list[dict[str, Any]]:
-        return [{"agent": value} for value in self.env.reset(seed=seed)]
+    def reset(self, seed: int) -> Any:
+        return self._filed(self.env.reset(seed=seed))
 
-    def step(self, actions: Mapping[str, Any]) -> list[dict[str, Any]]:
-        return [{"agent": value} for value in self.env.step(actions["agent"])]
+    def step(self, actions: Mapping[str, Any]) -> Any:
+        return self._filed(self.env.step(actions["agent"]))
+
+    def _filed(self, answer: Any) -> Any:
+        return [{"agent": value} for value in answer] if isinstance(answer, tuple | list) else answer
 
 
 @dataclass(frozen=True)
 class Source:
-    """Make instances of one environment."""
+    """Make instances of one environment. Sources that are equal share one check."""
 
     env: str
-    arguments: Mapping[str, Any]
-    create: Callable[..., Any]
+    arguments: Mapping[str, Any] = field(compare=False)
+    create: Callable[..., Any] = field(compare=False)
+    identity: str
+    isPackaged: bool = False
+    """Whether it ships with Gymnasium, PettingZoo or mpe2, whose worlds leave the global generators alone."""
 
     def __post_init__(self) -> None:
         if "render_mode" in self.arguments:
@@ -70,38 +90,75 @@ class Source:
             return self.create(**self.arguments, **moreArguments)
 
 
+def _identify(*parts: Any) -> str:
+    """Spell out plain values, and tell other objects by their identity."""
+    return json.dumps(parts, default=id, skipkeys=True)
+
+
 def findGymnasium(env: str, arguments: Mapping[str, Any], maxTimeStep: int | None) -> Source:
     """Find a registered id, or `module:id`; `maxTimeStep` replaces its time limit."""
     _hideBanner()
     module, _, name = env.rpartition(":")
     with blaming(f"cannot find the Gymnasium environment {env}"):
         if module:
-            importlib.import_module(module)
+            _importBesideUs(module)
         versions = [known for known in gymnasium.registry if known.startswith(f"{name}-v")]
         if versions and name not in gymnasium.registry:
             raise BadInput(f"{env} needs its version, as in {versions[-1]}")
         spec = gymnasium.spec(name)
     limit = {} if maxTimeStep is None else {"max_episode_steps": maxTimeStep}
-    return Source(env, arguments, lambda **given: OneAgent(gymnasium.make(spec, **{**given, **limit})))
+    isPackaged = str(spec.entry_point).startswith("gymnasium.envs.") and not spec.additional_wrappers
+
+    def create(**given: Any) -> OneAgent:
+        return OneAgent(gymnasium.make(spec, **{**given, **limit}))
+
+    return Source(env, dict(arguments), create, _identify(spec, arguments, maxTimeStep), isPackaged)
 
 
 def findPettingZoo(env: str, arguments: Mapping[str, Any]) -> Source:
-    """Find a module that has a `parallel_env`."""
+    """Find a module that has a `parallel_env`, or an id in PettingZoo's registry, which may follow a `module:`."""
     _hideBanner()
-    expected = "a PettingZoo world is named by a module with a parallel_env, such as mpe2.simple_spread_v4"
-    if not all(part.isidentifier() for part in env.split(".")):
-        raise BadInput(f"{env!r} is not a module's name; {expected}")
-    importExtra("mpe2" if env.startswith("mpe2.") else "pettingzoo", "pettingzoo")
-    with blaming(f"cannot import {env}"):
-        try:
-            module = importlib.import_module(env)
-        except ModuleNotFoundError as error:
-            if error.name != env:
-                raise
-            raise BadInput(f"there is no module {env}; {_suggestSibling(env) or expected}") from error
+    importExtra("mpe2" if env.startswith(("mpe2.", "mpe2/", "mpe/")) else "pettingzoo", "pettingzoo")
+    with blaming(f"cannot find the PettingZoo environment {env}"):
+        isModule = all(part.isidentifier() for part in env.split("."))
+        origin = _findParallelEnv(env) if isModule else _findRegistered(env)
+    create = origin if isModule else partial(importlib.import_module("pettingzoo").make, "parallel", origin)
+    return Source(env, dict(arguments), create, _identify(origin, arguments), bool(PACKAGED_WORLD.fullmatch(env)))
+
+
+def _findParallelEnv(env: str) -> Any:
+    try:
+        module = _importBesideUs(env)
+    except ModuleNotFoundError as error:
+        if error.name != env:
+            raise
+        raise BadInput(f"there is no module {env}; {_suggestSibling(env) or NAMING}") from error
     if not callable(getattr(module, "parallel_env", None)):
-        raise BadInput(f"{env} has no parallel_env; {expected}")
-    return Source(env, arguments, module.parallel_env)
+        raise BadInput(f"{env} has no parallel_env; {NAMING}")
+    return module.parallel_env
+
+
+def _findRegistered(env: str) -> Any:
+    module, _, name = env.rpartition(":")
+    if module:
+        _importBesideUs(module)
+    registry, name = importlib.import_module("pettingzoo").parallel_registry, re.sub(r"_v(\d+)$", r"-v\1", name)
+    for known in (name, re.sub("^mpe2/", "mpe/", name)):  # mpe2 registers its worlds under mpe/
+        if known in registry:
+            return registry[known]
+    nearest = [f"did you mean {near}?" for near in difflib.get_close_matches(name, registry)]
+    raise BadInput(f"PettingZoo has no parallel environment {name!r}; {[*nearest, NAMING][0]}")
+
+
+def _importBesideUs(module: str) -> ModuleType:
+    """Import a module that the user has named. One that is not installed is looked for in the working directory."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if error.name != module.partition(".")[0] or not PathFinder.find_spec(error.name, [str(Path.cwd())]):
+            raise
+    sys.path.append(str(Path.cwd()))
+    return importlib.import_module(module)
 
 
 def _suggestSibling(env: str) -> str | None:

@@ -1,7 +1,10 @@
 """Gymnasium's spaces in our terms, and the refusal of those that we cannot learn."""
 
-from collections.abc import Callable
+import math
+import textwrap
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -16,7 +19,7 @@ LARGEST_GRID = 4096
 
 def refuseActionMask(entries: Any, owner: str) -> None:
     """Refuse a Dict space or an info that has an action mask."""
-    if "action_mask" in entries:
+    if isinstance(entries, dict | Mapping) and "action_mask" in entries:
         raise BadInput(f"{owner} has an action_mask, which the actors cannot honour")
 
 
@@ -38,6 +41,37 @@ def countObserved(space: spaces.Space, owner: str) -> int:
     )
 
 
+def flattenObservation(space: spaces.Space, observation: Any, owner: str) -> Array:
+    """Flatten as Gymnasium does, but round nothing to whole numbers, and refuse what does not fit the space."""
+    try:
+        return _flatten(space, observation)
+    except (TypeError, ValueError, KeyError, IndexError):
+        given = f"has the shape {observation.shape}" if getattr(observation, "ndim", 0) else f"is {observation!r}"
+        given, due = (textwrap.shorten(text, 120) for text in (given, str(space)))
+        raise BadInput(f"an observation of {owner} {given}, which does not fit its space, {due}") from None
+
+
+def _flatten(space: Any, observation: Any) -> Array:
+    match space:
+        case spaces.Box() | spaces.MultiBinary() if observation is not None:
+            kind = space.dtype if space.dtype is not None and space.dtype.kind == "f" else float
+            return np.asarray(observation, kind).reshape(math.prod(space.shape))
+        case spaces.Dict():
+            return np.concatenate([_flatten(part, observation[key]) for key, part in space.items()])
+        case spaces.Tuple():
+            return np.concatenate([_flatten(*pair) for pair in zip(space, observation, strict=True)])
+        case spaces.Discrete() | spaces.MultiDiscrete():
+            chosen = np.ravel(observation) - np.ravel(space.start)
+            parts = [np.arange(size) == choice for size, choice in zip(_sizesOf(space), chosen, strict=True)]
+            if all(part.any() for part in parts):
+                return np.concatenate(parts)
+    raise ValueError
+
+
+def _sizesOf(space: Any) -> tuple[int, ...]:
+    return tuple(np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist())
+
+
 def _isImage(box: spaces.Box) -> bool:
     holdsPixels = box.dtype == np.uint8 and bool(np.all(box.high == 255))
     return (len(box.shape) >= 2 and holdsPixels) or (len(box.shape) >= 3 and box.low.size > LARGEST_GRID)
@@ -45,32 +79,28 @@ def _isImage(box: spaces.Box) -> bool:
 
 @dataclass(frozen=True)
 class DecodeBox:
-    """Turn flat actions into a Box's own, within its bounds: (worlds, *shape)."""
+    """Turn a flat action into a Box's own, within its bounds."""
 
     box: spaces.Box
 
-    def __call__(self, actions: Array, numWorlds: int) -> Array:
-        shaped = np.asarray(actions, self.box.dtype).reshape(numWorlds, *self.box.shape)
+    def __call__(self, action: Array) -> Array:
+        shaped = np.asarray(action, self.box.dtype).reshape(self.box.shape)
         return np.minimum(np.maximum(shaped, self.box.low), self.box.high)
 
 
 @dataclass(frozen=True)
 class DecodeChoices:
-    """Turn joined one-hot vectors into a Discrete or MultiDiscrete space's integers: (worlds, *shape)."""
+    """Turn joined one-hot vectors into a Discrete or MultiDiscrete space's integers."""
 
     space: Any
     sizes: tuple[int, ...]
 
-    def __call__(self, actions: Array, numWorlds: int) -> Array:
-        weights = np.asarray(actions).reshape(numWorlds, sum(self.sizes))
-        chosen, first = np.empty((numWorlds, len(self.sizes)), self.space.dtype), 0
-        for part, size in enumerate(self.sizes):
-            chosen[:, part] = weights[:, first : first + size].argmax(axis=1)
-            first += size
-        return chosen.reshape(numWorlds, *self.space.shape) + self.space.start
+    def __call__(self, action: Array) -> Array:
+        chosen = [action[start:stop].argmax() for start, stop in pairwise(accumulate(self.sizes, initial=0))]
+        return np.array(chosen, self.space.dtype).reshape(self.space.shape) + self.space.start
 
 
-def translateActions(space: spaces.Space, owner: str) -> tuple[Choices | Bounded, Callable[[Array, int], Array]]:
+def translateActions(space: spaces.Space, owner: str) -> tuple[Choices | Bounded, Callable[[Array], Array]]:
     """Give our action space for Gymnasium's, and the piece that turns our actions into theirs."""
     match space:
         case spaces.Box() if not np.issubdtype(space.low.dtype, np.floating):
@@ -81,9 +111,11 @@ def translateActions(space: spaces.Space, owner: str) -> tuple[Choices | Bounded
                 raise BadInput(f"{owner} acts in an unbounded {space}; the actors need finite bounds")
             return Bounded(low, high), DecodeBox(space)
         case spaces.Discrete() | spaces.MultiDiscrete():
-            sizes = tuple(np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist())
-            return Choices(sizes, hard=True), DecodeChoices(space, sizes)
-    raise BadInput(f"{owner} acts in a {type(space).__name__} space; actions must be Box, Discrete or MultiDiscrete")
+            return Choices(_sizesOf(space), hard=True), DecodeChoices(space, _sizesOf(space))
+    raise BadInput(
+        f"{owner} acts in a {type(space).__name__} space; an agent's actions must be Box, Discrete or MultiDiscrete, "
+        "and several agents need a PettingZoo environment"
+    )
 
 
 @dataclass(frozen=True)

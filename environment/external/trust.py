@@ -6,7 +6,8 @@ import gymnasium
 
 from rlcompose.errors import BadInput
 
-PACKAGED_WORLD = re.compile(r"(mpe2|pettingzoo\.(atari|butterfly|classic|sisl))\.[a-z][a-z0-9_]*_v[0-9]+")
+_FAMILY, _NAME = "(atari|butterfly|classic|sisl)", "[a-z][a-z0-9_]*"
+PACKAGED_WORLD = re.compile(rf"(mpe2|pettingzoo\.{_FAMILY})\.{_NAME}_v[0-9]+|(mpe2?|{_FAMILY})/{_NAME}[-_]v[0-9]+")
 LOADS_ITS_ARGUMENT = {"GymV21Environment-v0", "GymV26Environment-v0"}
 
 

@@ -1,21 +1,19 @@
 """Worlds made of Gymnasium and PettingZoo environments."""
 
 import json
-import re
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from rlcompose.contracts import Bounded, Rng, State, World
+from rlcompose.environment.external.checking import DEFAULT_MAX_TIME_STEP, describe, examine
 from rlcompose.environment.external.pool import Pool
-from rlcompose.environment.external.sources import Source, blaming, findGymnasium, findPettingZoo
+from rlcompose.environment.external.sources import Source, findGymnasium, findPettingZoo
 from rlcompose.environment.external.spaces import ActRandomly
 from rlcompose.errors import BadInput
 
-DEFAULT_MAX_TIME_STEP = 1000
+EVALUATION_PROCESSES = 2
+"""The width of an evaluation's batches, where each instance has a process of its own."""
 
 
 @dataclass(frozen=True)
@@ -30,31 +28,34 @@ class ResetFromSeeds:
         return rows[0] if numWorlds is None else rows
 
 
-def buildGymnasiumWorld(env: str, arguments: Mapping[str, Any], rng: Rng, maxTimeStep: int | None = None) -> World:
-    """Make a world of one agent from a Gymnasium id with continuous actions."""
+def buildGymnasiumWorld(
+    env: str, arguments: Mapping[str, Any], rng: Rng, maxTimeStep: int | None = None, *, strict: bool = True
+) -> World:
+    """Make a world of one agent from a Gymnasium id with continuous actions.
+
+    One that cannot be made to repeat, or whose episodes we would cut, is refused; without `strict`, only warned of.
+    """
     _checkLength(maxTimeStep)
     source = findGymnasium(env, arguments, maxTimeStep)
-    pool = Pool(env, source)
-    made = pool.instances[0].env
-    if not isinstance(pool.actionSpaces[0], Bounded):
-        raise BadInput(f"{env} has the discrete actions {made.action_space}; DDPG needs a continuous Box")
-    return _assemble("gymnasium", source, pool, rng, getattr(made.spec, "max_episode_steps", maxTimeStep))
+    about = describe(source)
+    if not isinstance(about.actionSpaces[0], Bounded):
+        raise BadInput(f"{env} has the discrete actions {about.theirActionSpaces[0]}; DDPG needs a continuous Box")
+    return _assemble("gymnasium", source, rng, maxTimeStep or about.limit, strict)
 
 
-def buildPettingZooWorld(env: str, arguments: Mapping[str, Any], rng: Rng, maxTimeStep: int | None = None) -> World:
-    """Make a world from a module with a `parallel_env`, such as mpe2.simple_spread_v4."""
+def buildPettingZooWorld(
+    env: str, arguments: Mapping[str, Any], rng: Rng, maxTimeStep: int | None = None, *, strict: bool = True
+) -> World:
+    """Make a world from an id, such as sisl/multiwalker-v10, or a module with a `parallel_env`; `strict` as above."""
     _checkLength(maxTimeStep)
     source = findPettingZoo(env, arguments)
-    pool = Pool(env, source)
-    core = _coreOf(pool)
-    limits = [getattr(holder, "max_cycles", None) for holder in (core, getattr(core, "env", None))]
-    ownLimit = next((int(limit) for limit in limits if isinstance(limit, int | float) and 1 <= limit < np.inf), None)
+    ownLimit = describe(source).limit
     if maxTimeStep and ownLimit and maxTimeStep > ownLimit:
         raise BadInput(
             f"{env} ends its episodes after {ownLimit} steps; for maxTimeStep={maxTimeStep}, "
             "raise max_cycles in its arguments"
         )
-    return _assemble("pettingzoo", source, pool, rng, maxTimeStep or ownLimit)
+    return _assemble("pettingzoo", source, rng, maxTimeStep or ownLimit, strict)
 
 
 def _checkLength(maxTimeStep: int | None) -> None:
@@ -62,65 +63,39 @@ def _checkLength(maxTimeStep: int | None) -> None:
         raise BadInput(f"maxTimeStep must be at least 1, not {maxTimeStep}")
 
 
-def _coreOf(pool: Pool) -> Any:
-    return getattr(pool.instances[0], "unwrapped", pool.instances[0])
-
-
-def _assemble(library: str, source: Source, pool: Pool, rng: Rng, maxTimeStep: int | None) -> World:
-    maxTimeStep = maxTimeStep or DEFAULT_MAX_TIME_STEP
-    _tryOut(pool)
+def _assemble(library: str, source: Source, rng: Rng, limit: int | None, strict: bool) -> World:
+    findings, about, maxTimeStep = examine(source, limit), describe(source), limit or DEFAULT_MAX_TIME_STEP
+    for complaint in findings.complaints:
+        findings.complain(complaint, strict)
+    pool = Pool(source, findings, strict, isLimitOurs=not limit)
     return World(
         reset=ResetFromSeeds(pool, rng),
         transit=pool.transit,
-        reward=pool.layout.reward,
-        observe=pool.layout.observe,
-        agentStatus=pool.layout.agentStatus,
+        reward=about.layout.reward,
+        observe=about.layout.observe,
+        agentStatus=about.layout.agentStatus,
         maxTimeStep=maxTimeStep,
-        actionSpaces=pool.actionSpaces,
-        teams=_groupByPrefix(pool.agents),
-        matchups={"random": dict(enumerate(map(ActRandomly, pool.actionSpaces)))},
-        scene=_describeScene(library, source, pool, maxTimeStep),
+        actionSpaces=about.actionSpaces,
+        teams=about.teams,
+        measures=findings.tallies.measures,
+        returnsLead=True,
+        matchups={"random": dict(enumerate(map(ActRandomly, about.actionSpaces)))},
+        scene=_describeScene(library, source, maxTimeStep) if about.isDrawable else {},
         isPure=False,
+        maxWorlds=EVALUATION_PROCESSES if findings.keeping.isRemote else None,
     )
 
 
-def _tryOut(pool: Pool) -> None:
-    """Play one step twice, since many a bad argument shows only then, and so does an ignored seed."""
-
-    def play() -> list[State]:
-        state, rng = pool.start([0]), np.random.default_rng(0)
-        return [state, pool.transit(state, [ActRandomly(space)(state, rng) for space in pool.actionSpaces])]
-
-    with blaming(f"{pool.env} cannot play its first step with these arguments"):
-        repeats = np.array_equal(play(), play(), equal_nan=True)
-    if not repeats:
-        warnings.warn(
-            f"{pool.env} plays differently from the same seed, so its runs will not repeat, resume exactly or be drawn",
-            stacklevel=4,
-        )
-
-
-def _groupByPrefix(agents: Sequence[Any]) -> dict[str, list[int]]:
-    teams: dict[str, list[int]] = {}
-    for index, agent in enumerate(agents):
-        teams.setdefault(re.sub(r"[-_ ]?\d+$", "", str(agent)) or "agent", []).append(index)
-    return teams
-
-
-def _describeScene(library: str, source: Source, pool: Pool, maxTimeStep: int) -> dict[str, Any]:
-    metadata = getattr(pool.instances[0], "metadata", {})
-    if "rgb_array" not in (metadata.get("render_modes") or ()):
-        return {}
+def _describeScene(library: str, source: Source, maxTimeStep: int) -> dict[str, Any]:
     try:
-        arguments = json.loads(json.dumps(dict(source.arguments)))
+        arguments = json.loads(json.dumps(source.arguments))
     except (TypeError, ValueError):
         return {}  # a stored run could not make this environment again
-    dt = getattr(_coreOf(pool), "dt", None)
     return {
         "kind": "external",
         "library": library,
         "env": source.env,
         "arguments": arguments,
-        "stepSeconds": float(dt) if isinstance(dt, float) else 1 / (metadata.get("render_fps") or 10),
+        "stepSeconds": describe(source).stepSeconds,
         "maxTimeStep": maxTimeStep,
     }

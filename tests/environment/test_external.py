@@ -137,16 +137,12 @@ class TestPlaying:
             with pytest.raises(ValueError, match="latest reset"):
                 world.transit(state, [np.zeros((*state.shape[:-1], 1))])
 
-    def test_a_world_that_ignores_its_seed_is_warned_of(self):
-        with pytest.warns(UserWarning, match="same seed"):
-            zoo("worlds.awkward", fault="ignoresSeed")
-
 
 class TestSpaces:
     def received(self, space, action):
         world = zoo("worlds.awkward", actions=space)
         world.transit(world.reset(), [action, action])
-        return world.actionSpaces[0], world.reset.pool.instances[0].lastActions["first_0"]
+        return world.actionSpaces[0], world.reset.pool.players[0].instance.lastActions["first_0"]
 
     def test_a_box_keeps_its_shape_and_its_unequal_bounds(self):
         box = spaces.Box(np.float32([[0, -3], [1, 1]]), np.float32([[1, 7], [2, 4]]))
@@ -208,7 +204,7 @@ class TestDescribing:
         assert [gym("Pendulum-v1").maxTimeStep, gym("Pendulum-v1", max_episode_steps=7).maxTimeStep] == [200, 7]
         assert play(gym("worlds.single:Steady-v0", 12)).lengths[0] == 12
         assert [zoo("worlds.leavers").maxTimeStep, zoo("worlds.leavers", 5).maxTimeStep] == [8, 5]
-        assert zoo("worlds.awkward", max_cycles=None).maxTimeStep == 1000
+        assert gym("worlds.habits:EndlessTank-v0", length=3).maxTimeStep == 1000
 
     def test_building_prints_nothing_and_imports_no_more_than_it_needs(self):
         script = (
@@ -239,6 +235,7 @@ class TestRefusing:
             ({"observations": spaces.Dict(action_mask=spaces.MultiBinary(2))}, "action_mask"),
             ({"fault": "masks"}, "action_mask"),
             ({"fault": "joinsLate"}, "join late.*second_0"),
+            ({"fault": "comesBack"}, "come back.*second_0"),
             ({"fault": "unlisted"}, "possible_agents"),
             ({"render_mode": "human"}, "render_mode"),
             ({"maxTimeStep": 5}, "after 4 steps.*max_cycles"),
@@ -250,11 +247,6 @@ class TestRefusing:
         with pytest.raises(BadInput, match=named):
             zoo("worlds.awkward", **arguments)
 
-    def test_an_agent_that_comes_back_is_named_when_it_does(self):
-        world = zoo("worlds.awkward", fault="comesBack")
-        with pytest.raises(BadInput, match="come back.*second_0"):
-            play(world)
-
     @pytest.mark.parametrize(
         ("build", "env", "arguments", "named"),
         [
@@ -264,11 +256,12 @@ class TestRefusing:
             (gym, "absent:Thing-v0", {}, "No module named 'absent'"),
             (gym, "", {}, "cannot find"),
             (gym, "Pendulum-v1", {"gravity": 3}, "gravity"),
-            (gym, "Pendulum-v1", {"g": "strong"}, "first step"),
+            (gym, "Pendulum-v1", {"g": "strong"}, "trial episode"),
             (zoo, "mpe2.simple_sprad_v4", {}, "did you mean mpe2.simple_spread_v4"),
             (zoo, "absent", {}, "no module absent"),
             (zoo, "absent.thing", {}, "No module named 'absent'"),
-            (zoo, "Pendulum-v1", {}, "not a module's name"),
+            (zoo, "Pendulum-v1", {}, "no parallel environment 'Pendulum-v1'; name a PettingZoo world by"),
+            (zoo, "sisl/multiwalker", {}, "did you mean sisl/multiwalker-v"),
             (zoo, "worlds.single", {}, "no parallel_env"),
             (zoo, "mpe2.simple_spread_v4", {"local_ratio": 2}, "local_ratio"),
         ],
@@ -285,11 +278,13 @@ class TestRefusing:
             monkeypatch.delitem(sys.modules, name)
         monkeypatch.setitem(sys.modules, "imageio", None)
         with pytest.raises(BadInput, match=r'imageio is not installed.*pip install "\.\[gym\]"'):
-            gym("Hopper-v5")
+            gym("Hopper-v5", 17)
 
 
 class TestTrusting:
-    @pytest.mark.parametrize("env", ["Pendulum-v1", "Hopper-v5", "mpe2.simple_spread_v4", "pettingzoo.sisl.pursuit_v6"])
+    @pytest.mark.parametrize(
+        "env", ["Pendulum-v1", "mpe2.simple_v3", "mpe2/simple-v3", "pettingzoo.sisl.pursuit_v6", "sisl/pursuit-v6"]
+    )
     def test_the_libraries_own_worlds_pass(self, env):
         requireTrusted(env, None)
 
@@ -299,6 +294,7 @@ class TestTrusting:
             "worlds.mixed",
             "mine:Pendulum-v1",
             "Mine-v0",
+            "mine:sisl/pursuit-v6",
             "mpe2mine.simple_v3",
             "pettingzoo.test",
             "GymV26Environment-v0",

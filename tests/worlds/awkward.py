@@ -20,7 +20,7 @@ class Awkward(SmallEnv):
             del self.possible_agents
 
     def reset(self, seed=None, options=None):
-        seen, infos = super().reset(None if self.fault == "ignoresSeed" else seed)
+        seen, infos = super().reset(seed)
         return seen, {agent: {"action_mask": np.int8([1, 0])} for agent in AGENTS} if self.fault == "masks" else infos
 
     def begin(self):
@@ -37,9 +37,6 @@ class Awkward(SmallEnv):
 
     def terminates(self, agent):
         return self.fault == "comesBack" and agent == "second_0"
-
-    def truncates(self, agent):
-        return self.max_cycles is not None and super().truncates(agent)
 
     def step(self, actions):
         answer = super().step(actions)
