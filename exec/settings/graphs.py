@@ -127,8 +127,10 @@ class GraphCondition(RunCondition):
 
     def forPoliciesOf(self, trained: Self) -> Any:
         """Let graphs keep the part that they had in training, also in the folders that a run went on from."""
-        if not (self.graphs and trained.graphs):
+        if not self.graphs:
             return self
+        if not trained.graphs:  # its splitBy never split anything
+            return self.model_copy(update={"splitBy": "content"}) if self.splitBy == trained.splitBy else self
         if self.splitBy != trained.splitBy:
             raise BadInput("splitBy would do nothing in an evaluation, where graphs keep the part that they had")
         copy, partsOf = Path(trained.graphs), SPLITS[trained.splitBy]

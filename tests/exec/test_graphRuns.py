@@ -153,6 +153,7 @@ def test_no_folder_tests_a_run_on_graphs_that_it_learned_from(stored, tmp_path):
     assert (
         own <= set(sizesOf(conditionOn("more", range(3, 40)).forPoliciesOf(trained), "test")) <= {*range(40)} - learned
     )
+    assert trained.forPoliciesOf(trained.model_copy(update={"graphs": None})).splitBy == "content"
     with pytest.raises(rl.BadInput, match="none is left to test"):
         conditionOn("seen", learned).forPoliciesOf(trained).source()
 
