@@ -29,6 +29,7 @@ from rlcompose.storage.files import PathLike, readJson
 from rlcompose.storage.policies import PolicyKinds
 from rlcompose.storage.text import asJson
 from rlcompose.storage.trajectories import loadTrajectories
+from rlcompose.study.results import changingRun
 from rlcompose.visualize.scenes.keys import checkScene
 
 __all__ = ["Experiment", "PlayOnline"]
@@ -159,7 +160,7 @@ class Experiment(Generic[Settings]):
         if summary := folder.finishedSummary():
             say(f"{path} has finished its {summary['episodes']:,} episodes; a larger maxEpisode extends it")
             return summary | {"folder": str(path)}
-        with folder.locked():
+        with changingRun(path), folder.locked():
             folder.checkIsOurs(acceptChanges)  # again: another process may have come and gone
             run = Run(path, condition, self.buildWorld, self.policyKinds)
             folder.record(Path(self.file))

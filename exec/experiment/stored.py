@@ -14,6 +14,7 @@ from rlcompose.process.console import say
 from rlcompose.run.copies import isSame, keptPlace
 from rlcompose.run.folder import readCondition
 from rlcompose.run.imports import ownModules
+from rlcompose.run.keys import watch
 from rlcompose.storage.files import filesOf
 
 
@@ -82,14 +83,7 @@ def keysUnread(condition: Condition, build: Callable[[Any], object]) -> set[str]
     There are none if it reads them all at once, or keeps the condition and so may read them later.
     """
     read: set[str] = set()
-
-    class Watched(type(condition)):  # type: ignore[misc]
-        def __getattribute__(self, name: str) -> Any:
-            read.add(name)
-            return super().__getattribute__(name)
-
-    watched = condition.model_copy()
-    object.__setattr__(watched, "__class__", Watched)
+    watched = watch(condition, read)
     built, reference = build(watched), weakref.ref(watched)  # `built` stays alive, with whatever it holds
     del watched
     isOpaque = reference() is not None or read & {"__dict__", "__pydantic_private__"}

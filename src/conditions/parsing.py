@@ -54,6 +54,20 @@ def _checkNesting(value: Any, depth: int = 0) -> None:
             _checkNesting(child, depth + 1)
 
 
+def _slipIn(text: str, isToml: bool) -> str | None:
+    """Name what copying from a page or from another format has left in text that cannot be read."""
+    slips = {r"^[ \t]*```": "a Markdown fence; delete it"}
+    if isToml:
+        slips["^[^#\"'\n]*\xa0"] = "a no-break space; type a plain one"
+    else:
+        slips[r"(^|[ \t])(//|/\*|#)"] = "a comment, which JSON lacks; delete it, or use TOML"
+    for pattern, slip in slips.items():
+        if found := re.search(pattern, text, re.MULTILINE):
+            line = text.count("\n", 0, found.end()) + 1
+            return f"line {line} has {slip}"
+    return None
+
+
 def readText(text: str, source: str, *, isToml: bool = False) -> Any:
     """Read TOML, or JSON in any of the spellings that shells and Python leave it in."""
     try:
@@ -65,9 +79,10 @@ def readText(text: str, source: str, *, isToml: bool = False) -> Any:
         _checkNesting(value)
     except json.JSONDecodeError as error:
         near = " ".join(error.doc[max(error.pos - 20, 0) : error.pos + 20].split())
-        raise BadInput(f"{source} is not valid JSON: {error.msg.lower()} in line {error.lineno}, near {near}") from None
+        cause = _slipIn(text, isToml) or f"{error.msg.lower()} in line {error.lineno}, near {near}"
+        raise BadInput(f"{source} is not valid JSON: {cause}") from None
     except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{source} is not valid TOML: {error}") from None
+        raise BadInput(f"{source} is not valid TOML: {_slipIn(text, isToml) or error}") from None
     except RecursionError:
         raise BadInput(f"{source} is nested more than {MAX_NESTING} deep") from None
     return value

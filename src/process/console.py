@@ -6,8 +6,10 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import IO, Any, NoReturn
 
 from rlcompose.errors import BadInput, RunFailed
@@ -26,6 +28,25 @@ def say(message: str) -> None:
 def _escapeWhatTheConsoleLacks() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+
+
+@contextmanager
+def _sayingOwnWarnings() -> Iterator[None]:
+    """Show a warning of rlcompose's own as one line. Worlds, which cannot import `say`, warn so."""
+    usual, package = warnings.showwarning, Path(__file__).parents[1]
+    homes = (package, *(package.parent / name for name in ("environment", "exec")))  # in a clone they lie beside src
+
+    def show(message: Warning | str, category: type[Warning], filename: str, *place: Any) -> None:
+        if category is UserWarning and any(map(Path(filename).is_relative_to, homes)):
+            say(f"warning: {message}")
+        else:
+            usual(message, category, filename, *place)
+
+    warnings.showwarning = show  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        warnings.showwarning = usual
 
 
 def _dropUnwritable(stream: IO[str]) -> None:
@@ -52,7 +73,7 @@ def reportErrors(work: Callable[[], object], whenStopped: str = "stopped") -> in
     """Do a script's work and give its exit status: 2 for bad input, 1 for a failure, 128 + the signal for a stop."""
     _escapeWhatTheConsoleLacks()
     try:
-        with stoppingAtOnce(whenStopped):
+        with stoppingAtOnce(whenStopped), _sayingOwnWarnings():
             work()
             sys.stdout.flush()
     except (BadInput, RunFailed) as error:

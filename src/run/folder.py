@@ -17,7 +17,8 @@ from rlcompose.process.console import say
 from rlcompose.run.checkpoint import statePath
 from rlcompose.run.copies import Copy, keptPlace
 from rlcompose.run.extension import workFolder
-from rlcompose.storage.files import readArchive, readJson, stayingIn, writeJson, writing
+from rlcompose.run.result import readResult
+from rlcompose.storage.files import readJson, stayingIn, writeJson, writing
 from rlcompose.storage.inputs import InputFiles
 from rlcompose.storage.locks import locked
 from rlcompose.storage.outputs import refuseOwned
@@ -43,11 +44,6 @@ def readCondition(folder: Path) -> dict[str, Any]:
     return readJson(folder / "condition.json", "condition")
 
 
-def inputCopy(folder: Path, key: str, original: str | Path = "") -> Path:
-    """Name the copy that a run keeps of a key's file or folder, or of its `script`."""
-    return keptPlace(folder, readCondition(folder), key)
-
-
 def _hasBegun(folder: Path) -> bool:
     results = (file for pattern in _RESULTS for file in folder.glob(pattern))
     return (folder / "condition.json").exists() and any(results)
@@ -69,8 +65,8 @@ def keptDefaults(folder: Path, Condition: type[RunCondition], settings: Mapping[
     if not (stored := begunRun(folder)):
         return {}
     theirs, given = Condition.completeStored(stored["settings"]), {*settings, *_movedKeys(stored, Condition)}
-    keys = [key for key, field in Condition.model_fields.items() if BOOKKEEPING not in field.metadata]
-    defaults = Condition.defaults()
+    defaults, former, fields = Condition.defaults(), Condition.formerDefaults(), Condition.model_fields
+    keys = [key for key in fields if BOOKKEEPING not in fields[key].metadata or theirs.get(key) == former[key]]
     return {key: theirs[key] for key in keys if key not in given and theirs.get(key) != defaults[key]}
 
 
@@ -161,19 +157,14 @@ class RunFolder:
 
     def finishedSummary(self) -> dict[str, Any] | None:
         """Give the summary if the run has played all the episodes that are asked for, or name what is damaged."""
-        if not (path := self.path / "summary.json").exists():
+        if not (result := readResult(self.path)) or result.summary["episodes"] < self.condition.maxEpisode:
             return None
-        try:
-            if (summary := readJson(path, "summary"))["episodes"] < self.condition.maxEpisode:
-                return None
-            if not (self.path / "policies.npz").exists():
-                raise DamagedFile(f"{self.path / 'policies.npz'} is missing")
-            readArchive(self.path / "policies.npz", "policies")
-        except DamagedFile as error:
-            remedy = f"delete {path}, and the same command makes the results again from the checkpoint"
-            remedy = remedy if statePath(self.path).exists() else "add --fresh to set the run aside"
-            raise DamagedFile(f"{error}. Put back a copy, or {remedy}") from None
-        return summary
+        if not (self.path / "policies.npz").exists() and statePath(self.path).exists():
+            raise DamagedFile(
+                f"{self.path / 'policies.npz'} is missing. Put back a copy, or delete {self.path / 'summary.json'} "
+                "and repeat the command, which makes both again from the checkpoint"
+            )
+        return result.summary
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -207,7 +198,7 @@ class RunFolder:
             moved = ", ".join(f"{name} {version}" for name, version in earlier.items() if versions.get(name) != version)
             say(f"warning: this run began under {moved}, so it may not go on bit for bit")
         copies, defaults = {key: self._copyOf(key, stored) for key in self._inputs}, self.condition.defaults()
-        movedNow = [key for key in self.condition.identity() if settings[key] != defaults[key]]
+        movedNow = [key for key in settings if settings[key] != defaults[key]]
         content = {
             "experiment": self.experiment,
             "ownScript": self._isOwn,

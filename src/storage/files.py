@@ -28,7 +28,7 @@ FORMAT_VERSIONS = {
     "summary": 2,
     "policies": 2,
     "trajectories": 1,
-    "model": 1,
+    "model": 2,
     "checkpoint": 2,
     "rows": 1,
     "study": 2,

@@ -9,7 +9,7 @@ from rlcompose.errors import BadInput
 from rlcompose.storage.files import PathLike, filesOf, readJson
 
 _RUN_FILES = "condition.json summary.json metrics.csv policies.npz trajectories.npz checkpoint snapshots inputs"
-_STUDY_FILES = "study.json results.csv pool.json crossPlay.csv crossPlay.png logs derived.json outdated"
+_STUDY_FILES = "study.json results.csv pool.json crossPlay.csv crossPlay.png logs outdated"
 _OWNERS = {
     "condition.json": ("run", {*_RUN_FILES.casefold().split(), "extension", "tensorboard", ".lock"}),
     "study.json": ("study", {*_STUDY_FILES.casefold().split(), ".lock"}),

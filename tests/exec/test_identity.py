@@ -21,7 +21,7 @@ from rlcompose.exec.experiment.stored import openRun
 from rlcompose.exec.trainMADDPG import experiment as chase
 from rlcompose.run import Run
 from rlcompose.run.fingerprint import Fingerprints
-from rlcompose.run.folder import inputCopy, readCondition
+from rlcompose.run.folder import keptDefaults, readCondition
 from rlcompose.run.imports import ownModules
 from rlcompose.storage.files import writeArchive, writeJson, writeText
 
@@ -101,7 +101,7 @@ def test_an_input_folder_counts_by_its_content_whatever_its_suffix(isOld):
     experiment.run({"table": "set.v2", "maxEpisode": 2}, "run")
     with pytest.raises(BadInput, match="set.v3/b changed"):
         experiment.run({"table": "set.v3"}, "run")
-    assert contentsOf(inputCopy(Path("run"), "table")) == {"a": b"1"}
+    assert contentsOf(Path("run/inputs/table.v1")) == {"a": b"1"}
 
 
 def test_a_run_goes_on_with_a_changed_file_if_told_to_but_never_with_other_split_data():
@@ -266,6 +266,16 @@ def test_the_old_command_goes_on_under_the_defaults_that_its_run_began_with(isOl
         later.run({"scale": True}, folder)
     later.run({"seed": 2}, fresh=True)
     assert readCondition(Path(folder))["settings"].items() >= {"pay": 2, "scale": True}.items()
+
+
+def test_a_stopped_run_goes_on_to_the_length_that_was_its_default():
+    class Shorter(Keys):
+        maxEpisode: Annotated[int, Formerly(9)] = 1
+
+    experiment.run({"maxEpisode": 9}, "run")
+    assert keptDefaults(Path("run"), Shorter, {}) == {}
+    asVersion1("run")
+    assert keptDefaults(Path("run"), Shorter, {}) == {"maxEpisode": 9}
 
 
 def test_a_value_that_was_given_is_never_taken_for_a_former_default():

@@ -145,3 +145,17 @@ def test_a_key_whose_default_is_moved_keeps_its_bounds_its_mark_and_its_meaning(
     assert "A larger number extends" in Short.describe()
     with pytest.raises(BadInput, match="maxEpisode=0"):
         Short.fromSettings({"maxEpisode": 0})
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.json", '```json\n{"seed": 1}\n```', "line 1 has a Markdown fence"),
+        ("a.json", '{"seed": 1,\n "gamma": 0.5 // quick\n}', "line 2 has a comment"),
+        ("a.toml", "# mine\nseed =\xa01", "line 2 has a no-break space"),
+    ],
+)
+def test_what_pasting_leaves_in_a_file_is_named(tmp_path, name, text, cause):
+    (tmp_path / name).write_text(text, encoding="utf-16")
+    with pytest.raises(ValueError, match=cause):
+        parseCondition([str(tmp_path / name)])

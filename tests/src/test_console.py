@@ -7,11 +7,13 @@ import os
 import resource
 import signal
 import sys
+import warnings
 
 import numpy as np
 import pytest
 from support import runScript
 
+from rlcompose import environment
 from rlcompose.errors import BadInput
 from rlcompose.process.console import Parser, reportErrors
 from rlcompose.storage.files import FileInUse, replacing, writing
@@ -92,3 +94,9 @@ def test_a_file_that_windows_will_not_share_is_named_as_open(tmp_path, monkeypat
     monkeypatch.setattr(sys, "platform", "win32")
     with pytest.raises(FileInUse, match="another program has it open"), writing(tmp_path / "a.csv"):
         raise PermissionError(errno.EACCES, "Permission denied")
+
+
+@pytest.mark.filterwarnings("always")
+def test_a_worlds_warning_is_one_line(capsys):
+    reportErrors(lambda: warnings.warn_explicit("it drifts", UserWarning, environment.__file__, 1))
+    assert capsys.readouterr().err == "warning: it drifts\n"
