@@ -39,7 +39,7 @@ class Condition(EnvCondition, ActorCriticCondition):
     @model_validator(mode="after")
     def _checkEnv(self) -> Self:
         if self.env is None:
-            self.refuseUnused(["envArguments"], "without an env")
+            self.refuseUnused(["envArguments", "strictEnv"], "without an env")
         return self
 
     def firstLearningStep(self, maxTimeStep: int) -> int:
@@ -51,7 +51,9 @@ def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
         return buildPendulum(generators("reset"), condition.maxTimeStep or 200)
     from rlcompose.environment.external import buildGymnasiumWorld
 
-    return buildGymnasiumWorld(condition.env, condition.envArguments, generators("reset"), condition.maxTimeStep)
+    return buildGymnasiumWorld(
+        condition.env, condition.envArguments, generators("reset"), condition.maxTimeStep, strict=condition.strictEnv
+    )
 
 
 def buildTrainModels(condition: Condition, model: Any) -> Any:

@@ -15,7 +15,7 @@ __all__ = ["experiment"]
 
 class Condition(EnvCondition, MADDPGCondition):
     env: str = "mpe2.simple_spread_v4"
-    """The module that holds the world's parallel_env."""
+    """An id, such as sisl/multiwalker-v10, or a module with a parallel_env."""
     maxEpisode: int = 10_000
     numWorlds: int = 20
     evaluationEpisodes: int = 200
@@ -32,7 +32,9 @@ class Condition(EnvCondition, MADDPGCondition):
 def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
     from rlcompose.environment.external import buildPettingZooWorld
 
-    return buildPettingZooWorld(condition.env, condition.envArguments, generators("reset"), condition.maxTimeStep)
+    return buildPettingZooWorld(
+        condition.env, condition.envArguments, generators("reset"), condition.maxTimeStep, strict=condition.strictEnv
+    )
 
 
 def train(condition: Condition, world: rl.World, run: Run) -> None:

@@ -3,11 +3,14 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
-from support import ROOT, metricsOf
+from support import ROOT, TINY, metricsOf, resultOf
 
+import rlcompose as rl
 from rlcompose.exec import cli
 from rlcompose.exec.experiment import loadExperiment
+from rlcompose.state import GrowingRows
 
 FIXTURES = ROOT / "tests" / "fixtures"
 
@@ -24,3 +27,28 @@ def test_a_stored_run_opens_evaluates_draws_and_goes_on(tmp_path, capsys, name):
     assert (longer["episodes"], longer["steps"] > summary["steps"]) == (20, True)
     assert "will not equal" not in capsys.readouterr().err
     assert metricsOf(folder)[:-1] == rows
+
+
+@pytest.mark.parametrize(
+    ("program", "settings"),
+    [
+        ("myHunt.py", TINY | {"numWolves": 1}),
+        ("meet.py", {"maxEpisode": 24, "numWorlds": 4, "learningStart": 100, "pictures": False, "targetNoise": 0.1}),
+        ("myGraphs.py", {"maxEpisode": 12, "numWorlds": 4, "learningStart": 32, "width": 8, "pictures": False}),
+    ],
+)
+def test_a_program_of_the_first_manual_trains_extends_exactly_and_is_evaluated(tmp_path, program, settings):
+    script, settings = FIXTURES / "programs-1" / program, settings | {"compile": False, "evaluationEpisodes": 5}
+    run, settings = loadExperiment(script).run, settings | {"evaluateEvery": 0}
+    assert run(settings, tmp_path / "whole")["updates"]
+    for maxEpisode in (8, settings["maxEpisode"]):
+        run(settings | {"maxEpisode": maxEpisode}, tmp_path / "parts")
+    assert resultOf(tmp_path / "parts")[0] == resultOf(tmp_path / "whole")[0]
+    assert cli.main(["evaluate", str(tmp_path / "parts"), "--script", str(script), "--matchup", "learned"]) == 0
+
+
+def test_the_first_versions_n_step_rows_lose_the_gamma_that_the_trainer_now_brings():
+    rows = np.float32([[1, 0, 5, 2, 0.25, 1], [1, 0, 5, 2, 0, 1]])
+    replay = rl.NStepReplay(10, 2, 0.5)
+    replay.setState({"observationSizes": [1], "actionSizes": [1], "rows": GrowingRows(0, 2, lambda start: [rows])})
+    assert [row.discounts[0] for row in replay] == [0.5, 0]

@@ -5,7 +5,7 @@ from typing import Annotated, Self, TypeAlias
 
 from pydantic import Field, JsonValue, model_validator
 
-from rlcompose.conditions import INPUT_FILE, Formerly, MADDPGCondition, Needs, NoiseCondition
+from rlcompose.conditions import BOOKKEEPING, INPUT_FILE, Formerly, MADDPGCondition, Needs, NoiseCondition
 from rlcompose.conditions.base import NonNegative, Share
 from rlcompose.conditions.training import Steps
 
@@ -73,5 +73,7 @@ class EnvCondition(NoiseCondition):
     """Keyword arguments for the env, such as {"N":4}."""
     maxTimeStep: Steps | None = None
     """Steps in an episode; null for the world's own limit."""
+    strictEnv: Annotated[bool, BOOKKEEPING, Formerly(False)] = True
+    """Refuse an env that cannot be made to repeat, or whose episodes would be cut unasked. False only warns."""
     normalise: Annotated[bool | None, Formerly(False)] = None
     """Learn in unit range, whatever the units of observations, actions and rewards; null to do so for any env."""

@@ -57,7 +57,7 @@ class RunCondition(Condition):
     """Also keep a snapshot of the policies at each save."""
     checkpointSeconds: Annotated[NonNegative, BOOKKEEPING] = 60
     """The most work that a kill can lose."""
-    keepReplay: Switch = False
+    keepReplay: Switch = True
     """Keep the replay on disk when the run ends, so that extending the run equals one longer run."""
     pictures: Switch = True
     """End with learningCurve.png and demo.gif."""
@@ -116,7 +116,6 @@ class ActorCriticCondition(RunCondition):
     """TD3: the bound on that noise, in the same unit."""
     actorDelay: Count = 1
     """TD3: rounds for each update of the actor and the targets."""
-    keepReplay: bool = True
     compile: Switch = True
     """Trace each round into one graph. False runs the learner's pieces eagerly, for a debugger."""
 

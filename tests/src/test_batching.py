@@ -3,11 +3,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from worlds.line import line
 
 import rlcompose as rl
 from rlcompose.environment import particle
 from rlcompose.exec.settings import ChaseCondition
 from rlcompose.exec.trainMADDPG import buildWorld
+from rlcompose.loop.evaluation import Evaluate
 
 
 def chaseWith(**pieces):
@@ -130,3 +132,48 @@ def test_a_lifted_reward_has_an_entry_per_agent_even_when_there_are_as_many_worl
     states = np.arange(4 * 6 * 4.0).reshape(4, 6, 4)
     lifted = rl.ForEachWorld(lambda *step: container(payForX(*step)))
     np.testing.assert_array_equal(lifted(states, [np.zeros((4, 5))] * 4, states), states[:, :4, 0].T)
+
+
+def rightward(seen, rng):
+    return np.ones_like(seen)
+
+
+def test_an_end_that_was_written_for_one_state_is_asked_of_each_world():
+    world = line(rl.Generators(0), isTerminal=lambda state: bool(state[0].max() > 2), maxTimeStep=50)
+    episodes = rl.playEpisodes(world, [rightward] * 2, {}, 5, np.random.default_rng(0))
+    assert episodes.lengths.tolist() == np.ceil((2 - episodes.states[:, 0, 0, 0]) / 0.1).tolist()
+
+
+def bonusForAll(state, actions, nextState):
+    return [0 * state[..., 0, 0] + np.any(nextState[..., 0, 0] > 5)] * 2
+
+
+def blindFarOut(state):
+    return [state[..., agent, :] * (state.ravel()[0] < 5) for agent in (0, 1)]
+
+
+@pytest.mark.parametrize(("role", "piece"), [("reward", bonusForAll), ("observe", blindFarOut)])
+def test_a_fault_that_only_rare_states_bring_out_passes_the_trial_and_is_caught_in_the_run(role, piece):
+    buildWorld = lambda generators: line(generators, maxTimeStep=52, **{role: piece})
+    rl.checkBatching(buildWorld)
+    with pytest.raises(rl.BadInput, match=f"{piece.__name__}.*other results for a batch"):
+        Evaluate(buildWorld, 50).scores([rightward] * 2)
+    lifted = lambda generators: line(generators, maxTimeStep=52, **{role: rl.ForEachWorld(piece)})
+    assert len(Evaluate(lifted, 50).scores([rightward] * 2)["leftReturn"]) == 50
+
+
+def shove(state, rng=None):
+    state[..., 0, :] -= 1
+    return state[..., 0, :]
+
+
+def test_no_script_policy_or_measure_can_change_what_it_is_given_or_answer_for_one_world():
+    world, rng = line(rl.Generators(0)), np.random.default_rng(0)
+    for policies, scripts in (([rightward] * 2, {0: shove}), ([shove] * 2, {})):
+        with pytest.raises(rl.BadInput, match=r"shove \(test_batching.py, line \d+\) changes the state"):
+            rl.playEpisodes(world, policies, scripts, 3, rng)
+    recording = rl.playEpisodes(world, [rightward] * 2, {}, 3, rng)
+    with pytest.raises(rl.BadInput, match="shove"):
+        rl.score(replace(world, measures={"far": lambda recording: shove(recording.states)}), recording)
+    with pytest.raises(rl.BadInput, match=r"agent 1's script or policy gave the shape \(2, 1\) for 3 worlds"):
+        rl.playEpisodes(world, [rightward] * 2, {1: lambda state, rng: state[0]}, 3, rng)

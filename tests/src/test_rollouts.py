@@ -3,6 +3,7 @@ import pytest
 
 import rlcompose as rl
 from rlcompose.buffers.rollouts import Rollout, estimateAdvantages
+from rlcompose.contracts import Experience
 from rlcompose.storage.files import readArchive, writeArchive
 
 
@@ -36,3 +37,12 @@ def test_hooks_frame_an_episode_whose_steps_a_rollout_keeps_in_order_through_a_c
     assert steps.observations[0][..., 0].tolist() == [[0, 0], [1, 1], [2, 2]]
     assert steps.rewards[:, 0].tolist() == [[1, 1], [2, 2], [3, 3]]
     assert len(copy) == 0
+
+
+def test_the_padding_after_an_agent_was_truncated_passes_no_error_back():
+    rollout, seen = Rollout(), [np.zeros((1, 1))]
+    for present in (1, 1, 0):
+        rollout.add(Experience(seen, seen, np.full((1, 1), present), seen, np.ones((1, 1)), np.full((1, 1), present)))
+    steps = rollout.take()
+    advantages = estimateAdvantages(steps.rewards[:, 0, 0], np.array([0.5, 0.5, 2, 99]), steps.discounts[:, 0, 0], 0.9)
+    assert advantages.tolist() == pytest.approx([3.02, 2.3, 0])

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import rlcompose as rl
 from rlcompose.state import getState, setState
@@ -39,3 +41,37 @@ def test_state_is_taken_back_into_the_generators_that_pieces_already_hold():
 def test_an_object_without_the_protocol_is_refused_by_name():
     with pytest.raises(ValueError, match="set cannot be checkpointed"):
         getState({"seen": set()})
+
+
+class Holder:
+    def __init__(self, state=None):
+        self.state = state
+
+    def getState(self):
+        return self.state
+
+    def setState(self, state):
+        self.state = state
+
+
+KEYS = st.integers() | st.tuples(st.integers()) | st.sampled_from(["array", "packed", "parts", "a/b", "a", ""])
+LEAVES = st.none() | st.integers() | st.text() | st.floats(width=32).map(np.float32) | st.just(np.arange(2))
+STATES = st.recursive(LEAVES, lambda own: st.lists(own) | st.tuples(own) | st.dictionaries(KEYS, own), max_leaves=8)
+
+
+@given(STATES)
+def test_a_state_comes_back_as_it_was_given(tmp_path_factory, state):
+    rl.saveVariables(Holder(state), path := tmp_path_factory.getbasetemp() / "state.npz")
+    assert repr(rl.restoreVariables(Holder(), path).state) == repr(state)
+
+
+def test_a_state_that_could_not_come_back_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="a getState gave a set"):
+        rl.saveVariables(Holder({"seen": {1}}), tmp_path / "state.npz")
+
+
+def test_a_generator_that_spawns_goes_on_with_the_same_children(tmp_path):
+    whole, resumed = np.random.default_rng(0), np.random.default_rng(0)
+    whole.spawn(2)
+    rl.saveVariables(whole, tmp_path / "rng")
+    assert rl.restoreVariables(resumed, tmp_path / "rng").spawn(1)[0].random() == whole.spawn(1)[0].random()
