@@ -13,7 +13,7 @@ from rlcompose.exec.experiment import loadExperiment
 from rlcompose.study import local
 from rlcompose.study.folder import TETHER
 
-BASE = {"maxEpisode": 300, "numWorlds": 2, "evaluationEpisodes": 1, "logEvery": 10, "keepReplay": True}
+BASE = {"maxEpisode": 300, "numWorlds": 2, "evaluationEpisodes": 1, "logEvery": 10}
 OUT = Path("trainedModels/study")
 
 

@@ -13,7 +13,6 @@ import rlcompose as rl
 from rlcompose.conditions import BOOKKEEPING, INPUT_FILE, Needs, RunCondition
 from rlcompose.exec.experiment import Experiment
 from rlcompose.loop.policy import ActorPolicy
-from rlcompose.storage.logs import LossLog
 
 SPACE = rl.Bounded((-1.0,), (1.0,))
 
@@ -79,8 +78,8 @@ def train(condition, world, run):
             del os.environ["TINY_END"]
             signal.raise_signal(signal.SIGINT) if how == "stop" else 1 / 0
 
-    loop = rl.buildLoop(world, act, learn, condition.maxEpisode, 2)
-    run.train(loop, rl.getBuffer(100), getPolicies=policies, losses=LossLog([]), state={"biases": biases})
+    loop = rl.buildLoop(world, act, learn, condition.maxEpisode, condition.numWorlds)
+    run.train(loop, rl.getBuffer(100), getPolicies=policies, losses=rl.LossLog([]), state={"biases": biases})
 
 
 experiment = Experiment(__file__, Tiny, buildWorld, train)

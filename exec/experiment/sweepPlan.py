@@ -97,7 +97,7 @@ def _listRuns(
         settings |= {key: checked[key] for key in inputKeys if checked[key]}
         factors = {key: point[key] if key in inputKeys else checked[key] for key in point}
         first = experiment.folderFor(condition, out)
-        needs = (condition.memoryNeeded(world), 0, digestsOf(first, script))
+        needs = (condition.memoryNeeded(world), condition.replayBytes(world), digestsOf(first, script))
         for seed in study.seeds:
             name, seeded = nameRun(factors, seed), settings | {"seed": seed}
             if name.lower() in runs:  # some disks ignore case

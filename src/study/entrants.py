@@ -35,12 +35,12 @@ class Terms(NamedTuple):
     measures: list[str]
 
 
-def _holdOneAction(space: Any, rng: Rng) -> Policy:
+def _holdOneAction(space: Any, numEpisodes: int, rng: Rng) -> Policy:
     """Push one way all episode, which finds the top speeds and the walls that random actions never reach."""
     if isinstance(space, Choices):
-        actions = np.hstack([np.eye(size)[rng.integers(size, size=PROBE_EPISODES)] for size in space.sizes])
+        actions = np.hstack([np.eye(size)[rng.integers(size, size=numEpisodes)] for size in space.sizes])
     else:
-        actions = rng.uniform(space.low, space.high, (PROBE_EPISODES, len(space.low)))
+        actions = rng.uniform(space.low, space.high, (numEpisodes, len(space.low)))
     return lambda observations, rng=None: actions
 
 
@@ -49,8 +49,9 @@ def _probe(buildWorld: BuildWorld, matchups: Iterable[Scripts]) -> Iterator[tupl
     for scripts in ({}, *matchups):
         generators = Generators(EVALUATION_SEED)
         world, rng = buildWorld(generators), generators("actions")
-        policies = [_holdOneAction(space, rng) for space in world.actionSpaces]
-        recording = playEpisodes(world, policies, scripts, PROBE_EPISODES, rng)
+        numEpisodes = min(PROBE_EPISODES, world.maxWorlds or PROBE_EPISODES)
+        policies = [_holdOneAction(space, numEpisodes, rng) for space in world.actionSpaces]
+        recording = playEpisodes(world, policies, scripts, numEpisodes, rng)
         states = recording.states
         seen = np.hstack(world.observe(states.reshape(-1, *states.shape[2:]))).reshape(*states.shape[:2], -1)
         yield recording if world.isPure else replace(recording, states=seen), seen  # a foreign state holds the rewards
@@ -114,4 +115,4 @@ def checkFit(entrants: Sequence[Entrant], sides: Sequence[str] = ()) -> Terms:
     for entrant in entrants:
         if entrant.policies:
             checkPoliciesFit(entrant.policies, world, entrant.name)
-    return Terms((down, across), [*world.measures, *returns])
+    return Terms((down, across), [*returns, *world.measures] if world.returnsLead else [*world.measures, *returns])
