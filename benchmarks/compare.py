@@ -57,6 +57,14 @@ def peers(repeats: int) -> None:
     print(f"The default chase reaches {spread(100 * speeds['Default chase'] / limits)}% of the limit\n")
 
 
+def keras(repeats: int) -> None:
+    words, ratios = ("maxEpisode=3100", "logEvery=100", *BARE), []
+    for _ in range(repeats):
+        shipped, own = train("trainMADDPG", *words), train("kerasChase", *words, top="benchmarks")
+        ratios.append(own["stepsPerSecond"] / shipped["stepsPerSecond"])
+    print(f"Keras copies of the default chase's networks run at {spread(ratios, 2)} times the shipped speed")
+
+
 def packs(repeats: int) -> None:
     print("| Wolves | GFLOP a round | Round, ms | ms per GFLOP | Playing, ms | Sampling, ms | Replay GB | Peak GB |")
     print("|---|---|---|---|---|---|---|---|")
@@ -105,7 +113,7 @@ def mujoco(repeats: int) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (peers, packs, waits, checkpoints, mujoco)}
+    parts = {part.__name__: part for part in (peers, keras, packs, waits, checkpoints, mujoco)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))
     parser.add_argument("--repeats", type=int, default=3)

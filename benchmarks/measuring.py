@@ -57,10 +57,10 @@ def measure(words: Sequence[str], metrics: Path | None = None) -> dict[str, Any]
     return result | {"startUp": result.get("firstRoundAt", firstRoundAt or np.nan) - began, "peakGB": peakBytes / 1e9}
 
 
-def train(script: str, *words: object) -> dict[str, Any]:
+def train(script: str, *words: object, top: str = "exec") -> dict[str, Any]:
     """Train in a scratch folder, and give the summary as `measure` does."""
     with tempfile.TemporaryDirectory() as folder:
-        return measure(command(f"exec/{script}.py", *words, "--out", folder, "--json"), Path(folder, "metrics.csv"))
+        return measure(command(f"{top}/{script}.py", *words, "--out", folder, "--json"), Path(folder, "metrics.csv"))
 
 
 def matrixRate() -> float:

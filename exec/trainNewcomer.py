@@ -34,7 +34,7 @@ def getFounders(condition: NewcomerCondition, run: Run) -> list[dict[str, Any]]:
     """Load the founders' models. Unless another run has them, they first train in a run of their own."""
     if condition.founders:
         return readFounders(condition.founders)
-    experiment.run(condition.ofFounders().settings(), run.folder / "founders", acceptChanges=True)
+    run.experiment.run(condition.ofFounders().settings(), run.folder / "founders", acceptChanges=True)
     return readFounders(run.folder / "founders")
 
 
@@ -44,7 +44,7 @@ def startWarm(condition: NewcomerCondition, models: list[Any], run: Run) -> None
     veterans, (first, *others) = models[: condition.numFounders], models[condition.numFounders :]
     for model, state in zip(veterans, getFounders(condition, run), strict=True):
         model.setState(state)
-    rng, ownWorld = run.generators("distillation"), buildWorld(condition.ofFounders(), run.generators)
+    rng, ownWorld = run.generators("distillation"), run.experiment.buildWorld(condition.ofFounders(), run.generators)
     regress = maddpg.Regress(condition.distilUpdates, rng=rng)
     observations, actions = maddpg.demonstrate(ownWorld, veterans, condition.distilEpisodes, rng)
     left = maddpg.DistilActor(regress)(first, observations, actions)

@@ -10,12 +10,13 @@ import pytest
 from PIL import Image
 from support import ROOT, TINY, metricsOf, runScript
 
+import rlcompose as rl
 from rlcompose.conditions import parseCondition
 from rlcompose.exec import cli
 from rlcompose.exec.experiment import SCRIPTS, loadExperiment
 from rlcompose.learning import rounds
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 PRETRAINED = ROOT / "trainedModels" / "pretrained"
 
 
@@ -63,6 +64,15 @@ def test_the_tutorials_script_learns_outside_the_repository_and_its_study_passes
     gaps = json.loads((tmp_path / "meeting" / "summary.json").read_text())["evaluation"]
     assert gaps["learned"]["lastGap"] < 0.3 < 1.2 < gaps["standing"]["lastGap"]
     assert [cli.main(words[1:]) for words in (*others[:2], [*others[2], "--dry-run"])] == [0, 0, 0]
+
+
+def test_the_manuals_network_trains_in_a_copy_of_the_main_script(tmp_path):
+    script = (ROOT / "exec" / "trainMADDPG.py").read_text()
+    shipped = script[script.index("def train(") : script.index("experiment = ")]
+    (tmp_path / "mine.py").write_text(script.replace(shipped, blocks(ROOT / "docs" / "learners.md", "py")[0]))
+    settings = {key: value for key, value in TINY.items() if key != "layerWidth"} | {"numWolves": 1, "compile": False}
+    assert loadExperiment(tmp_path / "mine.py").run(settings | {"maxEpisode": 12}, tmp_path / "run")["updates"]
+    assert [len(part) for part in rl.loadPolicies(tmp_path / "run")[0].parameters] == [12, 64, 64, 64, 64, 5]
 
 
 def test_the_manuals_study_and_the_shipped_one_pass_their_checks_and_one_that_cannot_cross_play_does_not(

@@ -163,6 +163,7 @@ class Experiment(Generic[Settings]):
         with changingRun(path), folder.locked():
             folder.checkIsOurs(acceptChanges)  # again: another process may have come and gone
             run = Run(path, condition, self.buildWorld, self.policyKinds)
+            run.experiment = self
             folder.record(Path(self.file))
             say(f"training in {path}")
             prepareProcess(condition.threads)

@@ -90,8 +90,10 @@ def meansOf(scores: Scores) -> dict[str, float | None]:
 def summarise(scores: Mapping[str, Scores]) -> dict[str, Any]:
     """Give `evaluation` and `intervals` as matchup → measure → value, the `rates`, and any number of `stretches`."""
     means, rates = {matchup: meansOf(own) for matchup, own in scores.items()}, findRates(scores)
+    # A measure that is 1 throughout may as well be a ratio that could only have been higher.
+    known = [name for name in rates if any((own[name] < 1).any() for own in scores.values() if name in own)]
     intervals = {
-        matchup: {name: intervalOf(own[name], own.get(STRETCH), name in rates) for name in means[matchup]}
+        matchup: {name: intervalOf(own[name], own.get(STRETCH), name in known) for name in means[matchup]}
         for matchup, own in scores.items()
     }
     counts = [len(np.unique(own[STRETCH])) for own in scores.values() if STRETCH in own]

@@ -1,7 +1,5 @@
 """Noticing which keys a script's wiring reads, since one that it never reads would do nothing."""
 
-import gc
-from types import FrameType
 from typing import Any
 
 from rlcompose.conditions import Condition
@@ -30,12 +28,6 @@ def watch(condition: Any, read: set[str]) -> Any:
         del vars(watched)[cached]
     object.__setattr__(watched, "__class__", Watched)
     return watched
-
-
-def isKept(watched: Any, but: Any) -> bool:
-    """Tell whether a closure or a piece holds the condition, and so may read it later."""
-    holders = [holder for holder in gc.get_referrers(watched) if not isinstance(holder, FrameType)]
-    return any(holder is not but and holder is not vars(but) for holder in holders)
 
 
 def refuseUnread(condition: Condition, read: set[str]) -> None:

@@ -12,11 +12,11 @@ from rlcompose.conditions import RunCondition
 from rlcompose.contracts import World
 from rlcompose.loop.episodes import Episodes
 from rlcompose.loop.evaluation import LEARNED, VALIDATION_SEED, Evaluate, score
+from rlcompose.loop.learner import LossLog
 from rlcompose.loop.summaries import meanOf, meansOf, withoutStretches
 from rlcompose.run.best import BestPolicies
 from rlcompose.run.metrics import Metrics, MetricsRow
 from rlcompose.run.showcase import recordShowcase
-from rlcompose.storage.logs import LossLog
 from rlcompose.storage.policies import StoredPolicy, savePolicies
 from rlcompose.storage.snapshots import snapshotPath
 from rlcompose.storage.trajectories import saveTrajectories

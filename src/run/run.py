@@ -20,7 +20,7 @@ from rlcompose.run.best import BestPolicies
 from rlcompose.run.checkpoint import Checkpoint, dropReplay
 from rlcompose.run.clock import Stopwatch
 from rlcompose.run.extension import PICTURES, replaceResult, workFolder
-from rlcompose.run.keys import isKept, refuseUnread, watch
+from rlcompose.run.keys import refuseUnread, watch
 from rlcompose.run.progress import Progress
 from rlcompose.run.reporter import Reporter
 from rlcompose.state import Generators, getState, leavesOf, setState
@@ -44,6 +44,8 @@ class Run:
     A script sets `isExact` to false if its run cannot be repeated.
     """
 
+    experiment: Any = None
+    """What this is a run of, with any parts that were swapped: a script that needs a further run asks it."""
     replayStart = 0
     """The step at which the replay was last empty. One that was dropped is refilled off the clock."""
 
@@ -98,8 +100,6 @@ class Run:
         self._train(learner, loop, BestPolicies(keepBest, self._policyKinds) if keepBest else None)
 
     def _train(self, learner: Learner, loop: RunAlgorithm, best: BestPolicies | None) -> None:
-        if not self._saved and not isKept(self.condition, but=self):
-            refuseUnread(self._condition, self._keysRead)
         _checkCanBeKept(learner, self._policyKinds)
         logs, stopwatch = learner.log if isinstance(learner.log, Mapping) else {"": learner.log}, Stopwatch()
         reporter = Reporter(self._work, self._condition, self.world, self._evaluate, logs, best)

@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import signal
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -75,6 +76,15 @@ def test_founders_from_a_run_give_the_same_result_and_are_not_needed_later(whole
     assert resultOf(tmp_path / "run") == resultOf(whole)
     shutil.rmtree(founders)
     assert cli.main(["evaluate", str(tmp_path / "run"), "--episodes", "2"]) == 0
+
+
+def test_a_swapped_world_is_the_founders_too(tmp_path):
+    def buildWorld(condition, generators):
+        world = experiment.buildWorld(condition, generators)
+        return replace(world, reward=lambda *step: [0 * own + 1 for own in world.reward(*step)])
+
+    replace(experiment, buildWorld=buildWorld).run(WHOLE | {"maxEpisode": 4}, tmp_path)
+    assert float(metricsOf(tmp_path / "founders")[-1]["teamReturn"]) == TEAM["maxTimeStep"]
 
 
 def test_each_arm_starts_its_agents_as_it_says(whole, tmp_path):

@@ -72,7 +72,8 @@ def test_it_is_evaluated_drawn_crossed_with_and_frozen_against_the_shipped_netwo
 ):
     monkeypatch.setattr(rounds, "XLA_BELOW", 10**9)  # XLA cannot compile the call of a stored graph
     frozen = {"frozenTeam": "wolves", "frozenPolicies": str(trained), "layerWidth": [8]}
-    assert trainMADDPG.experiment.run(SETTINGS | frozen, other := tmp_path / "other")["updates"]
+    other = tmp_path / "other"
+    assert trainMADDPG.experiment.run(SETTINGS | frozen, other)["updates"]
     np.testing.assert_array_equal(*(rl.loadPolicies(run)[0](SEEN) for run in (trained, other)))
     capsys.readouterr()
     assert cli.main(["evaluate", str(trained), "--script", str(SCRIPT), "--json"]) == 0

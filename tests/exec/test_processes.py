@@ -114,7 +114,7 @@ def test_a_batch_that_outlasts_our_patience_is_dropped(tmp_path):
     [
         ([SCRIPT, "--help"], 0),
         ([SCRIPT, "{numWolfs:3}"], 2),
-        ([SCRIPT, "bufferSize=1e11"], 2),
+        ([SCRIPT, "bufferSize=1e11", "maxEpisode=1e10"], 2),
         (["exec/trainWalls.py", "dt=0.03"], 2),
         (["exec/trainDDPG.py", "env=CartPole-v1"], 2),
         (["exec/evaluate.py", "RUN", "--episodes", "5"], 0),

@@ -423,14 +423,14 @@ def test_a_resume_is_exact_though_the_state_names_one_model_of_two_or_none(tmp_p
     assert resultOf(tmp_path / "parts")[0] == resultOf(tmp_path / "whole")[0]
 
 
-def test_a_key_that_the_wiring_never_reads_is_refused_before_any_step_when_it_is_set(tmp_path):
+def test_a_key_that_the_wiring_never_reads_is_refused_when_it_is_set(tmp_path):
     def train(condition, world, run):
         run.train(trainMADDPG.buildLearner(condition, world, run, startLearn=rl.StartLearn(8, 8)), world)
 
     with pytest.raises(rl.BadInput, match="^learnInterval would do nothing"):
         experimentOf(train).run({"learnInterval": 3, "tau": 0.5}, tmp_path)
-    assert not (tmp_path / "checkpoint").exists()
-    assert experimentOf(train).run({"tau": 0.5}, tmp_path)["updates"] == 4
+    assert not (tmp_path / "summary.json").exists()
+    assert experimentOf(train).run({"tau": 0.5}, tmp_path, fresh=True)["updates"] == 4
 
 
 def test_a_key_that_a_piece_reads_only_while_it_runs_counts_as_read(tmp_path):

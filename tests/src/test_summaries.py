@@ -32,11 +32,17 @@ def test_json_with_infinities_is_valid_and_leaves_text_alone():
     assert asJson(math.nan) == "null"
 
 
-@pytest.mark.parametrize("wins", [0, 1, 10, 20])
+@pytest.mark.parametrize("wins", [0, 1, 10, 19])
 def test_a_share_of_episodes_gets_the_exact_binomial_interval(wins):
     summary = summaryOf(won=np.arange(20) < wins)
     assert summary["intervals"]["learned"]["won"] == pytest.approx(stats.binomtest(wins, 20).proportion_ci())
     assert (wins > 0) or formatEvaluation(summary).endswith("0.000 [0.000, 0.168]")
+
+
+def test_a_measure_that_is_1_throughout_is_a_rate_only_beside_a_matchup_in_which_it_is_less():
+    assert summaryOf(ratio=[1] * 4)["intervals"]["learned"]["ratio"] is None
+    beside = summarise({"learned": {"won": np.ones(20)}, "random": {"won": np.zeros(20)}})
+    assert beside["intervals"]["learned"]["won"] == pytest.approx(stats.binomtest(20, 20).proportion_ci())
 
 
 def test_only_rates_are_clipped_and_equal_episodes_give_no_interval():
