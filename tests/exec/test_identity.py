@@ -22,7 +22,7 @@ from rlcompose.exec.trainMADDPG import experiment as chase
 from rlcompose.run import Run
 from rlcompose.run.fingerprint import Fingerprints
 from rlcompose.run.folder import keptDefaults, readCondition
-from rlcompose.run.imports import ownModules
+from rlcompose.run.imports import holdsLibraries, ownModules
 from rlcompose.storage.files import writeArchive, writeJson, writeText
 
 
@@ -61,7 +61,7 @@ experiment, later = Experiment(__file__, Keys, buildWorld, train), Experiment(__
 @pytest.fixture(autouse=True)
 def _scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry and not Path(entry).is_relative_to(ROOT)])
+    monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry and holdsLibraries(Path(entry))])
     monkeypatch.setattr(Run, "__init__", lambda run, folder, condition, *_: vars(run).update(locals(), world=None))
     monkeypatch.setattr(Run, "finish", lambda *_: None)
 

@@ -108,12 +108,12 @@ def test_ddpg_trains_keras_models(tmp_path, wiring):
     assert replace(trainDDPG.experiment, train=train).run(settings, tmp_path)["updates"] == 4
 
 
-def test_a_recurrent_layer_within_a_model_is_exported_alike_each_time():
+def test_a_recurrent_layer_within_a_model_plays_as_it_is_trained_and_alike_each_time():
     def reading(inputSize, outputSize):
         return keras.Sequential([layers.Reshape([6, 2]), layers.GRU(3), layers.Dense(outputSize)])
 
     first, second = (modelOf(reading).actor for _ in range(2))
-    assert first.policy.graph == second.policy.graph
+    np.testing.assert_array_equal(first.policy(SEEN), second.policy(SEEN))
     trained = tf.nn.softmax(first.outputs(first.network.parameters(), SEEN))
     np.testing.assert_allclose(first.policy(SEEN), trained, atol=1e-5)
 

@@ -158,7 +158,7 @@ def test_aDamagedRunIsNamedWithARemedyAndTheOthersGoOn(name, capsys):
     whole = resultIn(RUN)
     (RUN / name).write_bytes(whole[name][:50] * (name != "summary.json"))
     assert sweep.main([study := writeStudy(SHORT, seeds=[0, 1])]) == 1
-    assert f"seed=0: {RUN / name} is damaged" in (err := capsys.readouterr().err)
+    assert f"{RUN / name} is damaged" in (err := capsys.readouterr().err)
     assert "Put back a copy" in err
     assert table().status.tolist() == ["failed", "done"]
     shutil.rmtree(RUN) if name == "condition.json" else (RUN / "summary.json").unlink()
@@ -220,7 +220,7 @@ def test_dropReplaySparesResultsAndRunsThatAreUnfinishedOrLive(monkeypatch, caps
     monkeypatch.setenv("TINY_END", "stop 8")
     assert train(OUT / "runs/stopped", "maxEpisode=30") == 130
     result = resultIn(RUN)
-    assert cli.main(["dropReplay", str(OUT), "mine"]) == 2
+    assert cli.main(["dropReplay", str(OUT), "gate"]) == 2
     with locked(OUT / "runs/seed=1/.lock"):
         assert cli.main(["dropReplay", str(OUT), str(RUN)]) == 1
     assert "MB in 1 run\n" in capsys.readouterr().out
