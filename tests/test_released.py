@@ -52,3 +52,8 @@ def test_the_first_versions_n_step_rows_lose_the_gamma_that_the_trainer_now_brin
     replay = rl.NStepReplay(10, 2, 0.5)
     replay.setState({"observationSizes": [1], "actionSizes": [1], "rows": GrowingRows(0, 2, lambda start: [rows])})
     assert [row.discounts[0] for row in replay] == [0.5, 0]
+
+
+def test_a_stored_graph_of_a_users_network_plays_as_its_formula():
+    (policy,) = rl.loadPolicies(FIXTURES / "policies-exported-2.npz")
+    assert policy([3, 0.25]) == pytest.approx(2 + 2 * np.tanh(np.sin(0.5 * 3 - 2 * 0.25)))
