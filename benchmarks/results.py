@@ -53,6 +53,14 @@ TABLES = {
         ],
         "learned.agentReturn random.agentReturn",
     ),
+    "foreign": (
+        [
+            Row("trainDDPG", [], {"env": "Hopper-v5", "maxEpisode": 400}),
+            Row("trainDDPG", [], {"env": "LunarLanderContinuous-v3", "maxEpisode": 300}),
+            Row("trainPettingZoo", [], {"env": "sisl/multiwalker-v10", "maxEpisode": 1500}),
+        ],
+        "learned.Return random.Return",
+    ),
     "pettingZoo": (
         [
             Row("trainPettingZoo", ["mpe"], settings)

@@ -1,9 +1,11 @@
 """Train the agents of any PettingZoo parallel world with MADDPG."""
 
 import sys
+from typing import Annotated
 
 import rlcompose as rl
-from rlcompose.conditions import MADDPGCondition, NoiseCondition
+from rlcompose.conditions import CountOrZero, Formerly, MADDPGCondition, NoiseCondition
+from rlcompose.conditions.training import Layers
 from rlcompose.contracts import NamedGenerators
 from rlcompose.exec.experiment import Experiment
 from rlcompose.exec.settings import EnvCondition
@@ -19,9 +21,16 @@ class Condition(EnvCondition, MADDPGCondition):
     maxEpisode: int = 10_000
     numWorlds: int = 20
     evaluationEpisodes: int = 200
-
-    def firstLearningStep(self, maxTimeStep: int) -> int:
-        return super().firstLearningStep(min(maxTimeStep, 25))
+    layerWidth: Annotated[Layers, Formerly((128, 128))] = (64, 64)
+    learningRateActor: Annotated[float, Formerly(0.01)] = 0.002
+    learningRateCritic: Annotated[float, Formerly(0.01)] = 0.005
+    gamma: Annotated[float, Formerly(0.95)] = 0.98
+    tau: Annotated[float, Formerly(0.01)] = 0.05
+    minibatchSize: Annotated[int, Formerly(1024)] = 256
+    learnInterval: Annotated[int, Formerly(100)] = 20
+    learningStart: Annotated[CountOrZero | None, Formerly(None)] = 6400
+    twinCritics: Annotated[bool, Formerly(False)] = True
+    noiseScale: Annotated[float, Formerly(0.1)] = 0.3
 
     def checkAgainst(self, world: rl.World) -> None:
         if not any(isinstance(space, rl.Bounded) for space in world.actionSpaces):

@@ -106,8 +106,7 @@ class ActorCriticCondition(RunCondition):
     learnInterval: Count = 100
     """Steps between learning rounds."""
     learningStart: CountOrZero | None = None
-    """The step of the first round; null for minibatchSize × maxTimeStep (× 25 at most in trainPettingZoo, × 1 in
-    trainDDPG)."""
+    """The step of the first round; null for minibatchSize × maxTimeStep, or in trainDDPG for minibatchSize."""
     twinCritics: bool = False
     """TD3: train two critics and bootstrap from the lower."""
     targetNoise: NonNegative = 0
