@@ -65,12 +65,12 @@ class Tallies:
         teams: Mapping[str, Sequence[int]],
         start: int,
     ) -> None:
-        givers, isTruth = defaultdict[str, set[int]](set), dict[str, bool]()
+        givers, isFlag = defaultdict[str, set[int]](set), dict[str, bool]()
         for readings in (readings for episode in trials for readings in episode):
             for (agent, key), value in readings.items():
                 givers[key].add(agent)
-                isTruth[key] = isTruth.get(key, True) and isinstance(value, bool)
-        keys = sorted(givers.keys() - unrepeatable, key=lambda key: (not isTruth[key], key))[:MAX_KEYS]
+                isFlag[key] = isFlag.get(key, True) and value in (0, 1)
+        keys = sorted(givers.keys() - unrepeatable, key=lambda key: (not isFlag[key], key))[:MAX_KEYS]
         self.unrepeatable, self.size = unrepeatable, start
         self.columns: dict[tuple[int, str], int] = {}
         self.measures: dict[str, Measure] = {}
@@ -81,16 +81,16 @@ class Tallies:
             isSteady = all((agent, key) in episode[1] for agent in givers[key] for episode in trials)
             for team, agents in groups:
                 name = f"{team}_{key}" if team and len(groups) > 1 else key
-                self._add(name, key, [agent for agent in agents if agent in givers[key] or not isSteady], isTruth[key])
+                self._add(name, key, [agent for agent in agents if agent in givers[key] or not isSteady], isFlag[key])
 
-    def _add(self, name: str, key: str, agents: Sequence[int], isTruth: bool) -> None:
+    def _add(self, name: str, key: str, agents: Sequence[int], isFlag: bool) -> None:
         columns = tuple(range(self.size, self.size + 3 * len(agents), 3))
         self.columns |= {(agent, key): column for agent, column in zip(agents, columns, strict=True)}
         self.size += 3 * len(agents)
         name = name.replace(".", "_")  # a dot parts a matchup from its measure
         while {name, f"{name}_sum"} & {*self._taken, *self.measures}:
             name = f"info_{name}"
-        self.measures |= {name: Tallied(columns, LAST, isTruth), f"{name}_sum": Tallied(columns, SUM, True)}
+        self.measures |= {name: Tallied(columns, LAST, isFlag), f"{name}_sum": Tallied(columns, SUM, True)}
 
     def count(self, state: Array, readings: Readings, isStep: bool) -> list[str]:
         """Add to one world's state, and give the keys that have no columns. What a reset says is not summed."""

@@ -1,5 +1,6 @@
 """Steps as rows of one float32 table, which nobody can edit."""
 
+import difflib
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -45,6 +46,11 @@ class Layout:
 
 
 _layoutOf = cache(Layout)
+
+
+@cache
+def _nearest(name: str, *known: str) -> list[str]:
+    return difflib.get_close_matches(name, known, n=1, cutoff=0.85)
 
 
 def _refuseEdit(*arguments: Any) -> NoReturn:
@@ -103,9 +109,13 @@ class MiniBatch:
             return type(self)(self.table, self.layout, self.places, **held | fields)
         parts = {name: getattr(self, name) for name in self.layout.columns}
         for name, entries in fields.items():
+            if name not in (known := [*Experience._fields, "weights"]) and (near := _nearest(name, *known)):
+                raise BadInput(f"no trainer knows the field {name}; did you mean {near[0]}?")
             if [np.shape(entry)[:1] for entry in entries] != [(len(self),)] * len(self.layout.actionSizes):
                 raise BadInput(f"{name} needs an entry of {len(self)} rows for each of {len(self.actions)} agents")
             parts[name] = [np.reshape(entry, (len(self), -1)) for entry in entries]
+        if any(entry.min(initial=0) < 0 for entry in parts.get("weights", ())):
+            raise BadInput("a row's weight cannot be negative: its error would be made larger")
         sizes = [(name, tuple(entry.shape[1] for entry in entries)) for name, entries in parts.items()]
         layout = Layout(sizes[0][1], sizes[1][1], tuple(sizes[len(Experience._fields) :]), self.layout.gamma)
         table = np.concatenate([*itertools.chain(*parts.values())], axis=1, dtype=np.float32)

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from rlcompose.contracts import ActionSpace, Array, Bounded, Head, Rng, Tensor, Tensors, World
-from rlcompose.learning.architectures import MakeNetwork, denseLayers, drawNetwork
+from rlcompose.learning.architectures import MakeNetwork, denseLayers, drawCritics, drawNetwork
 from rlcompose.learning.dense import Dense, glorotParameters
 from rlcompose.learning.heads import headOf
 from rlcompose.learning.models import Actor, ActorCritic, Critic, actorOf
@@ -58,7 +58,7 @@ def buildModels(
         criticNetwork = joiningLate(condition.layerWidth, len(space.low))
     network = drawNetwork(actorNetwork or denseLayers(condition.layerWidth), size, head(space).size, rng)
     actor, make = Actor(network, space, rng, head(space), size), criticNetwork or denseLayers(condition.layerWidth)
-    critics = [drawNetwork(make, size + len(space.low), 1, rng) for _ in range(1 + condition.twinCritics)]
+    critics = drawCritics(make, size + len(space.low), 1 + condition.twinCritics, rng)
     return [ActorCritic(0, actor, Critic(critics), SeeAgents([0]))]
 
 

@@ -18,7 +18,7 @@ from rlcompose.ddpg.models import (
     reportTo,
 )
 from rlcompose.learning import UpdateParameters, resetTargetParamToTrainParam
-from rlcompose.learning.architectures import denseLayers, drawNetwork
+from rlcompose.learning.architectures import denseLayers, drawCritics, drawNetwork
 from rlcompose.learning.dense import asTensor
 from rlcompose.learning.handed import handOut
 from rlcompose.learning.models import Actor, Critic
@@ -71,7 +71,7 @@ class BuildCriticModel:
 
     def __call__(self, layersWidths: Sequence[int]) -> tuple[Writer, Critic]:
         make, inputSize = joiningLate(layersWidths, self.actionDim), self.numStateSpace + self.actionDim
-        return Writer(), Critic([drawNetwork(make, inputSize, 1, self.rng) for _ in range(self.numCritics)])
+        return Writer(), Critic(drawCritics(make, inputSize, self.numCritics, self.rng))
 
 
 def evaluateCriticTarget(model: Critic, states: Any, actions: Any) -> Tensor:

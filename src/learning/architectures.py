@@ -2,21 +2,25 @@
 
 import copy
 import random
+import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
 import tensorflow as tf
 
-from rlcompose.contracts import Architecture, Array, Rng, Tensor, Tensors
+from rlcompose.contracts import Array, Rng, Tensor, Tensors
 from rlcompose.errors import BadInput
 from rlcompose.learning.dense import Dense, asTensor
 from rlcompose.learning.network import Network
+from rlcompose.process.console import say
 
 MakeNetwork: TypeAlias = Callable[[int, int], Any]
 """From (inputSize, outputSize) to a Keras model or an `Architecture`."""
 
 _TWO_FACES = "which would make the network that is trained another than the one that plays"
+_sayOnce = cache(say)
 
 
 class KerasArchitecture:
@@ -24,7 +28,11 @@ class KerasArchitecture:
 
     def __init__(self, model: Any, inputSize: int) -> None:
         inputs = asTensor(np.random.default_rng(0).normal(size=(4, inputSize)))
-        model(inputs)
+        try:
+            model(inputs)
+        except (ValueError, TypeError) as error:
+            cause = " ".join(re.sub(r"\x1b\[\d+m", "", str(error)).split())[:300]
+            raise BadInput(f"a Keras model must take one input of the shape (rows, {inputSize}). {cause}") from error
         self._model, self._fixed = model, [variable.numpy() for variable in model.non_trainable_variables]
         if model.losses or any(variable.constraint for variable in model.trainable_variables):
             raise BadInput("a Keras model's regularisers and constraints would be ignored; put them in a trainer")
@@ -42,8 +50,23 @@ class KerasArchitecture:
     def __call__(self, parameters: Tensors, inputs: Tensor) -> Tensor:
         return self._model.stateless_call(parameters, self._fixed, inputs, training=False)[0]
 
+    def getState(self) -> list[Array]:
+        """Give the frozen weights, which are no parameters, and so must be built alike for each start of a run."""
+        return [variable.numpy() for variable in self._model.non_trainable_weights]
 
-def _build(make: MakeNetwork, inputSize: int, outputSize: int, rng: Rng) -> Architecture:
+    def setState(self, state: list[Array]) -> None:
+        if not all(np.allclose(*pair, atol=1e-6) for pair in zip(self.getState(), state, strict=True)):
+            raise BadInput("a Keras model's frozen weights have changed; build them in its function, or load them")
+
+    def checkBeside(self, other: "KerasArchitecture") -> None:
+        """Judge the function that made this model by what it gave for another seed."""
+        if {*map(id, self._model.trainable_variables)} & {*map(id, other._model.trainable_variables)}:
+            raise BadInput("a network's function gives layers that were built before; let each call build new ones")
+        if all(map(np.array_equal, self.draw(), other.draw())):
+            _sayOnce("warning: a Keras model has its own seed or weights, so it starts alike for all agents and seeds")
+
+
+def _build(make: MakeNetwork, inputSize: int, outputSize: int, rng: Rng) -> Any:
     """Keras seeds its initialisers from the global generators, so those follow `rng` for a while."""
     before, seed = (random.getstate(), np.random.get_state()), int(copy.deepcopy(rng).integers(2**31))
     random.seed(seed)
@@ -78,12 +101,22 @@ def _check(network: Network, inputSize: int, outputSize: int) -> None:
 def drawNetwork(make: MakeNetwork, inputSize: int, outputSize: int, rng: Rng) -> Network:
     """Draw a network of these sizes."""
     architecture = _build(make, inputSize, outputSize, rng)
+    if isinstance(architecture, KerasArchitecture):
+        architecture.checkBeside(_build(make, inputSize, outputSize, copy.deepcopy(rng)))
     if not (parameters := architecture.draw(rng)):
         raise BadInput("a network has no parameters to learn")
     network = Network(parameters, architecture=architecture)
     if type(architecture) is not Dense:
         _check(network, inputSize, outputSize)
     return network
+
+
+def drawCritics(make: MakeNetwork, inputSize: int, count: int, rng: Rng) -> list[Network]:
+    """Draw a critic's network, or its twins."""
+    networks = [drawNetwork(make, inputSize, 1, rng) for _ in range(count)]
+    if any(np.array_equal(networks[0].weights, twin.weights) for twin in networks[1:]):
+        raise BadInput("twin critics that start alike stay alike; take the fixed seed out of the critic's function")
+    return networks
 
 
 def denseLayers(widths: Any) -> MakeNetwork:

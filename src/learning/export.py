@@ -20,6 +20,15 @@ def _erfc(graph: Any, node: Any, *others: Any) -> None:
     graph.replace_inputs(node, [one.output[0], erf.output[0]])
 
 
+def _freeze(graph: Any, captured: dict[str, Tensor]) -> None:
+    """Make constants of the tensors that a network holds, which the converter takes for further inputs."""
+    from onnx.numpy_helper import from_array
+
+    for value in [value for value in graph.input if value.name in captured]:
+        graph.initializer.append(from_array(captured[value.name].numpy(), value.name))
+        graph.input.remove(value)
+
+
 def _canonical(graph: Any, names: dict[str, str]) -> None:
     """Order and name the nodes by a walk from the outputs: the converter's own differ from run to run."""
     makers, constants = {name: node for node in graph.node for name in node.output}, [*graph.initializer]
@@ -71,9 +80,9 @@ def exportPolicy(
     import tf2onnx  # late, since the shipped networks never need it
 
     @tf.function(autograph=False)
-    def play(observations: Tensor, noise: Tensor, *parameters: Tensor) -> tuple[Tensor, Tensor]:
+    def play(observations: Tensor, noise: Tensor, *parameters: Tensor) -> list[Tensor]:
         outputs = outputsOf(list(parameters), observations)
-        return head.mode(outputs), head.sample(outputs, noise) if head.noise else head.mode(outputs)
+        return [head.mode(outputs), head.sample(outputs, noise)] if head.noise else [head.mode(outputs)]
 
     shapes = [(None, observationSize), (None, head.size), *map(np.shape, parameters)]
     signature = [tf.TensorSpec(shape, name=f"input{index}") for index, shape in enumerate(shapes)]
@@ -82,8 +91,9 @@ def exportPolicy(
     trial += [part + np.float32(0.05) * rng.standard_normal(part.shape, np.float32) for part in parameters]
     logger.setLevel(logging.CRITICAL)
     try:
-        expected = play.get_concrete_function(*signature)(*trial)
+        expected = (traced := play.get_concrete_function(*signature))(*trial)
         model, _ = tf2onnx.convert.from_function(play, signature, 18, custom_op_handlers={"Erfc": (_erfc, [])})
+        _freeze(model.graph, {inner.name: outer for outer, inner in traced.graph.captures})
         _canonical(model.graph, {})
         policy = ExportedPolicy(model.SerializeToString(), trial[2:], space, observationSize, head.size, head.noise)
         played = policy.play(*trial[:2])
@@ -96,6 +106,4 @@ def exportPolicy(
         ) from error
     if not all(np.allclose(*pair, 1e-3, 1e-4, equal_nan=True) for pair in zip(played, expected, strict=True)):
         raise BadInput("this actor would play otherwise than it is trained: it draws chance, or ONNX computes it amiss")
-    if played[0].shape != (7, len(space.low)):
-        raise BadInput(f"an actor's head must give (rows, {len(space.low)}), and for 7 rows it gives {played[0].shape}")
     return lambda parameters: replace(policy, parameters=parameters)

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import tensorflow as tf
 
 from rlcompose.contracts import ActionSpace, Bounded, Choices, Head, Tensor
-from rlcompose.learning.dense import TENSORFLOW
+from rlcompose.errors import BadInput
+from rlcompose.learning.dense import TENSORFLOW, asTensor
 from rlcompose.loop.policy import squash
 
 ILLEGAL = -1e9
@@ -68,3 +70,19 @@ class Softmax:
 def headOf(space: ActionSpace) -> Head:
     """Give the shipped head of an action space."""
     return Tanh(space) if isinstance(space, Bounded) else Softmax(space)  # type: ignore[arg-type]
+
+
+def checkHead(head: Head, space: ActionSpace) -> None:
+    """Refuse a head whose chance is unknown, that leaves its space, or through which no critic could teach."""
+    name, outputs = type(head).__name__, asTensor(3 * np.random.default_rng(0).normal(size=(32, head.size)))
+    if head.noise not in ("gumbel", "normal", None):
+        raise BadInput(f'the noise of {name} is {head.noise!r}; it must be "gumbel", "normal" or None')
+    with tf.GradientTape() as tape:
+        tape.watch(outputs)
+        actions = head.sample(outputs, tf.stop_gradient(outputs[::-1]) / 3) if head.noise else head.mode(outputs)
+    if tape.gradient(actions, outputs) is None:
+        raise BadInput(f"the actions of {name} have no gradient; for hard ones give soft + stop_gradient(hard - soft)")
+    if actions.shape != (32, len(space.low)):
+        raise BadInput(f"{name} must give (rows, {len(space.low)}), and for 32 rows it gives {actions.shape}")
+    if not np.allclose(actions, np.clip(actions, space.low, space.high), atol=1e-5):
+        raise BadInput(f"the actions of {name} leave their space, {space}")

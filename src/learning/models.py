@@ -12,7 +12,7 @@ from rlcompose.errors import BadInput
 from rlcompose.learning.dense import TENSORFLOW, Dense, asTensor, denseAlong
 from rlcompose.learning.export import exportPolicy
 from rlcompose.learning.handed import drawOnce
-from rlcompose.learning.heads import headOf
+from rlcompose.learning.heads import checkHead, headOf
 from rlcompose.learning.network import Network
 from rlcompose.learning.views import View
 from rlcompose.loop.policy import ActorPolicy
@@ -36,6 +36,8 @@ class Actor:
         if type(self).sample is not Actor.sample:
             raise BadInput("an Actor's own `sample` could be trained but not stored; give the Actor a head instead")
         self.network, self.space, self.head, self.rng = network, space, head or headOf(space), rng.spawn(1)[0]
+        if self.head != headOf(space):
+            checkHead(self.head, space)
         self.observationSize = observationSize or network.shapes[0][0]
         self.graphRng = tf.random.Generator.from_seed(int(rng.integers(2**62)), alg="philox")
 

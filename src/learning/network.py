@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 import tensorflow as tf
 
-from rlcompose.contracts import Array, Tensor, Tensors
+from rlcompose.contracts import Array, Stateful, Tensor, Tensors
 from rlcompose.errors import BadInput, requireFinite
 from rlcompose.learning.dense import Dense, asTensor
 from rlcompose.learning.ranks import checkingRanks, trusted
@@ -162,11 +162,14 @@ class Network:
         values = {name: np.asarray(getattr(self, name).numpy()) for name in self._VARIABLES}
         for variable in values.values():
             requireFinite(variable, "a network's weights are")
-        return {"shapes": list(map(list, self.shapes)), **values}
+        own = {"architecture": self.architecture.getState()} if isinstance(self.architecture, Stateful) else {}
+        return {"shapes": list(map(list, self.shapes)), **values, **own}
 
     def setState(self, state: dict[str, Any]) -> None:
         if (shapes := [tuple(shape) for shape in state["shapes"]]) != self.shapes:
             raise BadInput(f"the saved network has parameters of shapes {shapes}, and this one of {self.shapes}")
+        if isinstance(self.architecture, Stateful):
+            self.architecture.setState(state["architecture"])
         for name in self._VARIABLES:
             getattr(self, name).assign(state[name])
         self.changed()

@@ -27,6 +27,8 @@ def asColumn(values: Any) -> Tensor:
 
 def bellmanTarget(rewards: Any, gamma: float, nextValues: Any, discounts: Any = None) -> Tensor:
     """Give r + gamma·discount·Q′ as a column."""
+    if (batch := batchOf(rewards)) is not None and batch.layout.gamma is not None and batch.layout.gamma != gamma:
+        raise BadInput(f"the NStepReplay has gamma={batch.layout.gamma} and the trainer {gamma}; give both the same")
     return asColumn(rewards) + (gamma if discounts is None else gamma * asColumn(discounts)) * asColumn(nextValues)
 
 

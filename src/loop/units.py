@@ -1,4 +1,4 @@
-"""Learning in unit range, whatever units a world has. The replay holds raw rows, and policies take raw observations."""
+"""Learning in unit range, whatever units a world has. Rows are scaled as they are drawn; policies take raw units."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -10,7 +10,7 @@ from rlcompose.buffers.miniBatch import MiniBatch
 from rlcompose.contracts import ActionSpace, Array, Bounded, Experience, Learner, PerAgent, Rng, World
 from rlcompose.loop.learner import LearnerOf
 from rlcompose.loop.policy import asObservations, readSpace
-from rlcompose.storage.policies import policyOf
+from rlcompose.state import getState, setState
 
 CLIP = 10
 """In standard deviations, for observations. Rewards are not clipped, since that would change what is best."""
@@ -30,9 +30,9 @@ class Moments:
 
     @property
     def deviation(self) -> Array:
-        """0 for a number that has varied by no more than float32 rounds it."""
+        """0 for a number that has varied by no more than rounding."""
         deviation = np.sqrt(np.abs(self._squares) / max(self.count, 1))
-        return deviation * (deviation > 1e-7 * np.abs(self.mean))
+        return deviation * (deviation > 1e-13 * np.abs(self.mean))
 
     def getState(self) -> list[Any]:
         return [self.count, self.mean, self._squares]
@@ -88,8 +88,8 @@ class ScaledPolicy:
 
 
 def readPolicy(tree: Mapping[str, Any]) -> ScaledPolicy:
-    """Undo `asTree`."""
-    return ScaledPolicy(policyOf(tree["inner"]), Units(tree["mean"], tree["scale"], readSpace(tree["space"])))
+    """Undo `asTree`, once the `inner` policy has been read."""
+    return ScaledPolicy(tree["inner"], Units(tree["mean"], tree["scale"], readSpace(tree["space"])))
 
 
 class Normalise:
@@ -117,6 +117,7 @@ class Normalise:
         for first, *others in sharing:
             for agent in others:
                 self._moments[agent] = self._moments[first]
+        self._origins: list[Array] = []
         self._update()
 
     def _update(self) -> None:
@@ -125,23 +126,32 @@ class Normalise:
             for agent, ((seen, _), space) in enumerate(zip(self._moments, self._spaces, strict=True))
         ]
 
-    def hear(self, experience: Experience, returns: Array) -> None:
-        """Count a step, and the discounted returns up to it."""
+    def hear(self, experience: Experience, returns: Array) -> Experience:
+        """Count a step, and the discounted returns up to it.
+
+        Give it with observations less the run's first, so that float32 holds a small change of a large number.
+        """
         for agent, (seen, earned) in enumerate(self._moments):
             isPresent = experience.present[agent] > 0
             seen.add(experience.observations[agent][isPresent])
             earned.add(returns[agent, isPresent, None])
         self._update()
+        firsts = zip(experience.observations, self._units, strict=True)
+        self._origins = self._origins or [np.asarray(own[0], float) * bool(units) for own, units in firsts]
+        return experience._replace(
+            observations=list(map(np.subtract, experience.observations, self._origins)),
+            nextObservations=list(map(np.subtract, experience.nextObservations, self._origins)),
+        )
 
     def scaled(self, batch: MiniBatch) -> MiniBatch:
-        """Put raw rows into unit range."""
+        """Put rows that `hear` gave into unit range."""
         table, columns = np.array(batch.table), batch.layout.columns
         for agent, (units, (_, earned)) in enumerate(zip(self._units, self._moments, strict=True)):
             table[:, columns["rewards"][agent]] /= earned.deviation[0] or abs(earned.mean[0]) or 1
             if units is None:
                 continue
             for own in columns["observations"][agent], columns["nextObservations"][agent]:
-                table[:, own] = units.seen(table[:, own])
+                table[:, own] = units.seen(table[:, own] + self._origins[agent])
             if isinstance(units.space, Bounded):
                 (low, high), own = np.array([units.space.low, units.space.high]), columns["actions"][agent]
                 table[:, own] = (table[:, own] - (low + high) / 2) * _inverse((high - low) / 2)
@@ -168,13 +178,12 @@ class Normalise:
             afterEpisode=learner.afterEpisode,
         )
 
-    def getState(self) -> list[Any]:
-        return [[own.getState() for own in pair] for pair in self._moments]
+    def getState(self) -> dict[str, Any]:
+        return {"moments": getState(self._moments), "origins": self._origins}
 
-    def setState(self, state: list[Any]) -> None:
-        for pair, states in zip(self._moments, state, strict=True):
-            for own, ownState in zip(pair, states, strict=True):
-                own.setState(ownState)
+    def setState(self, state: dict[str, Any]) -> None:
+        setState(self._moments, state["moments"])
+        self._origins = state["origins"]
         self._update()
 
 
@@ -186,9 +195,8 @@ class _ScaledBuffer:
     returns: Any = 0
 
     def add(self, experience: Experience) -> None:
-        self.buffer.add(experience)
         self.returns = self.gamma * self.returns + experience.rewards
-        self.normalise.hear(experience, self.returns)
+        self.buffer.add(self.normalise.hear(experience, self.returns))
 
     def finishEpisodes(self) -> None:
         self.returns = 0

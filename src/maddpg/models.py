@@ -9,7 +9,7 @@ from rlcompose.conditions import NoiseCondition
 from rlcompose.contracts import ActionSpace, Array, Choices, Head, PerAgent, Rng, Tensor, Tensors
 from rlcompose.errors import BadInput
 from rlcompose.learning.acting import buildNoise
-from rlcompose.learning.architectures import MakeNetwork, denseLayers, drawNetwork
+from rlcompose.learning.architectures import MakeNetwork, denseLayers, drawCritics, drawNetwork
 from rlcompose.learning.heads import headOf
 from rlcompose.learning.models import Actor, ActorCritic, Critic
 from rlcompose.learning.views import SeeAgents, View
@@ -64,7 +64,7 @@ class BuildMADDPGModels:
             actor = Actor(
                 drawNetwork(self.actorNetwork or dense, size, head.size, self.rng), space, self.rng, head, size
             )
-            critics = [drawNetwork(self.criticNetwork or dense, numSeen, 1, self.rng) for _ in range(self.numCritics)]
+            critics = drawCritics(self.criticNetwork or dense, numSeen, self.numCritics, self.rng)
             return ActorCritic(agentID, actor, Critic(critics), view)
         if (shareWith.actor.space, shareWith.actor.observationSize, numSeenBy(shareWith.view)) != (
             space,

@@ -12,7 +12,7 @@ from rlcompose.contracts import Learner, NamedGenerators, World
 from rlcompose.errors import BadInput, DamagedFile, RunFailed
 from rlcompose.loop.comparing import Audit
 from rlcompose.loop.episodes import RunAlgorithm, buildLoop
-from rlcompose.loop.evaluation import LEARNED, Evaluate
+from rlcompose.loop.evaluation import LEARNED, Evaluate, checkPoliciesFit
 from rlcompose.loop.learner import LearnerOf
 from rlcompose.process.console import Interrupted, say
 from rlcompose.process.signals import StopRequest, handlingSignals
@@ -100,6 +100,7 @@ class Run:
         self._train(learner, loop, BestPolicies(keepBest, self._policyKinds) if keepBest else None)
 
     def _train(self, learner: Learner, loop: RunAlgorithm, best: BestPolicies | None) -> None:
+        checkPoliciesFit(learner.getPolicies(), self.world, "the learner")
         _checkCanBeKept(learner, self._policyKinds)
         logs, stopwatch = learner.log if isinstance(learner.log, Mapping) else {"": learner.log}, Stopwatch()
         reporter = Reporter(self._work, self._condition, self.world, self._evaluate, logs, best)

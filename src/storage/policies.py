@@ -39,7 +39,8 @@ def policyOf(tree: Mapping[str, Any], kinds: PolicyKinds | None = None) -> Any:
             f"nothing here opens a policy of kind {kind}; give the function that undoes its asTree to the script's "
             f"Experiment as policyKinds={{{kind}: read}}, and to loadPolicies as kinds"
         )
-    return importlib.import_module(READERS[tree["kind"]]).readPolicy(tree)
+    inner = {"inner": policyOf(tree["inner"], kinds)} if "inner" in tree else {}
+    return importlib.import_module(READERS[tree["kind"]]).readPolicy({**tree, **inner})
 
 
 def savePolicies(policies: Sequence[StoredPolicy], path: PathLike) -> None:

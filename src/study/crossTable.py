@@ -66,6 +66,11 @@ class CrossTable:
         ]
 
 
+def formatCell(value: float, decimals: int = 2) -> str:
+    """Give so many decimals, or two figures of a value that those would hide."""
+    return f"{value:.2g}" if 0 < abs(value) < 0.1 else f"{value:.{decimals}f}"
+
+
 def formatTable(table: CrossTable, measure: str) -> str:
     """Lay one measure out as text. A run's column goes by the number of its row."""
     numbers, pool = table.numbers, table.againstPool()
@@ -74,7 +79,7 @@ def formatTable(table: CrossTable, measure: str) -> str:
     rows[0] = [cell.removesuffix(SCRIPTED) for cell in rows[0]]
     for name, values in zip(table.rowSides, table.measures[measure], strict=True):
         cells = np.array([*values, pool.get(name, {}).get(measure)], float)
-        rows.append([f"{numbers.get(name, ''):3} {name}", *("-" if np.isnan(x) else f"{x:.2f}" for x in cells)])
+        rows.append([f"{numbers.get(name, ''):3} {name}", *("-" if np.isnan(x) else formatCell(x) for x in cells)])
     return alignColumns(rows)
 
 

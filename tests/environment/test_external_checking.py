@@ -220,9 +220,10 @@ class TestMeasures:
     def test_each_number_and_truth_value_gives_its_last_value_and_its_sum(self):
         assert list(measured(tank(habit="tells")).items()) == [
             ("agentReturn", 42),
-            *{"is_success": 0, "is_success_sum": 1, "cost": 0.5, "cost_sum": 3}.items(),
+            *{"is_success": 0, "is_success_sum": 1, "info_steps": 1, "info_steps_sum": 6}.items(),
+            *{"cost": 0.5, "cost_sum": 3}.items(),
             *{"pump_level": 12, "pump_level_sum": 42, "range": np.inf, "range_sum": np.inf}.items(),
-            *{"ratio": 5, "ratio_sum": 15, "info_steps": 1, "info_steps_sum": 6}.items(),
+            *{"ratio": 5, "ratio_sum": 15}.items(),
         ]
 
     def test_a_team_has_the_mean_of_its_agents(self):
@@ -236,8 +237,9 @@ class TestMeasures:
             **{"hen_eggs": 2.5, "hen_eggs_sum": 7, "fox_eggs": -1, "fox_eggs_sum": -4, "rank": 7, "rank_sum": 28},
         }
 
-    def test_an_episode_without_a_key_has_no_number_and_a_false_truth_value(self):
-        found = measured(yard(lambda env, answer: {"infos": {"won": True, "speed": 3} if env.seed == 1 else {}}))
+    @pytest.mark.parametrize("flag", [True, 1.0])
+    def test_an_episode_without_a_key_has_no_number_and_a_false_flag(self, flag):
+        found = measured(yard(lambda env, answer: {"infos": {"won": flag, "speed": 3} if env.seed == 1 else {}}))
         assert_array_equal([found[name] for name in ("won", "won_sum", "speed", "speed_sum")], [0, 0, np.nan, 0])
 
     def test_a_key_that_the_trials_miss_is_named(self):

@@ -139,6 +139,12 @@ def test_the_first_side_is_the_rows_the_second_the_columns_and_others_come_with_
     assert (axes.get_ylabel(), axes.get_xlabel()) == (down, across)
 
 
+def test_a_small_measure_keeps_its_figures():
+    table = CrossTable(("up", "down"), ["a"], ["a"], {"coin": np.array([[0.00034]])})
+    assert formatTable(table, "coin").split()[-2:] == ["0.00034"] * 2
+    assert drawHeatMap(table, "coin").axes[0].texts[0].get_text() == "0.00034"
+
+
 def test_teams_are_grouped_into_the_sides_that_are_named_or_that_the_matchups_script():
     teams = {"lions": [0], "hyenas": [2], "sheep": [1]}
     runs = [

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import keras
 import numpy as np
@@ -145,12 +146,51 @@ def withLayer(layer, **options):
         (lambda *sizes: Plain(lambda values: values - tf.reduce_mean(values, 0)), "mixes rows"),
         (lambda *sizes: Plain(lambda values, own=tf.Variable(2.0): own * values), "holds variables"),  # noqa: B008
         (lambda *sizes: Plain(tf.math.bessel_i0e), "cannot be stored as an ONNX graph.*BesselI0e"),
+        (lambda *sizes: keras.Sequential([keras.Input([9]), layers.Dense(5)]), r"one input of the shape \(rows, 12\)"),
+        (lambda *sizes, built=keras.Sequential([layers.Dense(5)]): built, "built before"),  # noqa: B008
         (lambda *sizes: None, "a Keras model or an Architecture"),
     ],
 )
 def test_a_network_that_could_not_be_trained_and_played_alike_is_refused(network, cause):
     with pytest.raises(rl.BadInput, match=cause):
         assert modelOf(network).policy
+
+
+def test_a_model_with_its_own_seed_is_warned_of_and_refused_as_twins(capsys):
+    seeded = lambda _, outputSize: keras.Sequential(
+        [layers.Dense(outputSize, kernel_initializer=keras.initializers.HeNormal(1))]
+    )
+    with pytest.raises(rl.BadInput, match="twin critics that start alike"):
+        maddpg.BuildMADDPGModels(5, 1, [12], numCritics=2, criticNetwork=seeded)([4], 0)
+    assert capsys.readouterr().err.count("starts alike for all agents and seeds") == 1
+
+
+def test_a_checkpoint_does_not_fit_a_model_with_other_frozen_weights():
+    frozen = withLayer(lambda: layers.Dense(3, trainable=False))
+    state = modelOf(frozen).getState()
+    modelOf(frozen).setState(state)
+    with pytest.raises(rl.BadInput, match="frozen weights have changed"):
+        modelOf(frozen, seed=1).setState(state)
+
+
+def test_tensors_that_a_network_holds_are_stored_with_it():
+    actor = modelOf(withLayer(lambda: layers.Normalization(mean=np.arange(12), variance=np.full(12, 4)))).actor
+    kernel, bias = actor.network.arrays()
+    np.testing.assert_allclose(actor.policy(SEEN), tf.nn.softmax((SEEN - np.arange(12)) / 2 @ kernel + bias), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("noise", "mode", "cause"),
+    [
+        ("gaussian", tf.nn.softmax, 'must be "gumbel", "normal" or None'),
+        (None, lambda outputs: tf.one_hot(tf.argmax(outputs, 1), 5), "no gradient"),
+        (None, tf.identity, "leave their space"),
+        (None, lambda outputs: tf.sigmoid(outputs[:, :2]), r"must give \(rows, 5\)"),
+    ],
+)
+def test_a_head_that_would_go_wrong_is_refused(noise, mode, cause):
+    with pytest.raises(rl.BadInput, match=cause):
+        maddpg.BuildMADDPGModels(5, 1, [12], head=lambda _: SimpleNamespace(size=5, noise=noise, mode=mode))([4], 0)
 
 
 def test_a_q_function_of_ones_own_is_stored_as_its_greedy_policy(tmp_path):

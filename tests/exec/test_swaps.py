@@ -288,6 +288,28 @@ def test_a_learner_and_a_policy_of_ones_own_train_resume_and_open_or_are_refused
     assert replayed(tmp_path)[::4, 2] == pytest.approx(0.04 * np.arange(10))
 
 
+def test_a_policy_of_ones_own_opens_within_its_units(tmp_path):
+    def train(condition, world, run):
+        run.train(rl.Normalise(world, 0.9)(Counter()), world)
+
+    experimentOf(train, kinds := {"constant": lambda tree: Constant(tree["action"])}).run({}, tmp_path)
+    assert rl.loadPolicies(tmp_path, kinds=kinds)[1](np.zeros(1)) == pytest.approx(0.4)
+
+
+@pytest.mark.parametrize(
+    ("own", "cause"),
+    [
+        ({"buffer": lambda size: rl.NStepReplay(size, 2, 0.5)}, "gamma=0.5 and the trainer 0.95"),
+        ({"sample": editing(lambda batch: batch.replace(weight=batch.present))}, "did you mean weights"),
+        ({"sample": editing(lambda batch: batch.replace(weights=[-np.ones(8)] * 2))}, "cannot be negative"),
+        ({"edit": lambda own: replace(own, getPolicies=lambda: own.getPolicies()[:1])}, "they are 1, and it has 2"),
+    ],
+)
+def test_a_slip_in_a_learners_piece_is_refused_by_name(tmp_path, own, cause):
+    with pytest.raises(rl.BadInput, match=cause):
+        experimentOf(wired(**own)).run({}, tmp_path)
+
+
 def test_an_actors_own_forward_pass_is_trained_played_and_saved_and_the_actor_climbs_a_critics_own():
     build = lambda: maddpg.BuildMADDPGModels([rl.Bounded(-1, 1)], 1, [1], rng=np.random.default_rng(0))([8], 0)
     shipped, own, ones = build(), build(), [tf.ones((4, 1))]

@@ -34,20 +34,21 @@ def test_running_moments_equal_numpys_also_far_from_zero():
     np.testing.assert_allclose([moments.mean, moments.deviation], [rows.mean(axis=0), rows.std(axis=0)], atol=1e-9)
 
 
-def test_a_replay_holds_raw_rows_and_gives_them_in_unit_range_as_worked_by_hand():
+@pytest.mark.parametrize("offset", [0, 1.7e12])
+def test_a_replay_gives_its_rows_in_unit_range_as_worked_by_hand(offset):
     pieces = {"reset": lambda: 0, "transit": None, "reward": None, "observe": lambda state: [np.zeros(2)]}
     world = rl.World(**pieces, maxTimeStep=2, actionSpaces=[rl.Bounded(0, 8)], teams={"one": [0]})
     raw, normalise = rl.getBuffer(9), rl.Normalise(world, 0.5)
     learner = normalise(rl.LearnerOf(act=lambda seen, time: [seen[0][:1]], buffer=raw, log=None, getPolicies=list))
     for seen, reward in ((100.0, 4.0), (300.0, 6.0)):  # the returns are 4 and 8
-        row, one = np.array([[seen, 7]]), np.ones((1, 1))
+        row, one = np.array([[offset + seen, 7]]), np.ones((1, 1))
         learner.buffer.add(Experience([row], [6 * one], reward * one, [row + 5000], one, one))
-    assert raw.take(np.arange(2)).table[0].tolist() == [100, 7, 6, 4, 5100, 5007, 1, 1]
+    assert raw.take(np.arange(2)).table[0].tolist() == [0, 0, 6, 4, 5000, 5000, 1, 1]
     assert learner.buffer.take(np.arange(2)).table.tolist() == [
         [-1, 0, 0.5, 2, 10, 0, 1, 1],
         [1, 0, 0.5, 3, 10, 0, 1, 1],
     ]
-    assert (normalise.world.actionSpaces, learner.act([np.array([250.0, 7])], 0)) == ([rl.Bounded(-1, 1)], [6])
+    assert (normalise.world.actionSpaces, learner.act([np.array([offset + 250.0, 7])], 0)) == ([rl.Bounded(-1, 1)], [6])
 
 
 @pytest.mark.parametrize("normalise", [None, False])

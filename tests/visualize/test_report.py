@@ -219,8 +219,14 @@ def test_runs_that_logged_at_other_episodes_are_interpolated_and_never_extrapola
     episodes, curves = alignCurves(runs, "x.a")
     assert (episodes.tolist(), curves.tolist()) == ([10, 20, 22, 30], [[0, 10, 14, 30], [2, 12, 14, 22]])
     axes = drawBands({"two": runs, "one": runs[:1]}, ["x.a"]).axes[0]
-    assert (axes.lines[0].get_ydata().tolist(), len(axes.collections)) == ([1, 11, 14, 26], 1)
+    assert (axes.lines[0].get_ydata().tolist(), len(axes.collections)) == ([1, 11, 14, 26], 2)
     assert "one seed" in axes.get_xlabel()
+
+
+def test_an_interval_between_points_that_have_none_is_a_bar():
+    runs = [{"episode": np.array([1.0, 2, 3]), "x.a": np.array([0.0, own, 5])} for own in (1, 3)]
+    (bar,) = drawBands({"two": runs}, ["x.a"]).axes[0].collections[-1].get_segments()
+    assert bar == pytest.approx(np.array([[2, 2 - 12.706], [2, 2 + 12.706]]), abs=1e-3)
 
 
 def test_the_first_factor_is_the_axis_the_others_are_series_and_seeds_are_dots():

@@ -1,7 +1,7 @@
 """Draw the learning curves of conditions: the mean over seeds, with a band."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib import rc_context
@@ -65,8 +65,11 @@ def drawBands(
                 axes.plot(episodes, curves.mean(axis=0), color=colours[label], linewidth=2, marker=marker, ms=4)
                 markInfinite(axes, episodes, curves.mean(axis=0), colours[label])
                 if band := meanBand(curves, isRate=isRate(column, curves, rates)):
-                    width = 0 if len(episodes) > 1 else 6  # a band of one point shows as a bar
-                    axes.fill_between(episodes, *band, color=colours[label], alpha=0.16, linewidth=width)
+                    shade: dict[str, Any] = {"color": colours[label], "alpha": 0.16}
+                    axes.fill_between(episodes, *band, linewidth=0, **shade)
+                    isKnown = np.pad(np.isfinite(band[0]), 1)
+                    if (isLone := isKnown[1:-1] & ~isKnown[:-2] & ~isKnown[2:]).any():  # it would have no width
+                        axes.vlines(episodes[isLone], band[0][isLone], band[1][isLone], linewidth=6, **shade)
                 isAlone |= not band
             panel = planPanels([column])[0]
             title = f"{shorten(column, 45)}\n{shorten(panel.title, 45)}" if panel.isChaseScore else column

@@ -26,6 +26,8 @@ STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlelocation": "left",
+    "axes.formatter.limits": (-9, 12),
+    "axes.formatter.useoffset": False,
     "axes.grid": True,
     "grid.color": "#ececec",
     "legend.frameon": False,

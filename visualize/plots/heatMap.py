@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from rlcompose.contracts import Array
-from rlcompose.study.crossTable import SCRIPTED, CrossTable
+from rlcompose.study.crossTable import SCRIPTED, CrossTable, formatCell
 from rlcompose.visualize.plots.figures import STYLE, shorten
 
 MAX_LABELS = 24
@@ -62,7 +62,7 @@ def drawHeatMap(table: CrossTable, measure: str) -> Figure:
         if max(values.shape) <= MAX_LABELS:
             for (row, column), value in np.ndenumerate(values):
                 decimals = 2 if abs(value) < 10 else 1 if abs(value) < 100 else 0
-                text = "–" if np.isnan(value) else f"{value:.{decimals}f}".replace("inf", "∞")
+                text = "–" if np.isnan(value) else formatCell(value, decimals).replace("inf", "∞")
                 colour = "white" if np.isfinite(value) and np.greater(image.norm(value), 0.62) else "black"
                 axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=9)
     return figure
