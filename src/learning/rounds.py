@@ -107,6 +107,8 @@ class RunRounds:
         """Give [loss, 1], or [0, 0] if the network took no step, and note the fields that its trainer passed over."""
         network, due = self._networks[name], ["present"] if name[1] == "actor" else _IF_IGNORED
         fields = {field: getattr(batch, field) for field in due if field in batch.layout.columns}
+        if len(batch.layout.actionSizes) == 1:  # a lone agent is present in every row
+            fields.pop("present", None)
         for field in fields.values():
             field.used.clear()
         numSteps, numDescents = network.numSteps.read_value(), network.numDescents
