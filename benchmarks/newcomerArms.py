@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from rlcompose.study.results import loadResults
-from rlcompose.visualize.plots.bands import drawBands
-from rlcompose.visualize.plots.figures import saveFigure
+from rlcompose.visualize.plots.bands import alignCurves, drawBands
+from rlcompose.visualize.plots.figures import SERIES_COLOURS, saveFigure
 from rlcompose.visualize.plots.metrics import readMetrics
 
 MARGINS = (0, 3, 5)
@@ -21,7 +21,13 @@ MARGINS = (0, 3, 5)
 
 def drawArms(study: Path, runs: pd.DataFrame, foundersReturn: float) -> None:
     arms = {start: [readMetrics(study / run) for run in arm["run"]] for start, arm in runs.groupby("start")}
-    figure = drawBands(arms, ["learned.teamReturn", "learned.arrivals"])
+    figure = drawBands(arms, columns := ["learned.teamReturn", "learned.arrivals"])
+    for axes, column in zip(figure.axes, columns, strict=True):  # with three seeds, their range says more
+        for band in [*axes.collections]:
+            band.remove()
+        for own, colour in zip(arms.values(), SERIES_COLOURS, strict=False):
+            episodes, curves = alignCurves(own, column)
+            axes.fill_between(episodes, curves.min(axis=0), curves.max(axis=0), color=colour, alpha=0.16, linewidth=0)
     figure.axes[0].axhline(foundersReturn, color="grey", linestyle="--")
     figure.axes[0].set_ylim(foundersReturn - 20, foundersReturn + 2)
     saveFigure(figure, study / "arms.png", dpi=100)

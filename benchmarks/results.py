@@ -24,6 +24,7 @@ class Row:
 
 
 SHORT, PENDULUM = {"maxEpisode": 12000}, {"env": "Pendulum-v1"}
+BRIEF = {"evaluateEvery": 0, "evaluationEpisodes": 100}
 SPEAKER = {"env": "mpe2.simple_speaker_listener_v4"}
 TABLES = {
     "chase": (
@@ -55,8 +56,8 @@ TABLES = {
     ),
     "foreign": (
         [
-            Row("trainDDPG", [], {"env": "Hopper-v5", "maxEpisode": 400}),
-            Row("trainDDPG", [], {"env": "LunarLanderContinuous-v3", "maxEpisode": 300}),
+            Row("trainDDPG", [], {"env": "Hopper-v5", "maxEpisode": 400} | BRIEF),
+            Row("trainDDPG", [], {"env": "LunarLanderContinuous-v3", "maxEpisode": 300} | BRIEF),
             Row("trainPettingZoo", [], {"env": "sisl/multiwalker-v10", "maxEpisode": 1500}),
         ],
         "learned.Return random.Return",
