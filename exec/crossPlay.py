@@ -3,7 +3,7 @@
 import argparse
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -42,14 +42,14 @@ def _doneRuns(study: Path) -> Sources:
     return sources
 
 
-def _enter(folders: Iterable[Path], script: str | None, env: str | None) -> list[Entrant]:
-    """Load each run once, under its path from the folder that holds them all."""
+def _enter(folders: Mapping[Path, str | None], env: str | None) -> list[Entrant]:
+    """Load each run once, with any script that is named for it, under its path from the folder that holds them all."""
     paths = {Path(os.path.abspath(folder)): folder for folder in folders}  # noqa: PTH100 (links keep their names)
     conditions = {path: readCondition(folder) for path, folder in paths.items()}
     areOwn = {path for path, stored in conditions.items() if stored["ownScript"]}
     parent, entrants = os.path.commonpath([path.parent for path in paths]), []
     for path, folder in paths.items():
-        experiment, stored = openRun(folder, script if path in areOwn or not areOwn else None, env)
+        experiment, stored = openRun(folder, folders[folder] if path in areOwn or not areOwn else None, env)
         buildWorld = partial(experiment.buildWorld, experiment.Condition.fromSettings(stored))
         policies = loadPolicies(folder, kinds=experiment.policyKinds)
         settings = {"script": conditions[path]["experiment"], **conditions[path]["settings"]}
@@ -88,10 +88,10 @@ def _saveInStudy(table: CrossTable, study: Path, sources: Sources, measure: str 
     refresh(study)
 
 
-def judgeAgainstPool(study: Path, script: str | None, env: str | None, sides: Sequence[str]) -> None:
-    """Cross-play a study's runs as a sweep does. Call it within `lockedStudy`."""
+def judgeAgainstPool(study: Path, scripts: Mapping[str, str], env: str | None, sides: Sequence[str]) -> None:
+    """Cross-play a study's runs as a sweep does, with the user's `scripts` by run. Call it within `lockedStudy`."""
     sources = _doneRuns(study)
-    table = _play(_enter([study / name for name in sources], script, env), EPISODES, sides, None)
+    table = _play(_enter({study / name: scripts.get(name) for name in sources}, env), EPISODES, sides, None)
     _saveInStudy(table, study, sources, None, episodes=EPISODES, sides=sides)
 
 
@@ -108,7 +108,7 @@ def _crossPlay(arguments: argparse.Namespace) -> None:
     sides = arguments.sides or (readStudy(first).get("sides", []) if isStudy(first) else [])
     done = {folder: _doneRuns(folder) for folder in arguments.runs if isStudy(folder)}
     folders = [folder / name for folder in arguments.runs for name in done.get(folder, [""])]
-    table = _play(_enter(folders, arguments.script, arguments.env), episodes, sides, measure)
+    table = _play(_enter(dict.fromkeys(folders, arguments.script), arguments.env), episodes, sides, measure)
     results = {"episodes": episodes, "pairings": table.rows(), "pool": table.againstPool()}
     print(asJson(results) if arguments.json else formatTable(table, measure or next(iter(table.measures))))
     if isItsOwn:

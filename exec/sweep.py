@@ -1,4 +1,4 @@
-"""Run a study: every condition of a grid with every seed. The same command again resumes it."""
+"""Run a study: every arm and every condition of a grid, with every seed. The same command again resumes it."""
 
 import argparse
 import re
@@ -88,9 +88,9 @@ def _record(plan: Plan, own: Sequence[PlannedRun], fresh: bool) -> None:
 
 
 def _replaySettings(plan: Plan) -> dict[str, bool]:
-    """Give what keeps the runs' replays from filling the disk, unless the study itself says what is to be."""
+    """Give what keeps replays from filling the disk, for the runs of which the study does not itself say."""
     numBytes = sum(run.replayBytes for run in plan.runs if run.folder.condition.keepReplay)
-    if "keepReplay" in plan.runs[0].settings or not (reason := whyDropReplays(numBytes, plan.out)):
+    if all("keepReplay" in run.settings for run in plan.runs) or not (reason := whyDropReplays(numBytes, plan.out)):
         return {}
     say(reason)
     return {"keepReplay": False}
@@ -100,7 +100,7 @@ def _listJobs(plan: Plan, runs: Sequence[PlannedRun], acceptChanges: bool) -> li
     """List jobs a seed at a time, so that a study cut short covers its grid."""
     flags, more, jobs = ["--continue"] * acceptChanges, _replaySettings(plan) if runs else {}, []
     for run in sorted(runs, key=lambda run: run.settings["seed"]):
-        command = Command(ENTRY, plan.script, {**run.settings, **more}, flags, run.folder.condition.maxEpisode)
+        command = Command(ENTRY, run.script, {**more, **run.settings}, flags, run.folder.condition.maxEpisode)
         jobs.append(Job(command, run.folder, logPath(plan.out, run.name), run.memory, run.digests))
     return jobs
 
@@ -130,7 +130,8 @@ def _judge(plan: Plan) -> None:
     if isJudged or not all(each.isDone for each in standings):
         return
     try:
-        judgeAgainstPool(out, None if plan.script in BUILT_IN else plan.script, plan.runs[0].settings.get("env"), sides)
+        scripts = {run.name: run.script for run in plan.runs if run.script not in BUILT_IN}
+        judgeAgainstPool(out, scripts, plan.runs[0].settings.get("env"), sides)
     except BadInput as error:
         raise RunFailed(f"the runs are done and in {out / 'results.csv'}, but cross-play failed: {error}") from None
 

@@ -2,7 +2,6 @@
 
 import importlib
 import importlib.util
-import json
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -22,7 +21,7 @@ from rlcompose.process.signals import RESUMABLE
 from rlcompose.run import Run, prepareProcess
 from rlcompose.run.copies import isSame
 from rlcompose.run.fingerprint import Fingerprints
-from rlcompose.run.folder import RunFolder, begunRun, defaultName, keptDefaults
+from rlcompose.run.folder import RunFolder, begunRun, defaultName, describeKept, keptDefaults
 from rlcompose.run.imports import ownModules
 from rlcompose.state import Generators
 from rlcompose.storage.files import PathLike, readJson
@@ -155,8 +154,7 @@ class Experiment(Generic[Settings]):
             folder.setAside()
         folder.checkIsOurs(acceptChanges)
         if kept:
-            spelt = " ".join(f"{key}={json.dumps(value, separators=(',', ':'))}" for key, value in kept.items())
-            say(f"{path} keeps the defaults that it began under: {spelt}; --fresh starts again under today's")
+            say(describeKept(path, kept))
         if summary := folder.finishedSummary():
             say(f"{path} has finished its {summary['episodes']:,} episodes; a larger maxEpisode extends it")
             return summary | {"folder": str(path)}

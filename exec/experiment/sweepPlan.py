@@ -3,7 +3,7 @@
 import hashlib
 import io
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import redirect_stderr, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,12 +15,12 @@ from rlcompose.conditions.parsing import findFile
 from rlcompose.errors import BadInput, DamagedFile
 from rlcompose.exec.experiment import BUILT_IN, SCRIPTS, Experiment, loadExperiment
 from rlcompose.process.console import say
-from rlcompose.run.folder import RunFolder, keptDefaults
+from rlcompose.run.folder import RunFolder, describeKept, keptDefaults
 from rlcompose.state import Generators
 from rlcompose.storage.outputs import refuseOwned
 from rlcompose.study.entrants import Entrant, checkFit
 from rlcompose.study.folder import isStudy, readStudy
-from rlcompose.study.plan import Study, nameRun
+from rlcompose.study.plan import Arm, Study, nameRun
 from rlcompose.study.userFiles import digestsOf
 
 SHIPPED = SCRIPTS / "conditions"
@@ -28,8 +28,12 @@ SHIPPED = SCRIPTS / "conditions"
 
 @dataclass(frozen=True)
 class PlannedRun:
-    """One condition with one seed, the bytes that it needs in memory and on disk, and the digests of its files."""
+    """One condition with one seed, the bytes that it needs in memory and on disk, and the digests of its files.
 
+    `script` is a built-in script's name or a user's absolute path.
+    """
+
+    script: str
     factors: Mapping[str, Any]
     settings: Mapping[str, Any]
     folder: RunFolder
@@ -51,10 +55,9 @@ class PlannedRun:
 
 @dataclass(frozen=True)
 class Plan:
-    """A checked study with its folder and its runs. `script` is a built-in script's name or a user's absolute path."""
+    """A checked study with its folder and its runs. `keptDefaults` go by the arm's name."""
 
     study: Study
-    script: str
     out: Path
     runs: Sequence[PlannedRun]
     keptDefaults: Mapping[str, Any]
@@ -62,13 +65,15 @@ class Plan:
     def record(self) -> dict[str, Any]:
         """Give the content of `study.json`. Settings that all runs share stand once."""
         study, identities = self.study, [run.identity for run in self.runs]
-        shared = {key: value for key, value in identities[0].items() if all(own[key] == value for own in identities)}
+        shared = dict(pair for pair in identities[0].items() if all(pair in own.items() for own in identities))
         runs = [
             {"name": run.name, "seed": run.settings["seed"], "factors": run.factors}
             | {"maxEpisode": run.folder.condition.maxEpisode, "settings": {k: own[k] for k in own if k not in shared}}
             for run, own in zip(self.runs, identities, strict=True)
         ]
-        content = {"script": study.script, "factors": list(study.grid), "seeds": study.seeds, "sides": study.sides}
+        arms = {arm.name: arm.script for arm in study.listArms()}
+        content = {"script": ", ".join(dict.fromkeys(arms.values())), "arms": arms}
+        content |= {"factors": list(self.runs[0].factors), "seeds": study.seeds, "sides": study.sides}
         return content | {"settings": shared, "keptDefaults": self.keptDefaults, "runs": runs}
 
     def digest(self) -> str:
@@ -77,34 +82,45 @@ class Plan:
         return hashlib.sha256(json.dumps([self.record(), files], sort_keys=True).encode()).hexdigest()[:16]
 
 
+def _locate(script: str, beside: Path) -> str:
+    return script if script in BUILT_IN else str((beside / script).resolve())
+
+
+def _spell(factors: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={json.dumps(value)[:80]}" for key, value in factors.items())
+
+
 def _listRuns(
-    study: Study, script: str, experiment: Experiment[Any], shared: Mapping[str, Any], beside: Path, out: Path
-) -> list[PlannedRun]:
-    """Check each condition once, and give its runs."""
-    runs: dict[str, PlannedRun] = {}
-    inputKeys = experiment.Condition.inputFileKeys()
+    study: Study, arm: Arm, experiment: Experiment[Any], shared: Mapping[str, Any], beside: Path, out: Path
+) -> Iterator[PlannedRun]:
+    """Check each of an arm's conditions once, and give its runs."""
+    script, inputKeys = _locate(arm.script, beside), experiment.Condition.inputFileKeys()
     for point in study.points():
         settings = {**shared, **point, "seed": study.seeds[0]}
         for key in inputKeys:
             if isinstance(settings.get(key), str) and settings[key] and (beside / settings[key]).exists():
                 settings[key] = str((beside / settings[key]).resolve())
-        where = ", ".join(f"{key}={json.dumps(value)[:80]}" for key, value in point.items())
+        where = _spell(arm.factors | point)
         try:
             condition = experiment.check(settings)
         except BadInput as error:
             raise BadInput(f"with {where}: {error}" if where else str(error)) from None
         world, checked = experiment.buildWorld(condition, Generators(0)), condition.settings()
         settings |= {key: checked[key] for key in inputKeys if checked[key]}
-        factors = {key: point[key] if key in inputKeys else checked[key] for key in point}
+        factors = arm.factors | {key: point[key] if key in inputKeys else checked[key] for key in point}
         first = experiment.folderFor(condition, out)
         needs = (condition.memoryNeeded(world), condition.replayBytes(world), digestsOf(first, script))
         for seed in study.seeds:
             name, seeded = nameRun(factors, seed), settings | {"seed": seed}
-            if name.lower() in runs:  # some disks ignore case
-                raise BadInput(f"the grid gives the condition {where} twice")
             folder = replace(first, path=out / "runs" / name, condition=condition.fromSettings(seeded))
-            runs[name.lower()] = PlannedRun(factors, seeded, folder, *needs)
-    return list(runs.values())
+            yield PlannedRun(script, factors, seeded, folder, *needs)
+
+
+def _refuseRepeats(runs: Sequence[PlannedRun]) -> None:
+    names: dict[str, PlannedRun] = {}
+    for run in runs:
+        if names.setdefault(run.name.lower(), run) is not run:  # some disks ignore case
+            raise BadInput(f"the study gives the condition {_spell(run.factors)} twice")
 
 
 def _asEntrant(experiment: Experiment[Any], folder: RunFolder) -> Entrant:
@@ -119,14 +135,19 @@ def _checkOut(out: Path) -> None:
         raise BadInput(f"{out} exists and holds no study; choose another --out")
 
 
-def _keptDefaults(out: Path, study: Study, experiment: Experiment[Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """Give the former defaults that a stored study began under. Its new runs need them too, to be comparable."""
-    if Path((stored := readStudy(out))["script"]).stem != Path(study.script).stem:
-        raise BadInput(f"{out} holds a study of {stored['script']}, not of {study.script}; choose another --out")
-    kept = dict(stored.get("keptDefaults", {}))
-    for run in stored["runs"]:
+def _keptDefaults(out: Path, arm: Arm, experiment: Experiment[Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Give the former defaults that a stored arm began under. Its new runs need them too, to be comparable."""
+    scripts = (stored := readStudy(out)).get("arms", {"": stored["script"]})
+    if arm.name not in scripts:
+        return {}
+    if Path(scripts[arm.name]).stem != Path(arm.script).stem:
+        whose = f"the arm {arm.name}" if arm.name else "a study"
+        raise BadInput(f"{out} holds {whose} of {scripts[arm.name]}, not of {arm.script}; choose another --out")
+    kept = dict(stored.get("keptDefaults", {}).get(arm.name, {}))
+    for run in (run for run in stored["runs"] if arm.factors.items() <= run["factors"].items()):
+        factors = {key: value for key, value in run["factors"].items() if key not in arm.factors}
         with suppress(DamagedFile):
-            kept |= keptDefaults(out / run["name"], experiment.Condition, {**given, **run["factors"]})
+            kept |= keptDefaults(out / run["name"], experiment.Condition, {**given, **factors})
     return {key: value for key, value in kept.items() if key not in given}
 
 
@@ -137,21 +158,25 @@ def planStudy(name: str, overrides: Sequence[str], out: Path | None, fresh: bool
     except BadInput:
         raise BadInput(f"{name[:200]!r} is neither a study file nor the name of a shipped one") from None
     study, out = Study.read(path), out or Path("trainedModels", path.stem)
-    script = study.script if study.script in BUILT_IN else str((path.parent / study.script).resolve())
-    experiment = loadExperiment(script)
+    scripts = dict.fromkeys(_locate(arm.script, path.parent) for arm in study.listArms())
+    experiments = {script: loadExperiment(script) for script in scripts}
     if (out / "study.json").exists() and (out / "study.json").samefile(path):
         raise BadInput(f"the sweep would overwrite {path} with its list of runs; choose another --out")
     _checkOut(out)
     shared = study.sharedSettings(path.parent, SHIPPED, parseCondition(overrides, SHIPPED))
-    given = {**shared, **study.grid, "seed": None}
-    kept = _keptDefaults(out, study, experiment, given) if isStudy(out) and not fresh else {}
+    runs, kept = list[PlannedRun](), dict[str, dict[str, Any]]()
     with redirect_stderr(io.StringIO()) as warnings:
-        runs = _listRuns(study, script, experiment, kept | shared, path.parent, out)
+        for arm in study.listArms():
+            experiment, own = experiments[_locate(arm.script, path.parent)], {**shared, **arm.settings}
+            given = {**own, **study.grid, "seed": None}
+            kept[arm.name] = _keptDefaults(out, arm, experiment, given) if isStudy(out) and not fresh else {}
+            runs += _listRuns(study, arm, experiment, kept[arm.name] | own, path.parent, out)
+    _refuseRepeats(runs)
     if study.crossPlay or study.sides:
-        checkFit([_asEntrant(experiment, run.folder) for run in runs[:: len(study.seeds)]], study.sides)
+        checkFit([_asEntrant(experiments[run.script], run.folder) for run in runs[:: len(study.seeds)]], study.sides)
     for warning in dict.fromkeys(warnings.getvalue().splitlines()):  # conditions often share theirs
         say(warning)
-    if kept:
-        spelt = " ".join(f"{key}={json.dumps(value, separators=(',', ':'))}" for key, value in kept.items())
-        say(f"{out} keeps the defaults that it began under: {spelt}; --fresh starts again under today's")
-    return Plan(study, script, out, runs, kept)
+    for name, defaults in kept.items():
+        if defaults:
+            say(describeKept(f"the arm {name}" if name else out, defaults))
+    return Plan(study, out, runs, kept)

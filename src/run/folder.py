@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import json
 import platform
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -68,6 +69,12 @@ def keptDefaults(folder: Path, Condition: type[RunCondition], settings: Mapping[
     defaults, former, fields = Condition.defaults(), Condition.formerDefaults(), Condition.model_fields
     keys = [key for key in fields if BOOKKEEPING not in fields[key].metadata or theirs.get(key) == former[key]]
     return {key: theirs[key] for key in keys if key not in given and theirs.get(key) != defaults[key]}
+
+
+def describeKept(whose: object, kept: Mapping[str, Any]) -> str:
+    """Tell the user of former defaults that stay."""
+    spelt = " ".join(f"{key}={json.dumps(value, separators=(',', ':'))}" for key, value in kept.items())
+    return f"{whose} keeps the defaults that it began under: {spelt}; --fresh starts again under today's"
 
 
 def _versions() -> dict[str, str]:

@@ -5,7 +5,7 @@ import json
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, JsonValue, model_validator
 
@@ -14,9 +14,21 @@ from rlcompose.conditions.parsing import findFile, readFile
 from rlcompose.errors import BadInput
 from rlcompose.process.console import say
 from rlcompose.storage.text import nameAfter
-from rlcompose.study.results import OWN_COLUMNS
+from rlcompose.study.results import ARM, OWN_COLUMNS
 
 MAX_RUNS = 10_000
+
+
+class Arm(NamedTuple):
+    """A script with the settings that set it apart. A study without arms has one, whose name is empty."""
+
+    name: str
+    script: str
+    settings: Mapping[str, Any]
+
+    @property
+    def factors(self) -> dict[str, str]:
+        return {ARM: self.name} if self.name else {}
 
 
 class Study(Condition):
@@ -28,6 +40,8 @@ class Study(Condition):
     """What all runs share: a table, a condition's file or shipped name, or a list of these, merged in order."""
     grid: dict[str, JsonValue] = {}  # noqa: RUF012
     """A list of values for each key that varies. Every combination is a condition."""
+    arms: dict[str, dict[str, JsonValue]] = {}  # noqa: RUF012
+    """Named tables of settings, each with its own script if it likes. Each is crossed with the grid and the seeds."""
     seeds: tuple[Annotated[int, Field(ge=0, lt=2**63)], ...] = (0,)
     """Each condition runs once with each of these."""
     crossPlay: bool = False
@@ -37,7 +51,7 @@ class Study(Condition):
 
     @model_validator(mode="after")
     def _checkStudy(self) -> Self:
-        if not self.script:
+        if not all(isinstance(arm.script, str) and arm.script for arm in self.listArms()):
             raise ValueError('script is missing: a study names what it runs, such as "trainMADDPG"')
         if not self.seeds or len(set(self.seeds)) < len(self.seeds):
             raise ValueError("seeds must list at least one seed, and none twice")
@@ -48,12 +62,21 @@ class Study(Condition):
                 raise ValueError("seed cannot be in the grid; list its values under seeds")
             if key == "threads":
                 raise ValueError("threads cannot be in the grid: every run of a study has one")
-            if key in OWN_COLUMNS:
+            if key in OWN_COLUMNS or (key == ARM and self.arms):
                 raise ValueError(f"{key} cannot be in the grid: results.csv has a column of that name")
             if not isinstance(values, list) or not values:
                 raise ValueError(f"grid: {key} needs a list of at least one value, not {json.dumps(values)[:80]}")
-        if (numRuns := len(self.seeds) * math.prod(map(len, self._levels))) > MAX_RUNS:
+        if (numRuns := len(self.seeds) * len(self.listArms()) * math.prod(map(len, self._levels))) > MAX_RUNS:
             raise ValueError(f"this study has {numRuns:,} runs, and the limit is {MAX_RUNS:,}")
+        return self
+
+    @model_validator(mode="after")
+    def _checkArms(self) -> Self:
+        for name, settings in self.arms.items():
+            if not name.strip():
+                raise ValueError("an arm needs a name")
+            if varied := [key for key in settings if key in (*self.grid, "seed", "threads")]:
+                raise ValueError(f"the arm {name} cannot set {varied[0]}, which the study sets for each run")
         return self
 
     @classmethod
@@ -70,6 +93,14 @@ class Study(Condition):
     def _levels(self) -> list[Any]:
         return list(self.grid.values())
 
+    def listArms(self) -> list[Arm]:
+        """List the arms, in the file's order."""
+        arms: dict[str, Any] = self.arms or {"": {}}
+        return [
+            Arm(name, own.get("script", self.script), {key: own[key] for key in own if key != "script"})
+            for name, own in arms.items()
+        ]
+
     def points(self) -> list[dict[str, Any]]:
         """List every combination of the grid's values, the last key varying fastest."""
         return [dict(zip(self.grid, values, strict=True)) for values in itertools.product(*self._levels)]
@@ -79,6 +110,8 @@ class Study(Condition):
         parts = self.base if isinstance(self.base, list) else [self.base]
         if varied := [key for key in overrides if key in self.grid]:
             raise BadInput(f"{varied[0]} is in the study's grid, and key=value overrides only its base")
+        if own := [(key, arm.name) for arm in self.listArms() for key in arm.settings if key in overrides]:
+            raise BadInput("{} is set by the arm {}, and key=value overrides only the study's base".format(*own[0]))
         settings: dict[str, Any] = {"pictures": False}
         for part in parts:
             table = readFile(_findBase(part, beside, shipped)) if isinstance(part, str) else part

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 __all__ = ["loadResults"]
 
+ARM = "arm"
+"""The first factor of a study that has arms."""
 TOTALS = ("episodes", "steps", "seconds", "stepsPerSecond")
 OWN_COLUMNS = ("run", "seed", "status", "error", *TOTALS)
 SOUNDNESS = ("updates", "exact")

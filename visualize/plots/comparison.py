@@ -14,6 +14,7 @@ from rlcompose.errors import BadInput
 from rlcompose.loop.evaluation import LEARNED
 from rlcompose.loop.summaries import findRates
 from rlcompose.study import statistics
+from rlcompose.study.results import ARM
 from rlcompose.study.statistics import Estimate
 
 Row = Mapping[str, Any]
@@ -35,7 +36,11 @@ class Group:
 
     @property
     def label(self) -> str:
-        return ", ".join(f"{factor}={level}" for factor, level in self.levels.items()) or "all runs"
+        return self.labelBy(self.levels) or "all runs"
+
+    def labelBy(self, factors: Iterable[str]) -> str:
+        """Spell the levels of some factors. An arm goes by its name alone."""
+        return ", ".join(f"{factor}=" * (factor != ARM) + self.levels[factor] for factor in factors)
 
     def values(self, measure: str) -> list[float]:
         """Give each seed's score, NaN where it has none."""

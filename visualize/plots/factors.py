@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from rlcompose.study.results import ARM
 from rlcompose.visualize.plots.comparison import Group, spread
 from rlcompose.visualize.plots.figures import SERIES_COLOURS, STYLE, gridWithLegend, markInfinite, shorten
 
@@ -31,14 +32,13 @@ def _drawSeries(axes: Axes, groups: Mapping[float, Group], measure: str, colour:
 
 def drawFactors(groups: Sequence[Group], measures: Sequence[str]) -> Figure:
     """Draw a panel for each measure. Series beyond the colours are grey lines."""
-    factor, *others = groups[0].levels
+    factor, *others = sorted(groups[0].levels, key=ARM.__eq__)  # beside a grid, the arms are series
     levels = list(dict.fromkeys(group.levels[factor] for group in groups))
     with suppress(ValueError):
         levels = sorted(levels, key=float)
     places, series = {level: at for at, level in enumerate(levels)}, dict[str, dict[int, Group]]()
     for group in sorted(groups, key=lambda group: places[group.levels[factor]]):
-        label = ", ".join(f"{other}={group.levels[other]}" for other in others)
-        series.setdefault(label, {})[places[group.levels[factor]]] = group
+        series.setdefault(group.labelBy(others), {})[places[group.levels[factor]]] = group
     scores = [[group.means[measures[0]].value for group in own.values()] for own in series.values()]
     labels = spread(list(series), [float(np.nan_to_num(own, posinf=1e300, neginf=-1e300).mean()) for own in scores])
     colours, step = dict(zip(labels, SERIES_COLOURS, strict=False)), min(0.14, 0.6 / len(labels))
