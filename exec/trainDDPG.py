@@ -11,6 +11,7 @@ from rlcompose.contracts import NamedGenerators
 from rlcompose.environment.pendulum import buildPendulum
 from rlcompose.exec.experiment import Experiment
 from rlcompose.exec.settings import EnvCondition
+from rlcompose.exec.trainMADDPG import buildReplay
 from rlcompose.run import Run
 
 __all__ = ["experiment"]
@@ -86,11 +87,11 @@ def buildLearner(condition: Condition, world: rl.World, run: Run, models: Any = 
     models = models or ddpg.buildModels(condition, world, run.generators("models"))
     act, noises = ddpg.buildExploration(condition, models, run.generators("noise"))
     trainModels, start = buildTrainModels(condition, models[0]), condition.firstLearningStep(world.maxTimeStep)
-    sample = rl.SampleFromMemory(condition.minibatchSize, rng=run.generators("replay"))
+    buffer, sample = buildReplay(condition, world, run)
     return rl.LearnerOf(
         act=act,
         learn=rl.LearnFromBuffer(start, sample, trainModels, condition.learnInterval),
-        buffer=rl.getBuffer(condition.replayRows(world)),
+        buffer=buffer,
         log=trainModels.log,
         getPolicies=lambda: [models[0].policy],
         state={"models": trainModels.log.models, "noise": noises},

@@ -11,7 +11,7 @@ from rlcompose.exec.experiment import Experiment
 from rlcompose.exec.settings import ChaseCondition
 from rlcompose.run import Run
 
-__all__ = ["buildLearner", "buildTrainers", "buildWorld", "experiment", "train"]
+__all__ = ["buildLearner", "buildReplay", "buildTrainers", "buildWorld", "experiment", "train"]
 
 
 def buildWolfReward(condition: ChaseCondition, cast: particle.Cast) -> Reward:
@@ -67,6 +67,17 @@ def buildTrainers(condition: ActorCriticCondition) -> tuple[Any, Any, Any]:
     return updateParameters, maddpg.DelayActor(trainActor, condition.actorDelay), trainCritic
 
 
+def buildReplay(condition: ActorCriticCondition, world: rl.World, run: Run) -> tuple[Any, Any]:
+    """Give the buffer, and the piece that draws minibatches from it."""
+    size, rng = condition.replayRows(world), run.generators("replay")
+    buffer: Any = rl.getBuffer(size)
+    sample: Any = rl.SampleFromMemory(condition.minibatchSize, rng=rng)
+    if condition.prioritised:
+        buffer = rl.PrioritisedReplay(size, condition.minibatchSize, rng=rng)
+        sample = buffer.sample
+    return rl.NStepReplay(buffer, condition.nStep, condition.gamma) if condition.nStep > 1 else buffer, sample
+
+
 def buildLearner(
     condition: Any, world: rl.World, run: Run, models: Any = None, trainers: Any = None, startLearn: Any = None
 ) -> rl.LearnerOf:
@@ -76,11 +87,12 @@ def buildLearner(
     models = models or maddpg.buildModels(condition, world, run.generators("models"))
     act, noises = maddpg.buildExploration(condition, models, run.generators("noise"))
     updateParameters, trainActor, trainCritic = trainers or buildTrainers(condition)
+    buffer, sample = buildReplay(condition, world, run)
     learn = maddpg.TrainMADDPGModelsWithBuffer(
         updateParameters,
         trainActor,
         trainCritic,
-        rl.SampleFromMemory(condition.minibatchSize, rng=run.generators("replay")),
+        sample,
         startLearn or rl.StartLearn(condition.firstLearningStep(world.maxTimeStep), condition.learnInterval),
         models,
         sharedMinibatch=condition.sharedMinibatch,
@@ -90,7 +102,7 @@ def buildLearner(
     return rl.LearnerOf(
         act=act,
         learn=learn,
-        buffer=rl.getBuffer(condition.replayRows(world)),
+        buffer=buffer,
         log=learn.log,
         getPolicies=lambda: [model.policy for model in models],
         state={"models": models, "noise": noises},

@@ -1,6 +1,7 @@
 """Reinforcement-learning experiments, composed from small swappable pieces. Importing this never loads TensorFlow."""
 
 from rlcompose.buffers.nStep import NStepReplay
+from rlcompose.buffers.priorities import PrioritisedReplay
 from rlcompose.buffers.replay import SampleFromMemory, getBuffer
 from rlcompose.buffers.rollouts import Rollout, estimateAdvantages
 from rlcompose.contracts import Bounded, Choices, Picks, World
@@ -37,6 +38,7 @@ __all__ = [
     "NStepReplay",
     "Normalise",
     "Picks",
+    "PrioritisedReplay",
     "Rollout",
     "RunAlgorithm",
     "RunEpisode",

@@ -72,7 +72,7 @@ class Plan:
             for run, own in zip(self.runs, identities, strict=True)
         ]
         arms = {arm.name: arm.script for arm in study.listArms()}
-        content = {"script": ", ".join(dict.fromkeys(arms.values())), "arms": arms}
+        content: dict[str, Any] = {"script": ", ".join(dict.fromkeys(arms.values())), "arms": arms}
         content |= {"factors": list(self.runs[0].factors), "seeds": study.seeds, "sides": study.sides}
         return content | {"settings": shared, "keptDefaults": self.keptDefaults, "runs": runs}
 

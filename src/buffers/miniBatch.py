@@ -2,7 +2,7 @@
 
 import difflib
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, NoReturn, Self
@@ -86,11 +86,15 @@ class MiniBatch:
     layout: Layout
     places: Array | None
     """Where in the replay the rows were drawn."""
+    hear: Callable[[Array, Array], None] | None
+    """Is told the places and each row's absolute error, once a round has learned from them."""
 
-    def __init__(self, table: Any, layout: Layout, places: Array | None = None, **fields: Iterable[Any]) -> None:
+    def __init__(
+        self, table: Any, layout: Layout, places: Array | None = None, hear: Any = None, **fields: Iterable[Any]
+    ) -> None:
         if isinstance(table, np.ndarray):
             table.setflags(write=False)
-        vars(self).update(table=table, layout=layout, places=places)
+        vars(self).update(table=table, layout=layout, places=places, hear=hear)
         vars(self).update({name: own if type(own) is Field else Field(own) for name, own in fields.items()})
 
     __setattr__ = _refuseEdit
@@ -121,7 +125,11 @@ class MiniBatch:
         table = np.concatenate([*itertools.chain(*parts.values())], axis=1, dtype=np.float32)
         if table.shape[1] != layout.width:
             raise BadInput("rewards and discounts have one number a row, and next observations as many as observations")
-        return type(self)(table, layout, self.places)
+        return type(self)(table, layout, self.places, self.hear)
+
+    def heardBy(self, hear: Callable[[Array, Array], None]) -> Self:
+        """Ask for the errors of these weighted rows."""
+        return type(self)(self.table, self.layout, self.places, hear)
 
     def summedWith(self, gamma: float) -> Self:
         """Mark the rows as spanning several steps."""

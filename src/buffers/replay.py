@@ -22,16 +22,16 @@ class ReplayBuffer(Sequence[Row]):
         if bufferSize < 1 or bufferSize != int(bufferSize):
             raise BadInput(f"bufferSize must be a whole number of at least 1, not {bufferSize}")
         self.maxlen = int(bufferSize)
-        self._count = 0
+        self.numWritten = 0
         self._layout = Layout((), ())
         self._table = np.empty((0, 0), np.float32)
 
     def __len__(self) -> int:
-        return min(self._count, self.maxlen)
+        return min(self.numWritten, self.maxlen)
 
     def __getitem__(self, index: Any) -> Any:
         """Give a row, or for a slice a list of them; row 0 is the oldest."""
-        chosen = range(self._count - len(self), self._count)[index]
+        chosen = range(self.numWritten - len(self), self.numWritten)[index]
         rows = list(self.take(np.atleast_1d(np.array(chosen, int)) % self.maxlen))
         return rows if isinstance(index, slice) else rows[0]
 
@@ -59,15 +59,15 @@ class ReplayBuffer(Sequence[Row]):
             raise BadInput(f"the replay holds steps of {self._layout}, and was given one of {rows.layout}")
         table = rows.table
         while len(table):
-            place = self._count % self.maxlen
+            place = self.numWritten % self.maxlen
             fitting, table = table[: self.maxlen - place], table[self.maxlen - place :]
             self._table[place : place + len(fitting)] = fitting
-            self._count += len(fitting)
+            self.numWritten += len(fitting)
 
     def _read(self, start: int) -> Iterator[Array]:
-        while start < self._count:
+        while start < self.numWritten:
             place = start % self.maxlen
-            block = self._table[place : place + min(self._count - start, _BLOCK_BYTES // self._table[0].nbytes + 1)]
+            block = self._table[place : place + min(self.numWritten - start, _BLOCK_BYTES // self._table[0].nbytes + 1)]
             yield block
             start += len(block)
 
@@ -75,12 +75,12 @@ class ReplayBuffer(Sequence[Row]):
         return {
             "observationSizes": list(self._layout.observationSizes),
             "actionSizes": list(self._layout.actionSizes),
-            "rows": GrowingRows(self._count - len(self), self._count, self._read),
+            "rows": GrowingRows(self.numWritten - len(self), self.numWritten, self._read),
         }
 
     def setState(self, state: dict[str, Any]) -> None:
         layout, rows = Layout(tuple(state["observationSizes"]), tuple(state["actionSizes"])), state["rows"]
-        self._count = rows.first
+        self.numWritten = rows.first
         for block in rows.read(rows.first):
             self._write(MiniBatch(block, layout))
 

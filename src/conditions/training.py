@@ -107,6 +107,10 @@ class ActorCriticCondition(RunCondition):
     """Steps between learning rounds."""
     learningStart: CountOrZero | None = None
     """The step of the first round; null for minibatchSize × maxTimeStep, or in trainDDPG for minibatchSize."""
+    nStep: Annotated[int, Field(ge=1, le=100)] = 1
+    """Steps whose rewards a replayed row sums before it bootstraps."""
+    prioritised: bool = False
+    """Replay a row the more often, the larger its critics' last error."""
     twinCritics: bool = False
     """TD3: train two critics and bootstrap from the lower."""
     targetNoise: NonNegative = 0

@@ -20,7 +20,7 @@ from rlcompose.ddpg.models import (
 from rlcompose.learning import UpdateParameters, resetTargetParamToTrainParam
 from rlcompose.learning.architectures import denseLayers, drawCritics, drawNetwork
 from rlcompose.learning.dense import asTensor
-from rlcompose.learning.handed import handOut
+from rlcompose.learning.handed import batchOf, handOut, noteErrors
 from rlcompose.learning.models import Actor, Critic
 from rlcompose.learning.updates import asColumn, bellmanTarget, fitCritic, meanOver, ownOf, squaredError
 from rlcompose.storage.logs import Writer
@@ -103,6 +103,7 @@ class TrainCriticBySASRQ:
         targets, weights = bellmanTarget(rewards, self.gamma, targetQ), ownOf(0, "weights", None, states, rewards)
 
         def costOf(values: Tensor) -> Tensor:
+            noteErrors(batchOf(states, rewards), values - targets)
             return meanOver(self.loss(values, targets), None, weights)
 
         step: dict[str, Any] = {"learningRate": self.learningRate, "report": reportTo(self.writer, "criticLoss")}

@@ -13,6 +13,7 @@ from rlcompose.contracts import Array, Loss, Picks, Tensor
 from rlcompose.errors import BadInput
 from rlcompose.learning.dense import asTensor
 from rlcompose.learning.export import exportPolicy
+from rlcompose.learning.handed import noteErrors
 from rlcompose.learning.network import Network, clipAllByNorm
 from rlcompose.learning.rounds import RunRounds
 from rlcompose.learning.updates import meanOver, ownOf, squaredError
@@ -109,6 +110,7 @@ class TrainQ:
             values = tf.gather(
                 network.apply(parameters, batch.observations[0])[0], tf.maximum(actions, 0), batch_dims=1
             )
+            noteErrors(batch, tf.where(actions >= 0, values - targets, 0))
             costs = self.loss(values[:, None], targets[:, None])
             return meanOver(costs, actions >= 0, ownOf(0, "weights", batch.weights))
 

@@ -1,6 +1,7 @@
 """What the learners share. Importing this loads TensorFlow."""
 
 from rlcompose.learning.dense import Dense
+from rlcompose.learning.handed import noteErrors
 from rlcompose.learning.heads import Softmax, Tanh
 from rlcompose.learning.models import Actor, ActorCritic, Critic
 from rlcompose.learning.network import Network
@@ -24,6 +25,7 @@ __all__ = [
     "UpdateParameters",
     "bellmanTarget",
     "meanOver",
+    "noteErrors",
     "resetTargetParamToTrainParam",
     "squaredError",
 ]

@@ -47,3 +47,15 @@ def drawOnce(source: Tensor, key: Hashable, draw: Callable[[], Tensor]) -> Tenso
 def offer(piece: Callable[..., Any], batch: MiniBatch, names: Sequence[str]) -> dict[str, Any]:
     """Give those of some fields, and of any that a sampler added, that a piece takes as keywords."""
     return {name: getattr(batch, name) for name in keywordsTaken(piece, [*names, *dict(batch.layout.extras)])}
+
+
+def noteErrors(batch: MiniBatch | None, errors: Tensor) -> None:
+    """Give a minibatch each row's error, which a replay with priorities needs of every critic's trainer."""
+    if batch is not None and hasattr(batch.table, "_errors"):
+        batch.table._errors.append(tf.abs(tf.reshape(errors, [-1])))
+
+
+def askForErrors(batch: MiniBatch) -> Callable[[], Tensor]:
+    """Give the function that averages the errors noted from now on. Where none were, it gives −1."""
+    noted = batch.table._errors = []
+    return lambda: tf.reduce_mean(noted, axis=0) if noted else -tf.ones(len(batch))

@@ -10,7 +10,7 @@ import tensorflow as tf
 from rlcompose.buffers.miniBatch import Layout, MiniBatch, asMiniBatch
 from rlcompose.contracts import Array, Stateful, Tensor
 from rlcompose.errors import BadInput
-from rlcompose.learning.handed import handOut
+from rlcompose.learning.handed import askForErrors, handOut
 from rlcompose.learning.network import Network
 from rlcompose.learning.ranks import checkingRanks
 from rlcompose.learning.tracing import traceForQuickCalls
@@ -46,6 +46,7 @@ class RunRounds:
     ) -> None:
         self._learn, self._networks, self._compile, self._allowXla = learn, networks, compile, compile and allowXla
         self._actors = list(dict.fromkeys(network for (_, kind), network in networks.items() if kind == "actor"))
+        self._actorsSize = sum(actor.size for actor in self._actors)
         self._numParameters = sum(network.size for network in networks.values())
         self._graphs: dict[tuple[Layout, tuple[int, ...]], Callable[..., Sequence[Tensor]]] = {}
         self._ignored: dict[tuple[int, str, str], None] = {}
@@ -70,8 +71,8 @@ class RunRounds:
                 self._allowXla, self._graphs = False, {}  # a piece has an operation that XLA lacks; nothing has run
                 continue
             self._refuseIgnored(tables[:count], layout)
-            self._takeIn(results, count)
-            tables = tables[count:]
+            self._takeIn(results, rounds[:count])
+            tables, rounds = tables[count:], rounds[count:]
 
     def _run(self, tables: Array, layout: Layout, useXla: bool) -> Array:
         if not self._compile:
@@ -88,7 +89,7 @@ class RunRounds:
         return graph(tf.constant(tables))[0].numpy()
 
     def _rounds(self, layout: Layout, tables: Tensor) -> list[Tensor]:
-        """Take (rounds, minibatches, rows, width); give each round's losses and steps, then the actors' weights."""
+        """Of (rounds, batches, rows, width), give each round's losses, steps and errors, then actors' weights."""
 
         def oneRound(tables: Tensor) -> Tensor:
             taken: dict[tuple[int, str], Tensor] = {}
@@ -96,9 +97,12 @@ class RunRounds:
             def step(name: tuple[int, str], batch: MiniBatch, train: Callable[[MiniBatch], Any]) -> None:
                 taken[name] = self._step(name, batch, train)
 
+            batches = [handOut(MiniBatch(table, layout)) for table in tf.unstack(tables)]
+            errorsOf = [askForErrors(batch) for batch in batches if "weights" in layout.columns]
             with checkingRanks(self._compile or not self._numRun):
-                self._learn(step, *(handOut(MiniBatch(table, layout)) for table in tf.unstack(tables)))
-            return tf.stack([taken[name] for name in self._networks], axis=1)
+                self._learn(step, *batches)
+            losses = tf.stack([taken[name] for name in self._networks], axis=1)
+            return tf.concat([tf.reshape(losses, [-1]), *(errors() for errors in errorsOf)], 0) if errorsOf else losses
 
         losses = oneRound(tables[0]) if tables.shape[0] == 1 else tf.map_fn(oneRound, tables, parallel_iterations=1)
         return [tf.concat([tf.reshape(losses, [-1]), *(actor.weights for actor in self._actors)], 0)]
@@ -125,9 +129,10 @@ class RunRounds:
                     f"would learn wrong values. Use batch.{field}[agentID], or take `{field}` as a keyword"
                 )
 
-    def _takeIn(self, results: Array, numRounds: int) -> None:
-        start, self._numRun = 2 * numRounds * len(self._networks), self._numRun + 1
-        losses = results[:start].reshape(numRounds, 2, -1)
+    def _takeIn(self, results: Array, rounds: Sequence[Sequence[MiniBatch]]) -> None:
+        start, numRounds, self._numRun = len(results) - self._actorsSize, len(rounds), self._numRun + 1
+        figures, numLosses = results[:start].reshape(numRounds, -1), 2 * len(self._networks)
+        losses = figures[:, :numLosses].reshape(numRounds, 2, -1)
         if self._compile:  # an eager step has told its network itself
             for index, network in enumerate(self._networks.values()):
                 network.changed(losses[:, :, index])
@@ -135,3 +140,13 @@ class RunRounds:
         for actor in self._actors:
             actor.keepCopy(results[start : start + actor.size])
             start += actor.size
+        if figures.shape[1] > numLosses:
+            _tellErrors([batch for batches in rounds for batch in batches], figures[:, numLosses:])
+
+
+def _tellErrors(batches: Sequence[MiniBatch], errors: Array) -> None:
+    for batch, own in zip(batches, errors.reshape(len(batches), -1), strict=True):
+        if batch.hear and batch.places is not None:
+            if own[0] < 0:
+                raise BadInput("priorities need each row's error; let the critic's trainer call noteErrors(batch, ...)")
+            batch.hear(batch.places, own)

@@ -13,7 +13,7 @@ import tensorflow as tf
 from rlcompose.contracts import Loss, Tensor, Tensors
 from rlcompose.errors import BadInput
 from rlcompose.learning.dense import asTensor
-from rlcompose.learning.handed import batchOf, drawOnce
+from rlcompose.learning.handed import batchOf, drawOnce, noteErrors
 from rlcompose.learning.models import ActorCritic, Critic
 
 
@@ -99,6 +99,8 @@ class TrainCriticBySASR:
         shares = ownOf(agentID, "present", present, *handed), ownOf(agentID, "weights", weights, *handed)
 
         def costOf(values: Tensor) -> Tensor:
+            if shares[1] is not None:
+                noteErrors(batchOf(*handed), (values - targets) * (1 if shares[0] is None else shares[0]))
             return meanOver(self.loss(values, targets), *shares)
 
         step: dict[str, Any] = {"learningRate": self.learningRate, "clipNorm": self.clipNorm, "report": self.report}

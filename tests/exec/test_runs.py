@@ -49,12 +49,12 @@ def copy(finished, tmp_path):
     ("script", "settings"),
     [
         ("trainMADDPG", {"numWolves": 2, "numBlocks": 0, "selfishIndex": 1, "shareWeights": ["wolves"], **TD3}),
-        ("trainIterSheep", {"numWolves": 1, "sampleMethod": "random"}),
+        ("trainIterSheep", {"numWolves": 1, "sampleMethod": "random", "prioritised": True, "sharedMinibatch": False}),
         ("trainWalls", {"numWolves": 1, "numSheeps": 1}),
-        ("trainLeash", {"localCritic": ["master"]}),
+        ("trainLeash", {"localCritic": ["master"], "nStep": 3}),
         ("trainDDPG", {"noise": "ornsteinUhlenbeck", "noiseDecay": 0.99, "wiring": "separate", **TD3}),
         ("trainDDPG", {"env": "Pendulum-v1", "numWorlds": 1}),
-        ("trainPettingZoo", {"env": "worlds.leavers", **OWN_LIMIT}),
+        ("trainPettingZoo", {"env": "worlds.leavers", "nStep": 2, "prioritised": True, **OWN_LIMIT}),
         ("trainPettingZoo", {"env": "worlds.mixed", "noise": "ornsteinUhlenbeck", **OWN_LIMIT}),
     ],
 )
