@@ -96,6 +96,7 @@ def readRows(text: IO[str], path: str | Path, header: Header, keep: Callable[[st
         len(np.trim_zeros(list(map(len, names)), "b")),
     )
     tooWide = f"cells, where {named} are expected; put quotes around a value that holds {separator!r}"
+    tooWide += ", or name the first column if it holds the rows' names" * (width == named + 1)
     if widths and widths[0] > width:  # pandas would make an index of the first row's spare cells
         raise BadInput(f"{path}, line {line + 1}: {widths[0]} {tooWide}")
     text.seek(0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from rlcompose.environment.userFiles import Column, Warn, doubt, refuseCell
 
-TimeFormat: TypeAlias = Literal["dayFirst", "monthFirst", "s", "ms", "us", "ns", "days", "hhmmss"] | None
+TimeFormat: TypeAlias = Literal["dayFirst", "monthFirst", "yearFirst", "s", "ms", "us", "ns", "days", "hhmmss"] | None
 
 DAY = 86_400
 CLOCK = r"\d{1,2}:\d\d"
@@ -31,6 +31,11 @@ def _differ(one: Column, other: Column) -> bool:
     return bool((one - other).max() - (one - other).min() > 1e-3)
 
 
+def _strain(days: Column) -> tuple[int, float]:
+    """Rank a reading of dates by those that it cannot read, and then by how far apart it puts them."""
+    return days.isna().sum(), (days - days.mean()).abs().sum()
+
+
 def _midnights(column: Column, dates: Column, timeFormat: TimeFormat, warn: Warn) -> Column:
     """Read each distinct date once. One that is impossible either way round, or has dots, settles the order."""
     codes, distinct = dates.factorize()
@@ -40,9 +45,13 @@ def _midnights(column: Column, dates: Column, timeFormat: TimeFormat, warn: Warn
     plain = _parsed(texts.where(parts[0].isna() & texts.str.contains(r"\d")))
     readings = {name: _parsed(parts[0] + "/" + parts[1] + "/" + years, way) for name, way in _ORDERS.items()}
     readings = {name: plain.fillna(days).iloc[codes].set_axis(column.index) for name, days in readings.items()}
-    if timeFormat in readings:
-        return readings[timeFormat]
-    best, other = sorted(readings.values(), key=lambda days: (-days.count(), (days - days.mean()).abs().sum()))
+    yearFirst = plain.fillna(_parsed(parts[0] + "/" + parts[1] + "/" + parts[2], "%y/%m/%d")).iloc[codes]
+    if timeFormat:
+        return readings.get(timeFormat, yearFirst.set_axis(column.index))
+    best, other = sorted(readings.values(), key=_strain)
+    if _strain(yearFirst) < _strain(best):
+        why = "where the year may come first; set timeFormat=yearFirst, or else dayFirst or monthFirst"
+        doubt(str(refuseCell(column, parts[2].notna().iloc[codes], why)), warn)
     if best.count() == other.count() and _differ(best, other):
         if not warn and texts[parts[0].notna()].str.contains(r"\d\. ?\d").all():
             return readings["dayFirst"]
@@ -53,7 +62,7 @@ def _midnights(column: Column, dates: Column, timeFormat: TimeFormat, warn: Warn
 
 def readMoments(column: Column, timeFormat: TimeFormat, warn: Warn, keepsZones: bool) -> tuple[Column, Column]:
     """Give the seconds of each text's date since 1970, and of its time of day; NaN for what it lacks."""
-    if timeFormat not in (None, *_ORDERS):
+    if timeFormat not in (None, "yearFirst", *_ORDERS):
         raise refuseCell(column, column != "", f"and timeFormat={timeFormat} is for plain numbers")
     texts = column.str.replace(r"(^|[ _T])(\d\d?)\.(\d\d)\.(\d\d(?:[.,]\d+)?)$", r"\1\2:\3:\4", regex=True)
     dates = texts.str.replace(rf"(?:^|[ _T,]+){CLOCK}.*", "", regex=True)
@@ -66,7 +75,7 @@ def readMoments(column: Column, timeFormat: TimeFormat, warn: Warn, keepsZones: 
 
 def readCounts(column: Column, numbers: Column, timeFormat: TimeFormat, warn: Warn) -> Column:
     """Give plain numbers as seconds. Without a `timeFormat`, their size tells what has counted since 1970 or 1900."""
-    if timeFormat in _ORDERS:
+    if timeFormat in ("yearFirst", *_ORDERS):
         raise refuseCell(column, numbers.notna(), f"and timeFormat={timeFormat} is for dates")
     hours, minutes, seconds, middle = numbers // 10_000, numbers // 100 % 100, numbers % 100, numbers.median()
     asClock = (3600 * hours + 60 * minutes + seconds).where(hours.between(0, 23) & (minutes < 60) & (seconds < 60))
@@ -74,8 +83,8 @@ def readCounts(column: Column, numbers: Column, timeFormat: TimeFormat, warn: Wa
         return unwrapped(asClock, DAY)
     if timeFormat:
         return ((numbers - SPREADSHEET_1970) * DAY).round(3) if timeFormat == "days" else numbers * UNITS[timeFormat]
-    if 19e12 < middle < 21e12 and not warn:
-        return _parsed(numbers.map("{:.0f}".format), "%Y%m%d%H%M%S")
+    if (19e10 < middle < 21e10 or 19e12 < middle < 21e12) and not warn:
+        return _parsed(numbers.map("{:.0f}".format).str.ljust(14, "0"), "%Y%m%d%H%M%S")
     if middle > 5e9:
         unit = next((name for name in ("ms", "us", "ns") if 1e8 < middle * UNITS[name] < 5e9), None)
         if not unit or (warn and unit != "ms"):

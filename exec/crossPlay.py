@@ -52,7 +52,10 @@ def _enter(folders: Mapping[Path, str | None], env: str | None) -> list[Entrant]
         experiment, stored = openRun(folder, folders[folder] if path in areOwn or not areOwn else None, env)
         buildWorld = partial(experiment.buildWorld, experiment.Condition.fromSettings(stored))
         policies = loadPolicies(folder, kinds=experiment.policyKinds)
-        settings = {"script": conditions[path]["experiment"], **conditions[path]["settings"]}
+        settings = {
+            "script": conditions[path]["experiment"],
+            **experiment.Condition.completeStored(conditions[path]["settings"]),
+        }
         entrants.append(Entrant(path.relative_to(parent).as_posix(), buildWorld, policies, settings))
     return entrants
 

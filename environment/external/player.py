@@ -85,7 +85,8 @@ class Player:
         if not self._source.isPackaged:
             seedHoldings(instance, seed)
         observations, infos = self._ask("reset", RESET, lambda: instance.reset(seed=seed))
-        self._refuseJoiners([agent for agent in about.agents if agent not in instance.agents])
+        cause = ", or reset() does not fill `agents` with a new list"
+        self._refuseJoiners([agent for agent in about.agents if agent not in instance.agents], cause)
         self._statuses, self._state = [Status.PLAYING] * len(about.agents), np.zeros(about.layout.size)
         self._state[SEED] = seed
         return self._answer(dict(enumerate(about.agents)), observations, infos)
@@ -168,14 +169,17 @@ class Player:
                 )
         if part == "rewards" and entries.keys() == {EVERYONE}:
             raise BadInput(f"the rewards of {self._source.env} have only the key {EVERYONE}; give each agent its own")
+        for key in entries.keys() - {*self.description.agents, EVERYONE} if part == "rewards" else ():
+            if np.any(entries[key]):
+                raise BadInput(f"{self._source.env} pays a reward to {key!r}, which is not in possible_agents")
 
-    def _refuseJoiners(self, joiners: Sequence[Any]) -> None:
+    def _refuseJoiners(self, joiners: Sequence[Any], otherCause: str = "") -> None:
         if strangers := [agent for agent in self.instance.agents if agent not in self.description.agents]:
             raise BadInput(f"{self._source.env} lists {strangers[0]!r} in `agents`, and not in possible_agents")
         if joiners:
             raise BadInput(
-                f"{self._source.env} has agents that join late or come back ({', '.join(map(str, joiners))}); "
-                "all must play from the first step until they leave for good"
+                f"{self._source.env} has agents that join late or come back ({', '.join(map(str, joiners))})"
+                f"{otherCause}; all must play from the first step until they leave for good"
             )
 
 

@@ -55,7 +55,9 @@ def _flatten(space: Any, observation: Any) -> Array:
     match space:
         case spaces.Box() | spaces.MultiBinary() if observation is not None:
             kind = space.dtype if space.dtype is not None and space.dtype.kind == "f" else float
-            return np.asarray(observation, kind).reshape(math.prod(space.shape))
+            seen = np.asarray(observation, kind)
+            if seen.squeeze().ndim < 2 or seen.squeeze().shape == tuple(size for size in space.shape if size > 1):
+                return seen.reshape(math.prod(space.shape))
         case spaces.Dict():
             return np.concatenate([_flatten(part, observation[key]) for key, part in space.items()])
         case spaces.Tuple():

@@ -19,6 +19,9 @@ _TARGET = re.compile(r"(target|dst|dest|destination|to|end|head)(node|vertex)?(i
 _WEIGHT = re.compile(r"(edge)?weights?|w|cost|value|capacity")
 _NUMBER = re.compile(r"[-+−]?[\d.,]*\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
 _WHOLE_ID = re.compile(r"(0|-?[1-9][0-9]{0,19})(\.0+)?|-?[0-9](\.[0-9]{1,18})?[eE]\+[01][0-9]")
+_BRACKETED = re.compile(r"^[(\[]([^()\[\]]*(?:\{.*\})?)[)\]],?$")  # as Python prints a pair
+_FRAGMENT = re.compile(r"[(\[][^)\]]*|[^(\[]*[)\]]|\d+:")
+PANDAS_HEADER = re.compile(r"[,;\t]0[,;\t]1([,;\t]2)?")
 _ATTRIBUTES = re.compile(r"\{(?:.*['\"]weight['\"]: *(?:np\.\w+\()?([^,})]+))?.*\}$")
 
 
@@ -70,6 +73,8 @@ def _findHeader(rows: list[list[str]]) -> int | None:
             ends = {row[source], row[target]}
             if not any(ends.intersection(other) for other in rows if other != row):  # or they are nodes' names
                 return place
+    if PANDAS_HEADER.fullmatch(",".join(rows[0])) and all(row[0] for row in rows[1:]):
+        return 0
     if sum(map(bool, rows[0])) > 1 and not any(map(_NUMBER.fullmatch, rows[0])):
         for column in range(min(len(rows[0]), 3)):
             below = [row[column] for row in rows[1:] if len(row) > column and row != rows[0]]
@@ -125,6 +130,7 @@ def _doubtComments(comments: Sequence[Line], separator: str, widths: range, hasH
 def listEdges(path: str, lines: list[Line], header: bool | None, weighted: bool, comments: Sequence[Line]) -> Listed:
     """List the edges. Without `header`, the rows tell whether they have one."""
     konect = KONECT.match(comments[0].text) if comments and comments[0].number == 1 else None
+    lines = [line._replace(text=_BRACKETED.sub(r"\1", line.text)) for line in lines]
     separator, notes = _findSeparator(lines), list[str]()
     texts = {line.number: _tidied(line, separator) for line in lines}
     sample = [splitLine(text, separator) for text in islice(texts.values(), 100 * TITLE_LINES)]
@@ -146,9 +152,13 @@ def listEdges(path: str, lines: list[Line], header: bool | None, weighted: bool,
     notes += [] if konect else islice(_doubtComments(comments, separator, widths, place is not None), 3)
 
     uses, remedy = ends.stack().value_counts(sort=False), "name its columns source, target"
-    if header is place is konect is None and all(uses[end] == 1 and not _NUMBER.fullmatch(end) for end in ends.iloc[0]):
+    isLikeHeader = PANDAS_HEADER.fullmatch(f",{lines[0].text}") or not any(map(_NUMBER.fullmatch, ends.iloc[0]))
+    if header is place is konect is None and isLikeHeader and all(uses[end] == 1 for end in ends.iloc[0]):
         notes.append(f"line {ends.index[0]} is read as an edge; if it is a header, {remedy}")
     words = [name for name in uses.index if not _NUMBER.fullmatch(name)]
+    if 4 * len(fragments := list(filter(_FRAGMENT.fullmatch, words))) > len(uses):
+        why = f"{fragments[0]!r} is a piece of a list; write each edge as two ids, with no brackets or colon"
+        raise refuseLine(lineAt[(ends == fragments[0]).any(axis=1).idxmax()], why)
     if header is konect is None and 0 < len(words) <= max(len(uses) // 10, 2) < len(uses):
         why = f"{words[0]!r} stands among ids that are numbers; if it is an id, give solveGraph --header or --no-header"
         raise refuseLine(lineAt[(ends == words[0]).any(axis=1).idxmax()], why)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from rlcompose.contracts import Array
-from rlcompose.environment.graphs.edgeLists import KONECT, Line, Listed, listEdges, refuseLine
+from rlcompose.environment.graphs.edgeLists import KONECT, PANDAS_HEADER, Line, Listed, listEdges, refuseLine
 from rlcompose.environment.graphs.graph import MAX_NODES, Graph
 from rlcompose.environment.userFiles import asNumbers, openText, refuseCell
 from rlcompose.errors import BadInput
@@ -126,7 +126,7 @@ def _guessFormat(lines: list[Line], notes: list[str]) -> str:
     if hasEdges or any(_PROBLEM_LINE.match(line.text) for line in lines):
         return "dimacs"
     first, rest = _words(lines[0].text), [_words(line.text) for line in lines[1:10]]
-    if len(first) != 2 or not all(map(_WHOLE.fullmatch, first)):
+    if len(first) != 2 or not all(map(_WHOLE.fullmatch, first)) or PANDAS_HEADER.fullmatch(lines[0].text):
         return "edges"
     if 2 * sum(len(words) == 3 for words in rest) > len(rest):
         return "gset"

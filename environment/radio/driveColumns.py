@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rlcompose.contracts import Array
-from rlcompose.environment.userFiles import Column, Table, Warn, asNumbers, refuseCell, respelt
+from rlcompose.environment.userFiles import Column, Table, Warn, asNumbers, doubt, refuseCell, respelt
 from rlcompose.environment.userTimes import DAY, TimeFormat, isSpelt, readCounts, readMoments, unwrapped
 from rlcompose.errors import BadInput
 
@@ -75,6 +75,8 @@ def secondsOf(table: Table, timeFormat: TimeFormat, warn: Warn) -> Column:
     if not isSpelt(texts := table[name]):
         unit: Any = re.search(r"([mnu]s|[\W_]s|sec|seconds|)\W*$", re.sub("[µμ]", "u", name.lower()))
         numbers, unit = asNumbers(texts), unit[1] if unit[1] in ("", "ms", "us", "ns") else "s"
+        if not (warn or timeFormat) and (longer := re.search(r"\b(?:(min)|h)(?:r|our|ute)?s?\b", name.lower())):
+            numbers, unit = numbers * (60 if longer[1] else 3600), "s"
         isTold = unit == "ms" or (unit and not warn and (unit != "s" or numbers.max() < 5e9))
         seconds = readCounts(texts, numbers, timeFormat or (unit if isTold else None), warn)
         if date and timeFormat == "hhmmss":
@@ -89,7 +91,21 @@ def secondsOf(table: Table, timeFormat: TimeFormat, warn: Warn) -> Column:
     if seconds.isna().any():
         why = "not seconds, a time such as 14:03:07.5, or a date and time such as 2024-05-01 14:03:07"
         raise refuseCell(texts, seconds.isna(), why)
+    if isSpelt(texts) and (isNoon := (seconds.diff() + DAY / 2).between(0, 600)).any():
+        doubt(str(refuseCell(texts, isNoon, "12 hours before the row above; add AM or PM, or use 24 hours")), warn)
     return (seconds - seconds.min()).round(6)
+
+
+def doubtRestart(path: str, times: Column, warn: Warn) -> bool:
+    """Refuse a rising clock that falls back into times that it has shown: sorting would mix two drives."""
+    steps = times.diff()
+    if (steps < 0).mean() < 0.1 and (isBack := steps < -5 * steps[steps > 0].median()).any():
+        at = int(np.argmax(isBack))
+        if times.iloc[at:].between(times.iloc[:at].min(), times.iloc[:at].max()).sum() > 5:
+            why = "the time falls back among earlier ones; give each drive times of its own, or sort the rows"
+            doubt(f"{path}, line {times.index[at]}: {why}", warn)
+            return True
+    return False
 
 
 def positionsOf(table: Table, times: Column, steps: Array) -> Array | None:

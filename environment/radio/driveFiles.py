@@ -12,6 +12,7 @@ from rlcompose.environment.radio.drive import Drive
 from rlcompose.environment.radio.driveColumns import (
     TIME,
     cellNames,
+    doubtRestart,
     findColumn,
     positionsOf,
     secondsOf,
@@ -111,10 +112,13 @@ def _read(path: str, version: object, cells: tuple[str, ...], keys: tuple[Any, .
         rows = _measurements(table, times, slots, _snrDb(table, columns, signal, noiseDbm), warn)
         found = _inNaturalOrder(rows["cell"].unique())
         _checkCells(path, found, wanted := list(cells) or found)
-        levels = rows[rows["cell"].isin(wanted)].groupby(["time", "cell"])["level"].mean().unstack()[wanted]
+        rows = rows[rows["cell"].isin(wanted)]
+        any(doubtRestart(path, own, warn) for _, own in rows.sort_index().groupby("cell")["time"])
+        levels = rows.groupby(["time", "cell"])["level"].mean().unstack()[wanted]
     else:
         wanted = list(cells) or _inNaturalOrder(columns)
         _checkCells(path, list(table) if cells else wanted, wanted)
+        doubtRestart(path, times, warn)
         levels = _snrDb(table, wanted, signal, noiseDbm).groupby(times).mean().dropna(how="all")
     if len(levels) < 2:
         raise BadInput(f"{path} has measurements at fewer than two times")

@@ -120,7 +120,7 @@ def _refuseRepeats(runs: Sequence[PlannedRun]) -> None:
     names: dict[str, PlannedRun] = {}
     for run in runs:
         if names.setdefault(run.name.lower(), run) is not run:  # some disks ignore case
-            raise BadInput(f"the study gives the condition {_spell(run.factors)} twice")
+            raise BadInput(f"the study gives the condition {_spell(run.factors)} twice, if case is ignored")
 
 
 def _asEntrant(experiment: Experiment[Any], folder: RunFolder) -> Entrant:

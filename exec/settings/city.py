@@ -55,7 +55,7 @@ class CityCondition(RunCondition):
     fareColumn: str | None = None
     """Their column of fares."""
     timeFormat: TimeFormat = None
-    """dayFirst or monthFirst for dates; s, ms, us, ns or days for numbers; null to tell, or refuse if unclear."""
+    """dayFirst, monthFirst or yearFirst for dates; s, ms, us, ns or days for numbers; null to tell them apart."""
     lenient: Annotated[bool, Formerly(True)] = False
     """Read unclear dates in the order that puts them closest together, with a warning."""
     numZones: Annotated[int, Field(ge=2, le=263)] = 36

@@ -72,7 +72,7 @@ class RadioCondition(RunCondition):
     testShare: Annotated[float, Field(gt=0, le=1)] = 0.25
     """The share of the measurements, from their end, that only evaluation sees. evaluate also takes 1."""
     timeFormat: TimeFormat = None
-    """dayFirst or monthFirst for dates; s, ms, us, ns, days or hhmmss for numbers; null to tell them apart."""
+    """dayFirst, monthFirst or yearFirst for dates; s, ms, us, ns, days or hhmmss for numbers; null to tell."""
     lenient: Annotated[bool, Formerly(True)] = False
     """Guess at unclear times, ignore masts and take a log of the serving cell alone, each with a warning."""
 

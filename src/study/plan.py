@@ -75,6 +75,8 @@ class Study(Condition):
         for name, settings in self.arms.items():
             if not name.strip():
                 raise ValueError("an arm needs a name")
+            if nested := [key for key in settings if key[:1].isdigit()]:
+                raise ValueError(f'put quotes around a name with a point, as in [arms."{name}.{nested[0]}"]')
             if varied := [key for key in settings if key in (*self.grid, "seed", "threads")]:
                 raise ValueError(f"the arm {name} cannot set {varied[0]}, which the study sets for each run")
         return self

@@ -41,7 +41,9 @@ def _evidentSides(world: World) -> list[Side]:
     """Give two teams; of one, its first agent and the rest; of more, the two groups that the matchups script."""
     teams = [Side(team, frozenset(members)) for team, members in world.teams.items()]
     if len(teams) == 2:
-        return teams
+        first, second = teams
+        isWithin = second.agents and second.agents < first.agents
+        return [Side("others", first.agents - second.agents) if isWithin else first, second]
     if len(teams) == 1:
         if len(members := sorted(teams[0].agents)) < 2:
             raise BadInput(f"cross-play needs two agents, and this world has only its {teams[0].name}")

@@ -176,6 +176,7 @@ class TestAnswers:
                 for part in ("observations", "rewards", "terminations", "truncations")
             ),
             (lambda env, answer: {"rewards": {"__all__": 1}}, "only the key __all__"),
+            (lambda env, answer: {"rewards": dict.fromkeys([*env.possible_agents, "fox0"], 1)}, "a reward to 'fox0'"),
             (lambda env, answer: {"rewards": [1, 2, 3]}, "rewards of worlds.sloppy are a list"),
             (lambda env, answer: {"rewards": {"fox_0": np.ones(2)}}, r"reward of fox_0 .* has the shape \(2,\)"),
             (lambda env, answer: {"rewards": {"fox_0": None}}, "reward of fox_0 of worlds.sloppy is None"),
@@ -194,6 +195,7 @@ class TestAnswers:
         ("space", "seen", "cause"),
         [
             (spaces.Box(0, 1, (3,)), np.zeros(1), r"has the shape \(1,\)"),
+            (spaces.Box(0, 1, (2, 3)), np.zeros((3, 2)), r"has the shape \(3, 2\)"),
             (spaces.Box(0, 1, (1,)), None, "is None"),
             (spaces.Discrete(3), -1, "is -1"),
             (spaces.Discrete(3), 0.5, "is 0.5"),

@@ -51,6 +51,10 @@ def edgesOf(file):
         ("% sym\n1 2 # the first\n2  3\n3\t4\n", PATH),
         ("sep=,\n1E+00,2E+00\n2,3\n3,4\n", PATH),
         ("e\u0301 a\n\u00e9 b\n", {("a", "é"): 1, ("b", "é"): 1}),
+        ("(1, 2)\n(2, 3)\n(3, 4)\n", PATH),
+        ("[1, 2, 0.5],\n[2, 3, -2],\n[3, 4, 1]\n", WEIGHTED),
+        ("(1, 2, {'weight': 0.5})\n(2, 3, {'weight': -2})\n(3, 4, {'weight': 1})\n", WEIGHTED),
+        (",0,1\n0,1,2\n1,2,3\n2,3,4\n", PATH),
         ("1|2\n2|3\n3|4\n", PATH),
         ("1 2 0,5\n2 3 -2\n3 4 1\n", WEIGHTED),
         ("1.0,2.0,0.5\n2.0,3.0,-2\n3.0,4.0,1\n", WEIGHTED),
@@ -205,3 +209,21 @@ def test_an_unknown_format_is_not_taken_for_gset(tmp_path):
     (tmp_path / "path.txt").write_text("3 1\n1 2")
     with pytest.raises(rl.BadInput, match="dimacs, gset, edges"):
         readGraph(tmp_path / "path.txt", format="edgelist")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("1: 2\n2: 3\n3: 1\n", "'1:' is a piece of a list"),
+        ("(0, 0) (0, 1)\n(0, 1) (1, 1)\n", "a piece of a list"),
+        ('"from" "to"\n"1" 5 6\n"2" 6 7\n', "name the first column"),
+    ],
+)
+def test_what_other_programs_print_is_refused_with_its_remedy(read, text, cause):
+    with pytest.raises(rl.BadInput, match=cause):
+        read(text, weighted=False)
+
+
+def test_a_first_line_that_may_be_pandas_header_is_noted(read):
+    assert "if it is a header" in read("0,1\n7,8\n8,9\n").notes[0]
+    assert not read("0,1\n1,8\n8,9\n").notes

@@ -226,3 +226,39 @@ def test_intervals_on_a_drive_come_from_separate_stretches_or_are_left_out():
         numCovered += low < 20 < high
     assert (numCovered >= 0.93 * 300, results["stretches"]) == (True, 5)
     assert resultsOn(1 + rng.random(100), 14)["intervals"]["neverSwitch"]["throughput"] is None
+
+
+def logAt(times, name="time"):
+    return f"{name},a,b\n" + "".join(f"{time},1,2\n" for time in times)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "seconds"),
+    [
+        (logAt([0, 0.5, 2], "Time (min)"), {}, [0, 30, 120]),
+        (logAt([0, 0.5], "t [hours]"), {}, [0, 1800]),
+        (logAt([202403142359, 202403150001]), {}, [0, 120]),
+        (logAt(["24-03-14 23:59", "24-03-15 00:01"]), {"timeFormat": "yearFirst"}, [0, 120]),
+        (logAt(["14-03-24 23:59", "15-03-24 00:01"]), {}, [0, 120]),
+        (logAt([*range(30, 60), *range(30)]), {}, list(range(60))),
+        ("t,cell,snr\n" + "".join(f"{time},{cell},1\n" for cell in "ab" for time in range(30)), {}, list(range(30))),
+    ],
+)
+def test_more_spellings_and_orders_of_time(read, text, options, seconds):
+    assert read(text, **options).seconds.tolist() == seconds
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (logAt([*range(30), *range(30)]), "line 32: the time falls back"),
+        ("t,cell,snr\n" + "".join(f"{time % 30},a,1\n{time % 30},b,1\n" for time in range(60)), "line 62: the time"),
+        (logAt(["12:59:59", "01:00:00"]), "line 3.*AM or PM"),
+        (logAt(["24-03-14 23:59", "24-03-15 00:01"]), "timeFormat=yearFirst"),
+    ],
+)
+def test_a_clock_that_would_be_misread_is_refused_or_warned_of(read, text, cause):
+    with pytest.raises(BadInput, match=cause):
+        read(text)
+    read(text, warn=(warnings := []).append)
+    assert len(warnings) == 1

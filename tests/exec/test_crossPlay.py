@@ -145,6 +145,11 @@ def test_a_small_measure_keeps_its_figures():
     assert drawHeatMap(table, "coin").axes[0].texts[0].get_text() == "0.00034"
 
 
+def test_a_team_within_another_plays_the_others():
+    down, across = checkFit([digitPlayer("a", 1, {"team": [0, 1, 2], "newcomers": [2]})]).sides
+    assert (down, across) == (("others", {0, 1}), ("newcomers", {2}))
+
+
 def test_teams_are_grouped_into_the_sides_that_are_named_or_that_the_matchups_script():
     teams = {"lions": [0], "hyenas": [2], "sheep": [1]}
     runs = [
@@ -235,7 +240,7 @@ def test_a_swapped_piece_is_found_although_no_key_differs(pieces, reason):
     ("teams", "message"),
     [
         ({"alone": [0]}, "needs two agents, and this world has only its alone"),
-        ({"all": [0, 1, 2], "keeper": [1]}, "all and keeper, must each have agents of their own"),
+        ({"backs": [0, 1], "keeper": [1, 2]}, "backs and keeper, must each have agents of their own"),
         ({"striker": [0], "nobody": []}, "striker and nobody, must each have agents of their own"),
         ({"striker": [0], "digits": [1]}, "a team and a measure named digits"),
     ],
