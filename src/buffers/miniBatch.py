@@ -95,7 +95,8 @@ class MiniBatch:
         if isinstance(table, np.ndarray):
             table.setflags(write=False)
         vars(self).update(table=table, layout=layout, places=places, hear=hear)
-        vars(self).update({name: own if type(own) is Field else Field(own) for name, own in fields.items()})
+        for name, own in fields.items():
+            vars(self)[name] = own if type(own) is Field else Field(own)
 
     __setattr__ = _refuseEdit
 

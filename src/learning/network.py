@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -20,13 +21,17 @@ def flatten(parts: Sequence[Tensor]) -> Tensor:
     return tf.concat([tf.reshape(part, [-1]) for part in parts], 0)
 
 
+@cache
+def _cuts(*shapes: tuple[int, ...]) -> list[tuple[slice, tuple[int, ...]]]:
+    edges = itertools.pairwise(itertools.accumulate(map(math.prod, shapes), initial=0))
+    return [(slice(*edge), shape) for edge, shape in zip(edges, shapes, strict=True)]
+
+
 def unflatten(flat: Tensor, shapes: Sequence[tuple[int, ...]]) -> list[Tensor]:
     """Cut a vector into parts of these shapes: views of an array, or tensors of a tensor."""
-    sizes = [math.prod(shape) for shape in shapes]
     if isinstance(flat, np.ndarray):
-        edges = itertools.pairwise(itertools.accumulate(sizes, initial=0))
-        return [flat[start:stop].reshape(shape) for shape, (start, stop) in zip(shapes, edges, strict=True)]
-    return list(map(tf.reshape, tf.split(flat, sizes), shapes))
+        return [flat[cut].reshape(shape) for cut, shape in _cuts(*shapes)]
+    return list(map(tf.reshape, tf.split(flat, list(map(math.prod, shapes))), shapes))
 
 
 def clipEachByNorm(gradients: Sequence[Tensor], clipNorm: float) -> list[Tensor]:

@@ -86,7 +86,7 @@ class RunRounds:
                     f"Use TensorFlow's operations, or compile=False. {str(error).splitlines()[0]}"
                 ) from error
             self._graphs[key] = graph
-        return graph(tf.constant(tables))[0].numpy()
+        return graph(tables)[0].numpy()
 
     def _rounds(self, layout: Layout, tables: Tensor) -> list[Tensor]:
         """Of (rounds, batches, rows, width), give each round's losses, steps and errors, then actors' weights."""
@@ -136,7 +136,7 @@ class RunRounds:
         if self._compile:  # an eager step has told its network itself
             for index, network in enumerate(self._networks.values()):
                 network.changed(losses[:, :, index])
-        self.log.addSums(np.add.reduce(losses, dtype=float), numRounds)
+        self.log.addSums(np.add.reduce(losses, dtype=float) if numRounds > 1 else losses[0], numRounds)
         for actor in self._actors:
             actor.keepCopy(results[start : start + actor.size])
             start += actor.size

@@ -13,7 +13,7 @@ from rlcompose.contracts import Tensor
 def traceForQuickCalls(
     function: Callable[..., Sequence[Tensor]], signature: Sequence[Any], *, useXla: bool = False, inline: bool = False
 ) -> Callable[..., Sequence[Tensor]]:
-    """Trace a function from tensors to a sequence of tensors, once. With `inline` it runs in its caller's thread.
+    """Trace a function from tensors or arrays to a list of tensors, once. With `inline` it runs in the calling thread.
 
     Its calls match no signature, which halves a tiny network's step. That leans on TensorFlow's internals, so
     where they differ it gives the plain graph.
@@ -21,14 +21,17 @@ def traceForQuickCalls(
     graph = tf.function(function, jit_compile=useXla, autograph=False).get_concrete_function(*signature)
     try:
         from tensorflow.python.eager.context import context
+        from tensorflow.python.framework.ops import EagerTensor
 
         call, captured, numOutputs = context().call_function, graph.captured_inputs, len(graph.outputs)
+        EagerTensor(np.zeros(1, np.float32), device := context().device_name)
         inspect.signature(call).bind(name=graph.name, tensor_inputs=captured, num_outputs=numOutputs)
     except (ImportError, AttributeError, TypeError):
         return graph
 
     def run(*tensors: Tensor) -> Sequence[Tensor]:
-        return call(graph.name, [*tensors, *captured], numOutputs)
+        inputs = [EagerTensor(own, device) if type(own) is np.ndarray else own for own in tensors]
+        return call(graph.name, inputs + captured, numOutputs)
 
     def runInline(*tensors: Tensor) -> Sequence[Tensor]:
         with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
