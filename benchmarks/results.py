@@ -56,7 +56,7 @@ TABLES = {
     ),
     "foreign": (
         [
-            Row("trainDDPG", [], {"env": "Hopper-v5", "maxEpisode": 400} | BRIEF),
+            Row("trainDDPG", [], {"env": "Hopper-v5", "maxEpisode": 700} | BRIEF),
             Row("trainDDPG", [], {"env": "LunarLanderContinuous-v3", "maxEpisode": 300} | BRIEF),
             Row("trainPettingZoo", [], {"env": "sisl/multiwalker-v10", "maxEpisode": 1500}),
         ],

@@ -19,9 +19,9 @@ def test_wolves_and_sheep_learn_in_12000_episodes_but_not_when_their_actors_stan
     assert (results["randomSheep"]["touches"] >= 5, results["pursuingWolves"]["touches"] <= 3) == (learns, learns)
 
 
-@pytest.mark.parametrize(("script", "words"), [("trainWalls", ["fast", "walls"]), ("trainLeash", [])])
-def test_both_sides_beat_random_play_in_mujoco(tmp_path, script, words):
-    touches = {name: scores["touches"] for name, scores in train(tmp_path, script, *words, "maxEpisode=12000").items()}
+@pytest.mark.parametrize("script", ["trainWalls", "trainLeash"])
+def test_both_sides_beat_random_play_in_mujoco(tmp_path, script):
+    touches = {name: scores["touches"] for name, scores in train(tmp_path, script, "maxEpisode=12000").items()}
     assert touches["randomSheep"] >= 3 * touches["randomOnRandom"]
     assert touches["pursuingWolves"] < touches["pursuersOnRandom"]
 
