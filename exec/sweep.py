@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import closing, nullcontext
 from pathlib import Path
 
-from rlcompose.errors import BadInput, DamagedFile, RunFailed, importExtra
+from rlcompose.errors import BadInput, DamagedFile, RunFailed, importExtra, oneLine
 from rlcompose.exec.experiment import BUILT_IN, loadExperiment
 from rlcompose.exec.experiment.sweepPlan import Plan, PlannedRun, planStudy
 from rlcompose.process.console import Parser, reportErrors, say
@@ -39,7 +39,7 @@ def trainOne(script: str, folder: str, settings: str, *flags: str) -> int:
                 return loadExperiment(script).main([settings, f"--out={folder}", *flags])
         except Exception as error:
             traceback.print_exc()
-            say(f"error: {type(error).__name__}: {' '.join(str(error).split())}")
+            say(f"error: {type(error).__name__}: {oneLine(error)}")
             return 1
 
 

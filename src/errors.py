@@ -31,6 +31,11 @@ class NonFinite(RunFailed):
     """A state, reward or loss is NaN or infinite."""
 
 
+def oneLine(error: object) -> str:
+    """Put a library's message, which may span lines, on one."""
+    return " ".join(str(error).split())
+
+
 def requireFinite(values: Any, whatIs: str) -> None:
     """Raise `NonFinite` unless every value is finite."""
     finite = np.isfinite(values)

@@ -19,7 +19,7 @@ from typing import Any
 import gymnasium
 
 from rlcompose.environment.external.trust import PACKAGED_WORLD
-from rlcompose.errors import BadInput, RunFailed, importExtra
+from rlcompose.errors import BadInput, RunFailed, importExtra, oneLine
 
 EXTRAS = dict.fromkeys(["Box2D", "glfw", "imageio", "mujoco", "pygame"], "gym") | {"pymunk": "pettingzoo"}
 NAMING = "name a PettingZoo world by its id, such as sisl/multiwalker-v10, or by a module with a parallel_env"
@@ -37,7 +37,7 @@ def blaming(failure: str) -> Iterator[None]:
             if isinstance(cause, ModuleNotFoundError) and cause.name in EXTRAS:
                 importExtra(cause.name, EXTRAS[cause.name])
         kind = "" if isinstance(error, RunFailed) else f"{type(error).__name__}: "
-        raise BadInput(f"{failure}: {kind}{' '.join(str(error).split())}") from error
+        raise BadInput(f"{failure}: {kind}{oneLine(error)}") from error
 
 
 class OneAgent:

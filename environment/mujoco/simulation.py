@@ -8,7 +8,7 @@ import numpy as np
 
 from rlcompose.contracts import Array
 from rlcompose.environment.mujoco.xmlFiles import readXml
-from rlcompose.errors import BadInput
+from rlcompose.errors import BadInput, oneLine
 
 FLOOR_BODY = 1
 FIRST_ROW_BODY = 2  # the body of a state's first row; MuJoCo counts the world itself and the floor before it
@@ -28,7 +28,7 @@ def load_model_from_xml(xmlText: str) -> mujoco.MjModel:
     try:
         return mujoco.MjModel.from_xml_string(xmlText)
     except ValueError as error:
-        raise BadInput(f"MuJoCo cannot load the XML: {' '.join(str(error).split())}") from error
+        raise BadInput(f"MuJoCo cannot load the XML: {oneLine(error)}") from error
 
 
 def loadModelFromFile(path: str | os.PathLike[str]) -> mujoco.MjModel:
@@ -42,7 +42,7 @@ def loadModelFromFile(path: str | os.PathLike[str]) -> mujoco.MjModel:
         try:
             return mujoco.MjModel.from_xml_path(name, vfs=files)
         except ValueError as error:
-            raise BadInput(f"MuJoCo cannot load {path}: {' '.join(str(error).split())}") from error
+            raise BadInput(f"MuJoCo cannot load {path}: {oneLine(error)}") from error
 
 
 def geomsOf(model: mujoco.MjModel, body: int) -> Array:

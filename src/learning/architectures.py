@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from rlcompose.contracts import Array, Rng, Tensor, Tensors
-from rlcompose.errors import BadInput
+from rlcompose.errors import BadInput, oneLine
 from rlcompose.learning.dense import Dense, asTensor
 from rlcompose.learning.network import Network
 from rlcompose.process.console import say
@@ -31,7 +31,7 @@ class KerasArchitecture:
         try:
             model(inputs)
         except (ValueError, TypeError) as error:
-            cause = " ".join(re.sub(r"\x1b\[\d+m", "", str(error)).split())[:300]
+            cause = oneLine(re.sub(r"\x1b\[\d+m", "", str(error)))[:300]
             raise BadInput(f"a Keras model must take one input of the shape (rows, {inputSize}). {cause}") from error
         self._model, self._fixed = model, [variable.numpy() for variable in model.non_trainable_variables]
         if model.losses or any(variable.constraint for variable in model.trainable_variables):

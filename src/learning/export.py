@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from rlcompose.contracts import ActionSpace, Array, Head, Tensor, Tensors
-from rlcompose.errors import BadInput
+from rlcompose.errors import BadInput, oneLine
 from rlcompose.loop.exported import ExportedPolicy
 
 
@@ -100,7 +100,7 @@ def exportPolicy(
     except BadInput:
         raise
     except Exception as error:  # the converter and the runtime have kinds of their own, with no common base
-        cause = " ".join(str(error).split())[:300]
+        cause = oneLine(error)[:300]
         raise BadInput(
             f"this actor cannot be stored as an ONNX graph; write it in other operations. {cause}"
         ) from error

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rlcompose.errors import DamagedFile
-from rlcompose.storage.files import readArchive, readJson
+from rlcompose.storage.files import readArchive, readJson, versionOf
 
 
 class Result(NamedTuple):
@@ -47,8 +47,7 @@ def readResult(run: Path) -> Result | None:
         summary = _readSummary(path)
         digest = _digest(json.dumps(summary).encode())
         if policies.exists():
-            stat = policies.stat()
-            digest += _checkedDigest(policies.absolute(), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+            digest += _checkedDigest(policies.absolute(), *versionOf(policies))
     except DamagedFile as error:
         remedy = f"Put back a copy, or delete {path} and repeat the command, which makes both again from the checkpoint"
         raise DamagedFile(f"{error}. {remedy}") from None

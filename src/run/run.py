@@ -28,9 +28,11 @@ from rlcompose.storage.files import writeJson
 from rlcompose.storage.policies import PolicyKinds, policyOf
 
 
-def _checkCanBeKept(learner: Learner, kinds: PolicyKinds | None) -> None:
-    """Refuse policies that could not be opened again, or a state that is too small to hold even one of them."""
-    trees = [policy.asTree() for policy in learner.getPolicies()]
+def _checkCanBeKept(learner: Learner, world: World, kinds: PolicyKinds | None) -> None:
+    """Refuse policies that do not fit or could not be opened again, or a state too small to hold even one of them."""
+    policies = learner.getPolicies()
+    checkPoliciesFit(policies, world, "the learner")
+    trees = [policy.asTree() for policy in policies]
     for tree in trees:
         policyOf(tree, kinds)
     sizes = [sum(leaf.size for leaf in leavesOf(tree) if getattr(leaf, "dtype", "") == "f") for tree in trees]
@@ -100,8 +102,7 @@ class Run:
         self._train(learner, loop, BestPolicies(keepBest, self._policyKinds) if keepBest else None)
 
     def _train(self, learner: Learner, loop: RunAlgorithm, best: BestPolicies | None) -> None:
-        checkPoliciesFit(learner.getPolicies(), self.world, "the learner")
-        _checkCanBeKept(learner, self._policyKinds)
+        _checkCanBeKept(learner, self.world, self._policyKinds)
         logs, stopwatch = learner.log if isinstance(learner.log, Mapping) else {"": learner.log}, Stopwatch()
         reporter = Reporter(self._work, self._condition, self.world, self._evaluate, logs, best)
         holders: dict[str, Any] = {"loop": loop, "losses": learner.log, "script": learner, "stopwatch": stopwatch}

@@ -107,6 +107,12 @@ def replacing(path: PathLike) -> Iterator[Path]:
             partial.unlink(missing_ok=True)
 
 
+def versionOf(path: Path) -> tuple[int, ...]:
+    """Give numbers that change whenever a file does, under which to cache what was made from it."""
+    stat = path.stat()
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
 def filesOf(source: Path) -> dict[Path, Path]:
     """List a folder's files by their paths within it, without hidden ones. A file stands for itself."""
     if not source.is_dir():

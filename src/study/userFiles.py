@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rlcompose.errors import reading
 from rlcompose.run.folder import RunFolder
-from rlcompose.storage.files import PathLike
+from rlcompose.storage.files import PathLike, versionOf
 
 CODE = "code"
 
@@ -34,6 +34,5 @@ def digestsOf(run: RunFolder, script: PathLike) -> dict[str, str]:
     digests = {}
     for name, file in layOut(run, script)[0].items():
         with reading(file):
-            stat = file.stat()
-            digests[name] = _digestOf(file.absolute(), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+            digests[name] = _digestOf(file.absolute(), *versionOf(file))
     return digests
