@@ -9,7 +9,7 @@ import numpy as np
 
 from rlcompose.contracts import ActionSpace, Array, Rng
 from rlcompose.loop.memory import renewed, startPlaying
-from rlcompose.loop.units import ScaledPolicy
+from rlcompose.loop.scaled import ScaledPolicy
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from rlcompose.loop.exported import ExportedPolicy
 from rlcompose.loop.masks import ILLEGAL
 from rlcompose.loop.memory import FORGET_BIAS, MemoryPolicy
 from rlcompose.loop.policy import ActorPolicy, centreAndHalfRange
-from rlcompose.loop.units import CLIP, ScaledPolicy
+from rlcompose.loop.scaled import LINEAR_RANGE, ScaledPolicy
 
 OPSET, IR_VERSION = 18, 8
 FLOAT, DOUBLE = onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE
@@ -95,8 +95,13 @@ class _Graph:
 
     def scaled(self, policy: ScaledPolicy, seen: str) -> Play:
         units, space = policy.units, policy.space
-        seen = self("Mul", self("Sub", self("Cast", seen, to=DOUBLE), np.float64(units.mean)), np.float64(units.scale))
-        play = self.play(policy.inner, self("Clip", self("Cast", seen, to=FLOAT), np.float32(-CLIP), np.float32(CLIP)))
+        seen = self("Mul", self("Sub", self("Cast", seen, to=DOUBLE), np.float64(units.mean)), np.float64(units.factor))
+        seen, edge = self("Cast", seen, to=FLOAT), np.float32(LINEAR_RANGE)
+        near = self("Clip", seen, -edge, edge)
+        if not units.clips:
+            beyond = self("Log", self("Max", self("Div", self("Abs", seen), edge), np.float32(1)))
+            near = self("Add", near, self("Mul", near, beyond))
+        play = self.play(policy.inner, near)
         if not isinstance(space, Bounded):
             return play
         centre, halfRange = centreAndHalfRange(space)

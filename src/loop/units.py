@@ -1,21 +1,18 @@
 """Learning in unit range, whatever units a world has. Rows are scaled as they are drawn; policies take raw units."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from rlcompose.buffers.before import BeforeBuffer
 from rlcompose.buffers.miniBatch import MiniBatch
-from rlcompose.contracts import ActionSpace, Array, Bounded, Experience, Learner, PerAgent, Rng, World
+from rlcompose.contracts import ActionSpace, Array, Bounded, Experience, Learner, PerAgent, World
 from rlcompose.loop.learner import LearnerOf
 from rlcompose.loop.masks import isMasked
-from rlcompose.loop.policy import asObservations, readSpace
+from rlcompose.loop.scaled import ScaledPolicy, Units
 from rlcompose.state import getState, setState
-
-CLIP = 10
-"""In standard deviations, for observations. Rewards are not clipped, since that would change what is best."""
 
 
 class Moments:
@@ -47,65 +44,12 @@ def _inverse(values: Array) -> Array:
     return 1 / np.where(values, values, np.inf)
 
 
-@dataclass(frozen=True, eq=False)
-class Units:
-    """Maps one agent's observations into unit range, and its actions back out."""
-
-    mean: Array
-    scale: Array
-    """One over the deviation; 0 for a number that has never varied."""
-    space: ActionSpace
-
-    def seen(self, observations: Array) -> Array:
-        return np.minimum(np.maximum((observations - self.mean) * self.scale, -CLIP), CLIP)
-
-    def done(self, actions: Array) -> Array:
-        if not isinstance(self.space, Bounded):
-            return actions
-        low, high = np.array([self.space.low, self.space.high])
-        return np.minimum(low + (np.asarray(actions, float) + 1) / 2 * (high - low), high)
-
-
 def _unitsOf(seen: Moments, space: ActionSpace) -> Units:
     """A mask's flags stay as they are."""
     if not isMasked(space):
         return Units(seen.mean, _inverse(seen.deviation), space)
     isFlag = np.arange(len(seen.mean)) >= len(seen.mean) - len(space.low)
     return Units(seen.mean * ~isFlag, np.where(isFlag, 1, _inverse(seen.deviation)), space)
-
-
-@dataclass(frozen=True, eq=False)
-class ScaledPolicy:
-    """A policy that was learned in unit range, with the units as they stood."""
-
-    inner: Any
-    units: Units
-
-    @property
-    def space(self) -> ActionSpace:
-        return self.units.space
-
-    @property
-    def observationSize(self) -> int:
-        return len(self.units.mean)
-
-    @property
-    def start(self) -> Callable[[], "ScaledPolicy"]:
-        """There only if the inner policy remembers."""
-        start = self.inner.start
-        return lambda: replace(self, inner=start())
-
-    def __call__(self, observations: Array, rng: Rng | None = None) -> Array:
-        observations = asObservations(observations, self.observationSize, float)
-        return self.units.done(self.inner(self.units.seen(observations), rng))
-
-    def asTree(self) -> dict[str, Any]:
-        return {"kind": "scaled", "inner": self.inner.asTree(), **vars(self.units), "space": asdict(self.space)}
-
-
-def readPolicy(tree: Mapping[str, Any]) -> ScaledPolicy:
-    """Undo `asTree`, once the `inner` policy has been read."""
-    return ScaledPolicy(tree["inner"], Units(tree["mean"], tree["scale"], readSpace(tree["space"])))
 
 
 class Normalise:

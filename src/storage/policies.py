@@ -13,7 +13,7 @@ from rlcompose.storage.snapshots import findInRun
 READERS = {
     "actor": "rlcompose.loop.policy",
     "exported": "rlcompose.loop.exported",
-    "scaled": "rlcompose.loop.units",
+    "scaled": "rlcompose.loop.scaled",
     "memory": "rlcompose.loop.memory",
     "ensemble": "rlcompose.loop.ensembles",
     "graphQ": "rlcompose.dqn.policy",

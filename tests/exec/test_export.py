@@ -12,7 +12,7 @@ from rlcompose.exec import cli
 from rlcompose.loop.ensembles import EnsemblePolicy
 from rlcompose.loop.memory import MemoryPolicy, startPlaying
 from rlcompose.loop.policy import ActorPolicy
-from rlcompose.loop.units import ScaledPolicy, Units
+from rlcompose.loop.scaled import ScaledPolicy, Units
 from rlcompose.storage.policies import savePolicies
 
 RNG = np.random.default_rng(0)
