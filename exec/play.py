@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from rlcompose.conditions import parseCondition
-from rlcompose.conditions.parsing import readFile
+from rlcompose.keys.parsing import readFile
 from rlcompose.contracts import World
 from rlcompose.errors import BadInput
 from rlcompose.exec.experiment.stored import StoredRun, loadRun

@@ -7,7 +7,7 @@ from pydantic import model_validator
 
 import rlcompose as rl
 from rlcompose.conditions import ActorCriticCondition
-from rlcompose.conditions.base import Presets
+from rlcompose.keys.base import Presets
 from rlcompose.contracts import NamedGenerators
 from rlcompose.environment.pendulum import buildPendulum
 from rlcompose.exec import trainMADDPG

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 import rlcompose as rl
 from rlcompose.conditions import CountOrZero, MADDPGCondition, Steps
-from rlcompose.conditions.base import Presets
+from rlcompose.keys.base import Presets
 from rlcompose.conditions.learners import PPO_STEPS
 from rlcompose.contracts import NamedGenerators
 from rlcompose.environment import scenarios

@@ -5,9 +5,9 @@ from typing import Annotated, ClassVar
 
 import rlcompose as rl
 from rlcompose.conditions import CountOrZero, Formerly, MADDPGCondition, NoiseCondition
-from rlcompose.conditions.base import Presets
+from rlcompose.keys.base import Presets
 from rlcompose.conditions.learners import PPO_STEPS
-from rlcompose.conditions.training import Layers
+from rlcompose.keys.training import Layers
 from rlcompose.contracts import NamedGenerators
 from rlcompose.exec import trainMADDPG
 from rlcompose.exec.experiment import Experiment

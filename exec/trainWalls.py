@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 import rlcompose as rl
 from rlcompose.conditions import CountOrZero, Formerly, Positive
-from rlcompose.conditions.training import Layers
+from rlcompose.keys.training import Layers
 from rlcompose.contracts import NamedGenerators
 from rlcompose.environment import particle
 from rlcompose.exec.experiment import Experiment

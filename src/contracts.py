@@ -66,6 +66,7 @@ class ScriptedPolicy(Protocol):
     def __call__(self, state: State, rng: Rng, /) -> Array: ...
 
 
+@runtime_checkable
 class Remembers(Protocol):
     """A policy, learned or scripted, that carries something from step to step."""
 
@@ -270,6 +271,7 @@ class Experience(NamedTuple):
     """False for an agent that had left before the step, and for all agents of a world that had ended."""
 
 
+@runtime_checkable
 class Architecture(Protocol):
     """A network's shape and forward pass, in TensorFlow's operations. It holds no weights and draws no chance."""
 
@@ -297,8 +299,17 @@ class Head(Protocol):
         """Give actions that are differentiable in the outputs. It is not called where `noise` is None."""
 
 
+@runtime_checkable
+class Masking(Protocol):
+    """What a head needs for masked choices."""
+
+    def mask(self, outputs: Tensor, legal: Tensor, /) -> Tensor:
+        """Give outputs under which only the legal actions are taken."""
+
+
+@runtime_checkable
 class Distribution(Head, Protocol):
-    """A head that can also judge actions, as learners by policy gradient or with masks need."""
+    """A head that can also judge actions, as SAC and PPO need."""
 
     def logProbability(self, outputs: Tensor, actions: Tensor, /) -> Tensor: ...
 
@@ -306,9 +317,6 @@ class Distribution(Head, Protocol):
 
     def surprise(self, outputs: Tensor, noise: Tensor, /) -> Tensor:
         """Give, for the rows that `sample` draws with this noise, numbers whose expectation is the entropy."""
-
-    def mask(self, outputs: Tensor, legal: Tensor, /) -> Tensor:
-        """Give outputs under which only the legal actions are taken."""
 
 
 class Loss(Protocol):
@@ -327,6 +335,23 @@ class Buffer(Stateful, Protocol):
         """Hear that all episodes of the batch have ended, so that the next step begins others."""
 
     def __len__(self) -> int: ...
+
+
+@runtime_checkable
+class Prioritised(Protocol):
+    """A buffer that wants to know how large the errors of its rows were."""
+
+    def hear(self, places: Array, errors: Array, /) -> None: ...
+
+
+class Reusable(Protocol):
+    """Something that a run has learned, such as an actor or a normalisation, and that another run can start from."""
+
+    def getLearned(self) -> Any:
+        """Give it as arrays and JSON values."""
+
+    def startFrom(self, learned: Any, /) -> None:
+        """Take what `getLearned` gave in another run, or raise `BadInput` with the reason that it does not fit."""
 
 
 class Learner(Stateful, Protocol):

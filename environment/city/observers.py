@@ -21,7 +21,7 @@ def _size(counts: Array) -> Array:
 
 @dataclass(frozen=True)
 class ObserveCity:
-    """Give one row for the whole city, laid out as `rlcompose.ppo.dispatch.offers.readOffers` expects.
+    """Give one row for the whole city, laid out as `rlcompose.dispatch.offers.readOffers` expects.
 
     It has five numbers that give the step and the sizes, a block for each cell, and a block for each slot.
 

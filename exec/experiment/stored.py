@@ -16,7 +16,7 @@ from rlcompose.exec.experiment.ownCode import modulesOfEnv
 from rlcompose.process.console import say
 from rlcompose.run.copies import isSame, keptPlace
 from rlcompose.run.imports import ownModules
-from rlcompose.run.keys import watch
+from rlcompose.keys.reading import watch
 from rlcompose.run.stored import readCondition
 from rlcompose.state import Generators
 from rlcompose.storage.files import PathLike, filesOf, readJson

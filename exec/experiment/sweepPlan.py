@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from rlcompose.conditions import parseCondition
-from rlcompose.conditions.parsing import findFile
+from rlcompose.keys.parsing import findFile
 from rlcompose.errors import BadInput, DamagedFile
 from rlcompose.exec.experiment import BUILT_IN, SCRIPTS, Experiment, loadExperiment
 from rlcompose.process.console import say

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeAlias
 from pydantic import Field, JsonValue
 
 from rlcompose.conditions import BOOKKEEPING, INPUT_FILE, Formerly, Needs, NoiseCondition
-from rlcompose.conditions.training import Steps
+from rlcompose.keys.training import Steps
 from rlcompose.contracts import World
 from rlcompose.errors import BadInput
 from rlcompose.exec.settings.chase import CastCondition, ChaseCondition, TeamSize

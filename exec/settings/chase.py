@@ -5,8 +5,8 @@ from typing import Annotated, Self, TypeAlias
 from pydantic import Field, model_validator
 
 from rlcompose.conditions import MADDPGCondition
-from rlcompose.conditions.base import NonNegative, Positive, Share
-from rlcompose.conditions.training import Steps
+from rlcompose.keys.base import NonNegative, Positive, Share
+from rlcompose.keys.training import Steps
 
 TeamSize: TypeAlias = Annotated[int, Field(ge=1, le=100)]
 

@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from rlcompose.conditions import INPUT_FILE, SPLIT_DATA, Formerly, RunCondition
-from rlcompose.conditions.base import NonNegative, Share
-from rlcompose.conditions.training import Switch
+from rlcompose.keys.base import NonNegative, Share
+from rlcompose.keys.training import Switch
 from rlcompose.environment import city as cities
 from rlcompose.environment.userTimes import TimeFormat
 from rlcompose.errors import BadInput

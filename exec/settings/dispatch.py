@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from rlcompose.conditions import Formerly
-from rlcompose.conditions.base import CountOrZero, NonNegative, Positive, Share
-from rlcompose.conditions.training import Layers, Switch, Worlds
+from rlcompose.keys.base import CountOrZero, NonNegative, Positive, Share
+from rlcompose.keys.training import Layers, Switch, Worlds
 from rlcompose.contracts import World
 from rlcompose.errors import BadInput
 from rlcompose.exec.settings.city import CityCondition, Few

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from rlcompose.conditions import INPUT_FILE, SPLIT_DATA, Formerly, RunCondition
-from rlcompose.conditions.base import Count, CountOrZero, Positive, Share
-from rlcompose.conditions.training import PoliciesFile, Rows, Switch
+from rlcompose.keys.base import Count, CountOrZero, Positive, Share
+from rlcompose.keys.training import PoliciesFile, Rows, Switch
 from rlcompose.contracts import Array, World
 from rlcompose.dqn.design import MAX_ROUNDS, GraphDesign, ModelName
 from rlcompose.environment.graphs import Family, Graph, Stock

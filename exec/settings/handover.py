@@ -5,9 +5,9 @@ from typing import Annotated, Literal, Self, TypeAlias
 from pydantic import Field, field_validator, model_validator
 
 from rlcompose.conditions import BOOKKEEPING, INPUT_FILE, SPLIT_DATA, Condition, Formerly, RunCondition
-from rlcompose.conditions.base import CountOrZero, Share
-from rlcompose.conditions.parsing import readText
-from rlcompose.conditions.training import Steps
+from rlcompose.keys.base import CountOrZero, Share
+from rlcompose.keys.parsing import readText
+from rlcompose.keys.training import Steps
 from rlcompose.contracts import World
 from rlcompose.environment.radio import Population, Site, readDrive
 from rlcompose.environment.radio.channel import STATIONS

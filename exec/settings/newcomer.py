@@ -7,9 +7,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from rlcompose.conditions import INPUT_FILE, ActorCriticCondition, NoiseCondition
-from rlcompose.conditions.base import Count, CountOrZero, NonNegative, Presets
+from rlcompose.keys.base import Count, CountOrZero, NonNegative, Presets
 from rlcompose.conditions.learners import PPO_STEPS
-from rlcompose.conditions.training import Steps
+from rlcompose.keys.training import Steps
 from rlcompose.contracts import World
 from rlcompose.errors import BadInput
 from rlcompose.run.checkpoint import statePath

@@ -1,9 +1,10 @@
 """What the pieces that stand before a buffer have in common."""
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 from rlcompose.buffers.miniBatch import MiniBatch
-from rlcompose.contracts import Array, Experience
+from rlcompose.contracts import Array, Experience, Prioritised
 
 
 class BeforeBuffer:
@@ -20,8 +21,22 @@ class BeforeBuffer:
     def finishEpisodes(self) -> None:
         self.buffer.finishEpisodes()
 
+    def restart(self, worlds: Array) -> None:
+        """Hear that some worlds begin new episodes while the others go on."""
+        self.buffer.restart(worlds)
+
     def take(self, places: Array) -> MiniBatch:
         return self.buffer.take(places)
+
+    def hear(self, places: Array, errors: Array) -> None:
+        if isinstance(self.buffer, Prioritised):
+            self.buffer.hear(places, errors)
+
+    def ofLearner(self, index: int) -> Self:
+        """Give this piece before one learner's buffer alone, where each team's learner has its own."""
+        own = copy.copy(self)
+        own.buffer = self.buffer.ofLearner(index)
+        return own
 
     def getState(self) -> Any:
         return self.buffer.getState()

@@ -60,18 +60,7 @@ def _refuseEdit(*arguments: Any) -> NoReturn:
 
 
 class Field(list[Any]):
-    """An entry for each agent. `used` tells whose were looked at."""
-
-    def __init__(self, entries: Iterable[Any]) -> None:
-        super().__init__(entries)
-        self.used: set[int] = set()
-
-    def __getitem__(self, index: Any) -> Any:
-        self.used.update(np.ravel(range(len(self))[index]).tolist())
-        return super().__getitem__(index)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self[:])
+    """An entry for each agent."""
 
     __setitem__ = __delitem__ = __iadd__ = append = extend = insert = pop = reverse = clear = _refuseEdit
 
@@ -88,15 +77,11 @@ class MiniBatch:
     layout: Layout
     places: Array | None
     """Where in the replay the rows were drawn."""
-    hear: Callable[[Array, Array], None] | None
-    """Is told the places and each row's absolute error, once a round has learned from them."""
 
-    def __init__(
-        self, table: Any, layout: Layout, places: Array | None = None, hear: Any = None, **fields: Iterable[Any]
-    ) -> None:
+    def __init__(self, table: Any, layout: Layout, places: Array | None = None, **fields: Iterable[Any]) -> None:
         if isinstance(table, np.ndarray):
             table.setflags(write=False)
-        vars(self).update(table=table, layout=layout, places=places, hear=hear)
+        vars(self).update(table=table, layout=layout, places=places)
         for name, own in fields.items():
             vars(self)[name] = own if type(own) is Field else Field(own)
 
@@ -109,18 +94,23 @@ class MiniBatch:
             return None
         raise AttributeError(f"a minibatch has no field {name}")
 
+    @property
+    def fields(self) -> dict[str, Field]:
+        """All fields by name."""
+        added = [name for name, field in vars(self).items() if type(field) is Field]
+        return {name: getattr(self, name) for name in (*(self.layout.columns if self.layout.actionSizes else ()), *added)}
+
     def replace(self, **fields: Sequence[Any]) -> Self:
         """Give a minibatch in which some fields are changed or added. A flat entry counts as a column."""
         if not isinstance(self.table, np.ndarray):
-            held = {name: field for name, field in vars(self).items() if type(field) is Field}
-            return type(self)(self.table, self.layout, self.places, **held | fields)
-        parts = {name: getattr(self, name) for name in self.layout.columns}
+            return type(self)(self.table, self.layout, self.places, **self.fields | fields)
+        parts: dict[str, Sequence[Any]] = dict(self.fields)
         for name, entries in fields.items():
             if name not in (known := [*Experience._fields, "weights"]) and (near := _nearest(name, *known)):
                 raise BadInput(f"no trainer knows the field {name}; did you mean {near[0]}?")
             if [np.shape(entry)[:1] for entry in entries] != [(len(self),)] * len(self.layout.actionSizes):
                 raise BadInput(f"{name} needs an entry of {len(self)} rows for each of {len(self.actions)} agents")
-            parts[name] = [np.reshape(entry, (len(self), -1)) for entry in entries]
+            parts[name] = [np.reshape(entry, (len(self), np.size(entry) // max(len(self), 1))) for entry in entries]
         if any(entry.min(initial=0) < 0 for entry in parts.get("weights", ())):
             raise BadInput("a row's weight cannot be negative: its error would be made larger")
         sizes = [(name, tuple(entry.shape[1] for entry in entries)) for name, entries in parts.items()]
@@ -129,11 +119,13 @@ class MiniBatch:
         table = np.concatenate([*itertools.chain(*parts.values())], axis=1, dtype=np.float32)
         if table.shape[1] != layout.width:
             raise BadInput("rewards and discounts have one number a row, and next observations as many as observations")
-        return type(self)(table, layout, self.places, self.hear)
+        return type(self)(table, layout, self.places)
 
-    def heardBy(self, hear: Callable[[Array, Array], None]) -> Self:
-        """Ask for the errors of these weighted rows."""
-        return type(self)(self.table, self.layout, self.places, hear)
+    def without(self, *names: str) -> Self:
+        """Give a minibatch of arrays that lacks some added fields."""
+        layout = replace(self.layout, extras=tuple(own for own in self.layout.extras if own[0] not in names))
+        kept = (entry for name in layout.columns for entry in getattr(self, name))
+        return type(self)(np.concatenate(list(kept), axis=1), layout, self.places)
 
     def summedWith(self, gamma: float) -> Self:
         """Mark the rows as spanning several steps."""
@@ -143,10 +135,10 @@ class MiniBatch:
         return self.table.shape[0]
 
     def __getitem__(self, index: int) -> "Row":
-        return Row.of(np.asarray(self.table[index]), self)
+        return Row.of(np.asarray(self.table[index]), self.layout)
 
     def __iter__(self) -> Iterator["Row"]:
-        return (Row.of(values, self) for values in np.asarray(self.table))
+        return (Row.of(values, self.layout) for values in np.asarray(self.table))
 
     @classmethod
     def ofExperience(cls, experience: Experience) -> Self:
@@ -169,21 +161,20 @@ class Row(tuple[Any, ...]):
     """One stored step. It unpacks as (observation, action, reward, nextObservation); a lone agent's come bare."""
 
     values: Array
-    batch: MiniBatch
+    layout: Layout
 
     @classmethod
-    def of(cls, values: Array, batch: MiniBatch) -> Self:
-        fields: list[Any] = [[values[own] for own in batch.layout.columns[name]] for name in Experience._fields[:4]]
+    def of(cls, values: Array, layout: Layout) -> Self:
+        fields: list[Any] = [[values[own] for own in layout.columns[name]] for name in Experience._fields[:4]]
         fields[2] = np.concatenate(fields[2])
         row = cls(fields if len(fields[2]) > 1 else [entries[0] for entries in fields])
-        row.values, row.batch = values, batch
+        row.values, row.layout = values, layout
         return row
 
     @property
     def discounts(self) -> Array:
-        """Each agent's, which counts as looking at the minibatch's."""
-        columns = zip(self.batch.layout.columns["discounts"], self.batch.discounts, strict=True)
-        return np.concatenate([self.values[own] for own, _ in columns])
+        """Each agent's."""
+        return np.concatenate([self.values[own] for own in self.layout.columns["discounts"]])
 
 
 def _asRow(row: Sequence[Any]) -> Row:
@@ -201,4 +192,4 @@ def asMiniBatch(rows: MiniBatch | Iterable[Sequence[Any]]) -> MiniBatch:
     if isinstance(rows, MiniBatch):
         return rows
     packed = [_asRow(row) for row in rows]
-    return MiniBatch(np.array([row.values for row in packed]), packed[0].batch.layout)
+    return MiniBatch(np.array([row.values for row in packed]), packed[0].layout)

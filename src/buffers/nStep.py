@@ -1,5 +1,6 @@
 """Rows that span n steps, in front of any replay."""
 
+from rlcompose.buffers.before import BeforeBuffer
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,7 +14,7 @@ from rlcompose.contracts import Array, Experience
 from rlcompose.errors import BadInput
 
 
-class NStepReplay:
+class NStepReplay(BeforeBuffer):
     """For each step a row (s_t, a_t, Σ_{k<m} gamma^k·r_{t+k}, s_{t+m}), kept in a ring of some size or in any buffer.
 
     m is n, or less where the episode ends or an agent leaves. The row's discount is gamma^(m − 1), or 0 after a
@@ -28,9 +29,6 @@ class NStepReplay:
         self._growing: deque[Experience] = deque()
         self._ages: Any = nStep
         """Each world's steps since it started again. Older rows are of another episode."""
-
-    def __len__(self) -> int:
-        return len(self.buffer)
 
     def __getitem__(self, index: Any) -> Any:
         return self.buffer[index]
@@ -54,26 +52,16 @@ class NStepReplay:
             discounts=np.where(grows, factors * step.discounts, row.discounts),
         )
 
-    def finishEpisodes(self, runTime: int = 0) -> None:
-        """Store the unfinished rows as they stand. After a time limit they still bootstrap.
-
-        It takes `runTime` so that `NStepReplay.finishEpisodes` can serve as a loop's `afterEpisode`.
-        """
+    def finishEpisodes(self) -> None:
+        """Store the unfinished rows as they stand. After a time limit they still bootstrap."""
         while self._growing:
             self.buffer.add(self._growing.popleft())
         self._ages = self.nStep
         self.buffer.finishEpisodes()
 
-    @property
-    def restart(self) -> Callable[[Array], None]:
-        """Hears of some worlds that begin new episodes, if the buffer behind does."""
-        tell = self.buffer.restart
-
-        def restart(worlds: Array) -> None:
-            self._ages = np.where(worlds, 0, self._ages)
-            tell(worlds)
-
-        return restart
+    def restart(self, worlds: Array) -> None:
+        self._ages = np.where(worlds, 0, self._ages)
+        self.buffer.restart(worlds)
 
     def getState(self) -> dict[str, Any]:
         return {"buffer": self.buffer.getState(), "growing": list(map(list, self._growing)), "ages": self._ages}

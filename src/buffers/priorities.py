@@ -1,5 +1,6 @@
 """Prioritised replay (Schaul et al., 2016), in its proportional form."""
 
+from rlcompose.errors import BadInput
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -54,12 +55,17 @@ class PrioritisedReplay:
 
     def __post_init__(self) -> None:
         self._ring, self._numDraws, self._highest = ReplayBuffer(self.bufferSize), 0, 1.0
-        self._tree = SumTree(self._ring.maxlen)
+        self._tree, self._isWaiting = SumTree(self._ring.maxlen), False
 
     def __len__(self) -> int:
         return len(self._ring)
 
     def add(self, experience: Experience) -> None:
+        if self._isWaiting:
+            raise BadInput(
+                "priorities need each row's error, and none came back. Let the critic's loss give "
+                "Costs(costs, errors=values - targets), or its trainer return {'errors': values - targets}"
+            )
         before = self._ring.numWritten
         self._ring.add(experience)
         self._tree.put(np.arange(before, self._ring.numWritten) % self._ring.maxlen, self._highest)
@@ -77,15 +83,15 @@ class PrioritisedReplay:
         """Draw a minibatch from this replay, by way of the `buffer` that is it or stands before it."""
         if not len(self):
             return buffer.take(np.empty(0, np.intp))
-        places = self._tree.find(self.rng.random(self.minibatchSize))
+        places, self._isWaiting = self._tree.find(self.rng.random(self.minibatchSize)), True
         beta = self.beta + (1 - self.beta) * min(self._numDraws / self.rampDraws, 1)
         self._numDraws, priorities, batch = self._numDraws + 1, self._tree.leaves[places], buffer.take(places)
         weights = np.repeat((priorities.min() / priorities) ** beta, len(batch) // len(places))
-        return batch.replace(weights=[weights] * len(batch.actions)).heardBy(self.hear)
+        return batch.replace(weights=[weights] * len(batch.actions))
 
     def hear(self, places: Array, errors: Array) -> None:
         """Set the priorities of rows. A run's error is 0.9 of its largest and 0.1 of its mean."""
-        errors = np.abs(errors).astype(float).reshape(len(places), -1)
+        errors, self._isWaiting = np.abs(errors).astype(float).reshape(len(places), -1), False
         errors = errors.max(axis=1) - 0.1 * (errors.max(axis=1) - errors.mean(axis=1))
         self._tree.put(places, priorities := (errors + FLOOR) ** self.alpha)
         self._highest = max(self._highest, float(priorities.max()))

@@ -57,3 +57,8 @@ def estimateAdvantages(rewards: Array, values: Array, discounts: Array, gamma: f
     for time in reversed(range(len(errors))):
         later = advantages[time] = errors[time] + gamma * lambda_ * discounts[time] * later
     return advantages
+
+
+def standardise(advantages: Array) -> Array:
+    """Shift and scale to mean 0 and deviation 1. Equal advantages, or a single one, become 0."""
+    return (advantages - advantages.mean()) / (advantages.std() + 1e-8) if advantages.size else advantages

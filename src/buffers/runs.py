@@ -1,5 +1,7 @@
 """Steps in the order of their episodes, and runs of them for networks that remember."""
 
+from rlcompose.buffers.before import BeforeBuffer
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -67,6 +69,16 @@ class CutIntoRuns:
     def length(self) -> int:
         return min(self.maxTimeStep, 2 * self.numSteps + self.nStep - 1)
 
+    def fittedTo(self, longest: int) -> "CutIntoRuns":
+        """Give the cut for episodes that turned out no longer than this. Its runs are these, less their padding."""
+        rounded = longest if longest <= 8 else 1 << (longest - 1).bit_length()  # each length is traced anew
+        return replace(self, maxTimeStep=rounded) if 0 < rounded < self.numCounted else self
+
+    def trim(self, runs: MiniBatch) -> MiniBatch:
+        """Shorten runs that have more padding than this cut gives them."""
+        table = runs.table.reshape(-1, runs.layout.runLength, runs.layout.width)[:, : self.length]
+        return MiniBatch(table.reshape(-1, table.shape[2]), replace(runs.layout, runLength=self.length), runs.places)
+
     def places(self, lengths: Array) -> tuple[Array, Array]:
         """Give, as (runs, length), each row's place among the episodes' rows, and whether it counts."""
         episodes, numbers = np.nonzero(np.arange(0, self.maxTimeStep, self.numCounted) < lengths[:, None])
@@ -89,15 +101,17 @@ class CutIntoRuns:
         return runs.replace(present=[own * counted for own in runs.present], spans=[spans] * len(runs.present))
 
 
-class ReplayOfRuns:
+class ReplayOfRuns(BeforeBuffer):
     """Stands before a replay, and stores each run as one of its rows, which is drawn and given priority whole."""
 
     def __init__(self, buffer: Any, cut: CutIntoRuns) -> None:
         self.buffer, self.cut, self._episodes = buffer, cut, LastEpisodes()
-        self._layout = Layout((), ())
+        self._layout, self._longest = Layout((), ()), 0
 
-    def __len__(self) -> int:
-        return len(self.buffer)
+    @property
+    def fitted(self) -> CutIntoRuns:
+        """The cut of the runs that are taken, which suits the longest episode so far."""
+        return self.cut.fittedTo(self._longest)
 
     def add(self, experience: Experience) -> None:
         self._episodes.add(experience)
@@ -106,21 +120,35 @@ class ReplayOfRuns:
         self._episodes.finishEpisodes()
         runs = self.cut(self._episodes.take(np.arange(len(self._episodes))), self._episodes.lengths)
         self._layout, flat = runs.layout, runs.table.reshape(-1, self.cut.length * runs.layout.width)
-        ones = np.ones((1, len(flat)))
+        ones, self._longest = np.ones((1, len(flat))), max(self._longest, int(self._episodes.lengths.max()))
         self.buffer.add(Experience([flat[:, :0]], [flat], ones, [flat[:, :0]], ones, ones))  # the run is its action
         self.buffer.finishEpisodes()
 
     def take(self, places: Array) -> MiniBatch:
-        taken = self.buffer.take(places)
-        return (
-            MiniBatch(taken.actions[0].reshape(-1, self._layout.width), self._layout, places) if len(taken) else taken
-        )
+        if not len(taken := self.buffer.take(places)):
+            return taken
+        return self.fitted.trim(MiniBatch(taken.actions[0].reshape(-1, self._layout.width), self._layout, places))
 
     def getState(self) -> dict[str, Any]:
         sizes = [list(self._layout.observationSizes), list(self._layout.actionSizes)]
-        return {"buffer": self.buffer.getState(), "sizes": sizes}
+        return {"buffer": self.buffer.getState(), "sizes": sizes, "longest": self._longest}
 
     def setState(self, state: dict[str, Any]) -> None:
         self.buffer.setState(state["buffer"])
-        seen, done = map(tuple, state["sizes"])
+        (seen, done), self._longest = map(tuple, state["sizes"]), state.get("longest", self.cut.maxTimeStep)
         self._layout = Layout(seen, done, (("spans", (1,) * len(done)),), runLength=self.cut.length)
+
+
+@dataclass(frozen=True)
+class FillWithRuns:
+    """Draw again where the runs have turned out short, so that a minibatch counts as many steps as it was meant to."""
+
+    sample: Callable[[Any], MiniBatch]
+    replay: ReplayOfRuns
+
+    def __call__(self, buffer: Any) -> MiniBatch:
+        drawn = [self.sample(buffer) for _ in range(self.replay.cut.numCounted // self.replay.fitted.numCounted)]
+        if len(drawn) == 1 or not len(drawn[0]):
+            return drawn[0]
+        places = np.concatenate([np.asarray(batch.places) for batch in drawn])
+        return MiniBatch(np.concatenate([batch.table for batch in drawn]), drawn[0].layout, places)

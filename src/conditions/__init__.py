@@ -1,6 +1,6 @@
 """Conditions: the settings of a run, as users type them, checked before any work starts."""
 
-from rlcompose.conditions.base import (
+from rlcompose.keys.base import (
     BOOKKEEPING,
     INPUT_FILE,
     SPLIT_DATA,
@@ -9,14 +9,15 @@ from rlcompose.conditions.base import (
     CountOrZero,
     Formerly,
     Needs,
+    OnlyWith,
     NonNegative,
     Positive,
     Share,
 )
 from rlcompose.conditions.learners import ActorCriticCondition
-from rlcompose.conditions.parsing import parseCondition
+from rlcompose.keys.parsing import parseCondition
 from rlcompose.conditions.teams import MADDPGCondition
-from rlcompose.conditions.training import NoiseCondition, RunCondition, Steps
+from rlcompose.keys.training import NoiseCondition, RunCondition, Steps
 
 __all__ = [
     "BOOKKEEPING",
@@ -31,6 +32,7 @@ __all__ = [
     "Needs",
     "NoiseCondition",
     "NonNegative",
+    "OnlyWith",
     "Positive",
     "RunCondition",
     "Share",

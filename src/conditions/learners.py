@@ -1,173 +1,252 @@
-"""The keys of the actor-critic learners, and the defaults that each of them has of its own."""
+"""Choosing an algorithm for each team, among those that a script offers."""
 
 import itertools
-from typing import Annotated, ClassVar, Literal, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, JsonValue, PrivateAttr, model_validator
+from pydantic_core import to_jsonable_python
 
+from rlcompose.algorithms import ddpg, ppo, sac
+from rlcompose.buffers.leavers import CreditLeavers
 from rlcompose.buffers.miniBatch import Layout
-from rlcompose.buffers.runs import CutIntoRuns
-from rlcompose.conditions.base import Count, CountOrZero, NonNegative, Positive, Presets, Share
-from rlcompose.conditions.training import Layers, NoiseCondition, Rows, RunCondition, Switch
-from rlcompose.contracts import Choices, World
+from rlcompose.contracts import World
 from rlcompose.errors import BadInput
+from rlcompose.keys.base import INPUT_FILE, UNLISTED, Formerly, OnlyWith, Presets
+from rlcompose.keys.learners import LearnerSettings, ReplaySettings, TeamReplaySettings
+from rlcompose.keys.parsing import readText
+from rlcompose.learning.algorithm import Algorithm
+from rlcompose.loop.learner import LearnerOf
+from rlcompose.loop.starting import startFrom
 from rlcompose.process.console import say
 from rlcompose.process.memory import checkFitsInMemory
+from rlcompose.storage.networks import findNetworks, readNetworks
 
-MAX_SUMMED_CHOICES = 256
-_OF_TD3 = ["targetNoise", "targetNoiseClip", "actorDelay", "outputPenalty", *NoiseCondition.model_fields]
-_OF_REPLAY = [
-    "tau",
-    "bufferSize",
-    "learningStart",
-    "nStep",
-    "prioritised",
-    "twinCritics",
-    "sharedMinibatch",
-    "inferPolicies",
-]
-_OF_PPO = ["numPasses", "clipRatio", "entropyWeight", "gaeLambda"]
-IGNORED = {
-    "ddpg": [*_OF_PPO, "targetEntropy"],
-    "sac": [*_OF_PPO, *_OF_TD3],
-    "ppo": [*_OF_TD3, *_OF_REPLAY, "targetEntropy"],
-}
-"""The keys that each family of learners has no use for."""
 
-_SMALL = {"layerWidth": (64, 64), "gamma": 0.9}
-MASAC = _SMALL | {"learningRateActor": 0.002, "learningRateCritic": 0.003, "tau": 0.05, "twinCritics": True}
-MASAC |= {"minibatchSize": 256, "learnInterval": 50, "learningStart": 2500, "maxEpisode": 20_000}
-PPO_STEPS = {"learningRateActor": 0.001, "learningRateCritic": 0.002, "minibatchSize": 500, "learnInterval": 2500}
-MAPPO = _SMALL | PPO_STEPS | {"maxEpisode": 40_000}
+def _asTable(value: Any) -> Any:
+    return readText(value, "the value") if isinstance(value, str) and value.lstrip().startswith("{") else value
+
+
+def defaultsOf(algorithms: Sequence[Algorithm]) -> Presets:
+    """Give the `presets` by which each algorithm moves its defaults."""
+    return {"learner": {algorithm.name: algorithm.defaults for algorithm in algorithms}}
+
+
+class LearnerCondition(LearnerSettings):
+    """The keys that choose among a script's `algorithms`. A subclass inherits the `Settings` of each of them."""
+
+    algorithms: ClassVar[Sequence[Algorithm]] = ()
+
+    learner: str | dict[str, str] = ""
+    """The algorithm, or one for each team, as in {"wolves":"mappo","sheep":"maddpg"}. The choices are listed last,
+    with the defaults that they move."""
+    teamSettings: dict[str, dict[str, JsonValue]] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """Keys of the learner that differ for a team, as in {"sheep":{"learningRateActor":0.001}}."""
+    startFrom: Annotated[str | None, INPUT_FILE, AfterValidator(lambda run: run and str(findNetworks(run)))] = None
+    """A run folder whose networks and normalisation this run starts from."""
+    startTeams: Annotated[tuple[str, ...], OnlyWith("startFrom")] = ()
+    """The teams that start from it; by default all that learn."""
+    startCritics: Annotated[bool, OnlyWith("startFrom")] = True
+    """False takes only its actors, as a start under another algorithm or number of agents needs."""
+    creditLeavers: Annotated[bool, Formerly(False), UNLISTED] = True
+    """False in a run that began when agents were not credited for what they were paid after they had left."""
+
+    _ofTeams: dict[str, dict[str, Any]] = PrivateAttr(default_factory=dict)
+
+    @classmethod
+    def offering(cls, algorithm: Algorithm) -> type[Self]:
+        """Give this condition with the keys of one more algorithm, which is then the default."""
+        restated = vars(algorithm.Settings).get("__annotations__", {}).keys() & cls.model_fields.keys()
+        moved = {key: algorithm.Settings.model_fields[key].default for key in restated} | dict(algorithm.defaults)
+        presets = dict(cls._presetsInForce())
+        presets["learner"] = {**presets.get("learner", {}), algorithm.name: moved}
+        algorithms = [*(own for own in cls.algorithms if own.name != algorithm.name), algorithm]
+        members = {"algorithms": algorithms, "presets": presets, "learner": algorithm.name}
+        members |= {"__annotations__": {"learner": str | dict[str, str]}, "__module__": algorithm.Settings.__module__}
+        bases = (cls,) if issubclass(cls, algorithm.Settings) else (cls, algorithm.Settings)
+        return type(cls.__name__, bases, members)
+
+    @classmethod
+    def _named(cls, name: object) -> Algorithm:
+        if not (found := [algorithm for algorithm in cls.algorithms if algorithm.name == name]):
+            raise BadInput(f"learner={str(name)[:80]}: choose from {', '.join(own.name for own in cls.algorithms)}")
+        return found[0]
+
+    @classmethod
+    def _withTeamDefaults(cls, settings: Mapping[str, Any]) -> Any:
+        """Give `teamSettings` with the defaults that each team's algorithm moves, but for the keys that are set."""
+        learners, given = _asTable(settings.get("learner")), _asTable(settings.get("teamSettings", {}))
+        if not (isinstance(learners, Mapping) and isinstance(given, Mapping)):
+            return given
+        ofTeams = dict(given)
+        for team, name in learners.items():
+            keys, moved = cls._named(name).keys, cls._presetsInForce().get("learner", {}).get(name, {})
+            if isinstance(own := given.get(team, {}), Mapping):
+                ofTeams[team] = to_jsonable_python({k: moved[k] for k in moved if k in keys and k not in settings}) | own
+        return {team: own for team, own in ofTeams.items() if own != {} or team in given}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _readTeams(cls, settings: Any) -> Any:
+        if not isinstance(settings, Mapping) or "learner" not in settings:
+            return settings
+        return {**settings, "learner": _asTable(settings["learner"]), "teamSettings": cls._withTeamDefaults(settings)}
+
+    @classmethod
+    def defaults(cls, settings: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        defaults = super().defaults(settings)
+        moved = {key: own for key, own in (settings or {}).items() if key != "teamSettings" and own != defaults.get(key)}
+        return defaults | {"teamSettings": cls._withTeamDefaults(moved)}
+
+    @model_validator(mode="after")
+    def _checkEachTeam(self) -> Self:
+        learners = self.learner if isinstance(self.learner, dict) else {}
+        usual = self.algorithm
+        ofAny = {key for algorithm in self.algorithms for key in algorithm.keys}
+        for team in (*learners, *self.teamSettings):
+            algorithm, own = self._named(learners.get(team, usual.name)), self.teamSettings.get(team, {})
+            if foreign := [key for key in own if key not in algorithm.keys or key in TeamReplaySettings.model_fields.keys() - {"sharedMinibatch"}]:
+                raise ValueError(f"teamSettings: {foreign[0][:80]} is no key that {algorithm.name} has for one team")
+            settings = {key: value for key, value in self.settings().items() if key in algorithm.keys or key not in ofAny}
+            try:
+                checked = self.fromSettings(settings | own | {"learner": algorithm.name, "teamSettings": {}})
+            except BadInput as error:
+                raise ValueError(f"for {team}, {error}") from None
+            keys = ["learner", "teamSettings", *own, *(ofAny & type(self).model_fields.keys()) - {*algorithm.keys}]
+            self._ofTeams[team] = {key: getattr(checked, key) for key in keys}
+        return self
+
+    @property
+    def algorithm(self) -> Algorithm:
+        """The algorithm of all teams that `learner` does not name."""
+        return self._named(self.learner if isinstance(self.learner, str) else type(self).model_fields["learner"].default)
+
+    @property
+    def family(self) -> str:
+        """What the algorithm's critics have in common with those of others."""
+        return self.algorithm.family or self.algorithm.name
+
+    def ofTeam(self, team: str) -> Self:
+        """Give the settings of one team, whose `learner` is the name of its algorithm."""
+        if not self._ofTeams:
+            return self
+        own = self.model_copy(update=self._ofTeams.get(team, {"learner": self.algorithm.name, "teamSettings": {}}))
+        own._ofTeams = {}
+        return own
+
+    def variants(self) -> list[Self]:
+        return [self, *map(self.ofTeam, self._ofTeams)]
+
+    def learns(self, team: str) -> bool:
+        """Tell whether a team's networks are trained."""
+        return True
+
+    def groups(self, world: World) -> list[tuple[Self, list[str]]]:
+        """Give the settings and the teams of each learner. Teams share one if they differ in their rates at most."""
+        groups: dict[str, tuple[Self, list[str]]] = {}
+        for team in filter(self.learns, world.teams):
+            values = vars(own := self.ofTeam(team))
+            deciding = [values.get(key) for key in own.algorithm.keys if not key.startswith("learningRate")]
+            groups.setdefault(repr([own.algorithm.name, deciding]), (own, []))[1].append(team)
+        return list(groups.values())
+
+    @property
+    def _replay(self) -> ReplaySettings | None:
+        """These settings, if the algorithm learns from a replay."""
+        return self if isinstance(self, ReplaySettings) and "bufferSize" in self.algorithm.keys else None
+
+    @property
+    def needsWholeBatches(self) -> bool:
+        """Whether the episodes of a batch must begin and end together."""
+        learners = self.variants()[isinstance(self.learner, dict) :]
+        return any(own.memory or not own._replay for own in learners)
+
+    def _rowsKept(self, world: World) -> tuple[int, int]:
+        """Give the most steps that one learner holds, and their bytes."""
+        replay, cut = self._replay, self.cutIntoRuns(world)
+        most = replay.bufferSize if replay else self.learnInterval + self.numWorlds * world.maxTimeStep
+        rows = min(most, self.maxEpisode * world.maxTimeStep)
+        return rows, 4 * rows * _rowWidth(world) * (cut.length if cut else 1) // (cut.numCounted if cut else 1)
+
+    def replayBytes(self, world: World) -> int:
+        return sum(own._rowsKept(world)[1] for own, _ in self.groups(world))
+
+    def memoryNeeded(self, world: World) -> int:
+        width, numAgents, needed = _rowWidth(world), len(world.actionSpaces), 0
+        for own, teams in self.groups(world):
+            isPooled = isinstance(own, TeamReplaySettings) and own.pooledCritic
+            widths = [width // 2 // (numAgents if isPooled else 1), *own.layerWidth]
+            numWeights = sum(inputs * outputs for inputs, outputs in itertools.pairwise(widths))
+            ofAgent = 8 * numWeights + 2 * own.minibatchSize * sum(widths)
+            needed += own._rowsKept(world)[1] + 4 * ofAgent * sum(len(world.teams[team]) for team in teams)
+        return needed + 8 * min(self.numWorlds, self.maxEpisode) * world.maxTimeStep * width
+
+    def checkAgainst(self, world: World) -> None:
+        named = {"learner": self.learner if isinstance(self.learner, dict) else {}, "teamSettings": self.teamSettings}
+        for key, teams in (*named.items(), ("startTeams", self.startTeams)):
+            for team in teams:
+                if team not in world.teams:
+                    raise BadInput(f"{key}: there is no team {team!r}; the teams are {', '.join(world.teams)}")
+                if not self.learns(team):
+                    raise BadInput(f"{key} would do nothing for {team}, who do not learn")
+        groups = self.groups(world)
+        owned = {key for own, _ in groups for key in own.algorithm.keys}
+        idle = [key for key in type(self).model_fields if key not in owned and any(key in own.keys for own in self.algorithms)]
+        self.refuseUnused(idle, f"with learner={' or '.join(sorted({own.algorithm.name for own, _ in groups}))}", isNew=True)
+        for own, teams in groups:
+            own._checkLearner(world, [agent for team in teams for agent in world.teams[team]])
+        what = f"a run that keeps {max((own._rowsKept(world)[0] for own, _ in groups), default=0):,} steps"
+        checkFitsInMemory(self.memoryNeeded(world), what, "lower bufferSize, layerWidth or numWorlds")
+        if self.startFrom:
+            readNetworks(self.startFrom)
+
+    def _checkLearner(self, world: World, agents: Sequence[int]) -> None:
+        self.algorithm.check(self, [world.actionSpaces[agent] for agent in agents])
+        if (replay := self._replay) and replay.minibatchSize > replay.bufferSize:
+            raise BadInput(f"minibatchSize={self.minibatchSize} is more than bufferSize={replay.bufferSize} holds")
+        first = replay.firstLearningStep(world.maxTimeStep) if replay else self.learnInterval - 1
+        if self.maxEpisode * world.maxTimeStep <= first:
+            say(f"warning: learning starts at step {first:,}, and maxEpisode={self.maxEpisode} ends before that")
+
+    def prepare(self, learner: LearnerOf, world: World, isResumed: bool) -> LearnerOf:
+        teams = {team: world.teams[team] for team in self.startTeams or filter(self.learns, world.teams)}
+        source, leftOut = self.startFrom, [] if self.startCritics else ["critic"]
+        if source and not learner.reusable:
+            raise BadInput("startFrom would do nothing here: this script's learner has no `reusable` parts")
+        if source and not isResumed:
+            try:
+                lacking = startFrom(learner.reusable, readNetworks(source), teams, leftOut)
+            except BadInput as error:
+                raise BadInput(f"startFrom={source}: {error}") from None
+            if lacking:
+                say(f"{source} does not hold each agent's {' and '.join(sorted(lacking))}; those start untrained")
+        if self.creditLeavers and world.agentStatus and learner.gammas and len(world.actionSpaces) > 1:
+            return replace(learner, buffer=CreditLeavers(learner.buffer, learner.gammas))
+        return learner
+
+    @classmethod
+    def describe(cls) -> str:
+        return f"{super().describe()}\nlearners: {', '.join(algorithm.name for algorithm in cls.algorithms)}"
 
 
 def _rowWidth(world: World) -> int:
     return Layout(tuple(world.observationSizes), tuple(len(space.low) for space in world.actionSpaces)).width
 
 
-class ActorCriticCondition(RunCondition):
-    """The keys of DDPG, SAC and PPO, and of their forms for many agents."""
+class ActorCriticCondition(ppo.Settings, sac.TeamSettings, ddpg.TeamSettings, LearnerCondition):
+    """The keys of MADDPG, MASAC and MAPPO."""
 
-    presets: ClassVar[Presets] = {"learner": {"masac": MASAC, "mappo": MAPPO}}
+    algorithms: ClassVar[Sequence[Algorithm]] = (ddpg.MADDPG, sac.MASAC, ppo.MAPPO)
+    presets: ClassVar[Presets] = defaultsOf(algorithms)
 
-    learner: Literal["maddpg", "masac", "mappo"] = "maddpg"
-    """What learns. The others move some defaults, which are listed last."""
-    layerWidth: Layers = (128, 128)
-    """Widths of the hidden layers of actors and critics."""
-    learningRateActor: Positive = 0.01
-    """Adam's rate for actors."""
-    learningRateCritic: Positive = 0.01
-    """Adam's rate for critics."""
-    decaySteps: CountOrZero = 0
-    """Steps over which both rates fall to a twentieth; 0 keeps them."""
-    gamma: Share = 0.95
-    """The discount for each step."""
-    tau: Annotated[float, Field(gt=0, le=1)] = 0.01
-    """How far a target network moves toward its trained network at each update."""
-    bufferSize: Count = 1_000_000
-    """Steps that the replay holds."""
-    minibatchSize: Rows = 1024
-    """Steps in each update."""
-    learnInterval: Count = 100
-    """Steps between learning rounds. PPO waits for the end of their episodes."""
-    learningStart: CountOrZero | None = None
-    """The step of the first round; null for minibatchSize × maxTimeStep, or in trainDDPG for minibatchSize."""
-    nStep: Annotated[int, Field(ge=1, le=100)] = 1
-    """Steps whose rewards a replayed row sums before it bootstraps."""
-    prioritised: bool = False
-    """Replay a row the more often, the larger its critics' last error."""
-    twinCritics: bool = False
-    """TD3 and SAC: train two critics and bootstrap from the lower."""
-    targetNoise: NonNegative = 0
-    """TD3: the standard deviation of noise on target actions, as a share of half the action range."""
-    targetNoiseClip: Positive = 0.5
-    """TD3: the bound on that noise, in the same unit."""
-    actorDelay: Count = 1
-    """TD3: rounds for each update of the actor and the targets."""
-    outputPenalty: NonNegative = 0.001
-    """MADDPG: the weight of the actors' mean squared outputs, which keeps them from settling too soon."""
-    targetEntropy: float | None = None
-    """SAC: the entropy that its temperature keeps, in nats; null for −1 for each bounded number, or 0.3 of the most
-    that the legal choices allow."""
-    numPasses: Annotated[int, Field(ge=1, le=1000)] = 4
-    """PPO: passes over the steps since the last round."""
-    clipRatio: Positive = 0.2
-    """PPO: how far from 1 a ratio of probabilities is rewarded for moving."""
-    entropyWeight: NonNegative = 0.01
-    """PPO: the weight of the bonus for entropy."""
-    gaeLambda: Share = 0.95
-    """PPO: GAE's lambda; 1 gives Monte Carlo returns."""
-    memory: bool = False
-    """Put an LSTM over the episode's past observations before each actor and critic."""
-    memoryWidth: Annotated[int, Field(ge=1, le=1024)] = 32
-    """The LSTM's units."""
-    memorySteps: Annotated[int, Field(ge=1, le=10_000)] = 40
-    """How far back memory is taught at the least. Episodes of up to twice as many steps are learned whole."""
-    compile: Switch = True
-    """Trace each round into one graph. False runs the learner's pieces eagerly, for a debugger."""
+    learner: str | dict[str, str] = "maddpg"
 
-    @model_validator(mode="after")
-    def _checkLearner(self) -> Self:
-        self.refuseUnused(
-            [key for key in IGNORED[self.family] if key in type(self).model_fields],
-            f"with learner={self.learner}",
-            isNew=True,
-        )
-        if not self.memory:
-            self.refuseUnused(["memoryWidth", "memorySteps"], "without memory=true")
-        if self.family != "ppo" and self.minibatchSize > self.bufferSize:
-            raise ValueError(f"minibatchSize={self.minibatchSize} is more than bufferSize={self.bufferSize} holds")
-        if not self.targetNoise:
-            self.refuseUnused(["targetNoiseClip"], "with targetNoise=0")
-        return self
 
-    @property
-    def family(self) -> str:
-        """ddpg, sac or ppo, for one agent or many."""
-        return self.learner.removeprefix("ma")
+class OneAgentCondition(ppo.Settings, sac.Settings, ddpg.AloneSettings, LearnerCondition):
+    """The keys of DDPG, SAC and PPO."""
 
-    def cutIntoRuns(self, world: World) -> CutIntoRuns | None:
-        """Give the piece that cuts episodes for networks with a memory."""
-        return CutIntoRuns(self.memorySteps, world.maxTimeStep, self.nStep) if self.memory else None
+    algorithms: ClassVar[Sequence[Algorithm]] = (ddpg.DDPG, sac.SAC, ppo.PPO)
+    presets: ClassVar[Presets] = defaultsOf(algorithms)
 
-    def firstLearningStep(self, maxTimeStep: int) -> int:
-        """Give the step from which the run learns."""
-        if self.family == "ppo":
-            return self.learnInterval - 1
-        return self.minibatchSize * maxTimeStep if self.learningStart is None else self.learningStart
-
-    def replayRows(self, world: World) -> int:
-        """Give the most steps that this run can put in its replay, or keep for PPO's round."""
-        most = self.learnInterval + self.numWorlds * world.maxTimeStep if self.family == "ppo" else self.bufferSize
-        return min(most, self.maxEpisode * world.maxTimeStep)
-
-    def replayBytes(self, world: World) -> int:
-        cut = self.cutIntoRuns(world)
-        return (
-            4 * self.replayRows(world) * _rowWidth(world) * (cut.length if cut else 1) // (cut.numCounted if cut else 1)
-        )
-
-    def memoryNeeded(self, world: World) -> int:
-        width, numWorlds = _rowWidth(world), min(self.numWorlds, self.maxEpisode)
-        widths = [
-            width // 2 // (len(world.actionSpaces) if getattr(self, "pooledCritic", False) else 1),
-            *self.layerWidth,
-        ]
-        numWeights = sum(inputs * outputs for inputs, outputs in itertools.pairwise(widths))
-        learner = len(world.actionSpaces) * (8 * numWeights + 2 * self.minibatchSize * sum(widths))
-        replay = ActorCriticCondition.replayBytes(self, world)
-        return replay + 4 * (learner + 2 * numWorlds * world.maxTimeStep * width)
-
-    def checkAgainst(self, world: World) -> None:
-        numChoices = max(len(space.low) * isinstance(space, Choices) for space in world.actionSpaces)
-        if self.family == "sac" and numChoices > MAX_SUMMED_CHOICES:
-            raise BadInput(
-                f"SAC sums over an agent's choices, at most {MAX_SUMMED_CHOICES}, and one has {numChoices:,}"
-            )
-        what, remedy = (
-            f"a run that replays {self.replayRows(world):,} steps",
-            "lower bufferSize, layerWidth or numWorlds",
-        )
-        checkFitsInMemory(self.memoryNeeded(world), what, remedy)
-        if self.maxEpisode * world.maxTimeStep <= (first := self.firstLearningStep(world.maxTimeStep)):
-            say(f"warning: learning starts at step {first:,}, and maxEpisode={self.maxEpisode} ends before that")
+    learner: str | dict[str, str] = "ddpg"

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from rlcompose.conditions.base import INPUT_FILE, Count, Needs
+from rlcompose.keys.base import INPUT_FILE, Count, Needs, OnlyWith
 from rlcompose.conditions.learners import ActorCriticCondition
-from rlcompose.conditions.training import PoliciesFile
+from rlcompose.keys.training import PoliciesFile
 from rlcompose.contracts import World
 from rlcompose.errors import BadInput
 from rlcompose.loop.casting import areAlike
@@ -24,21 +24,14 @@ OF_TEAMS = ("localCritic", "shareWeights", "ensemble", "inferPolicies")
 class MADDPGCondition(ActorCriticCondition):
     """The keys of teams that learn."""
 
-    sharedMinibatch: bool = True
-    """Draw one minibatch a round for all agents. False draws one for each agent."""
     localCritic: tuple[str, ...] = ()
     """Teams whose critics see only their own agent (independent learners), such as [sheep]."""
     shareWeights: tuple[str, ...] = ()
     """Teams whose members share one actor and one critic, such as [wolves]."""
-    pooledCritic: bool = False
-    """For many like agents: each team shares its networks and takes one step a round, and critics take a mean over
-    each team's members."""
     ensemble: tuple[str, ...] = ()
     """Teams whose members have several sub-policies. One plays each episode, the same for the whole team."""
-    ensembleSize: Annotated[int, Field(ge=2, le=16)] = 3
+    ensembleSize: Annotated[int, Field(ge=2, le=16), OnlyWith("ensemble")] = 3
     """Sub-policies in an ensemble."""
-    inferPolicies: tuple[str, ...] = ()
-    """Teams whose critics take the other agents' next actions from models that they fit, not from the true actors."""
     poolTeam: str | None = None
     """A team whose places are taken, in each episode of training, by a member of the pool."""
     pool: tuple[str, ...] = ()
@@ -64,16 +57,10 @@ class MADDPGCondition(ActorCriticCondition):
     @model_validator(mode="after")
     def _checkTeams(self) -> Self:
         if self.pooledCritic:
-            clashes = [
-                key
-                for key in ("localCritic", "ensemble", "inferPolicies", "prioritised", "memory")
-                if getattr(self, key)
-            ]
-            if clashes := clashes + [f"learner={self.learner}"] * (self.family == "ppo"):
-                raise ValueError(f"pooledCritic cannot work with {clashes[0]}")
+            for key in ("localCritic", "ensemble", "inferPolicies", "prioritised", "memory"):
+                if getattr(self, key):
+                    raise ValueError(f"pooledCritic cannot work with {key}")
             self.refuseUnused(["shareWeights"], "with pooledCritic, under which every team shares its weights")
-        if not self.ensemble:
-            self.refuseUnused(["ensembleSize"], "without an ensemble")
         if both := set(self.inferPolicies).intersection(self.localCritic):
             raise ValueError(f"inferPolicies would do nothing for {min(both)}, whose critics see no other agent")
         if bool(self.poolTeam) != bool(self.pool):
@@ -85,6 +72,14 @@ class MADDPGCondition(ActorCriticCondition):
         elif LIVE not in self.pool or self.poolTeam == self.frozenTeam:
             raise ValueError(f"{SNAPSHOTS} need a team that learns, and so {LIVE} in the pool too")
         return self
+
+    def learns(self, team: str) -> bool:
+        """A team does not learn if it is frozen, or if a pool always takes its places."""
+        return team != self.frozenTeam and (team != self.poolTeam or LIVE in self.pool)
+
+    @property
+    def needsWholeBatches(self) -> bool:
+        return super().needsWholeBatches or bool(self.ensemble or self.poolTeam or self.frozenTeam)
 
     def loadPool(self, world: World) -> list[Any]:
         """Give the members for an `OpponentPool`."""
@@ -127,6 +122,10 @@ class MADDPGCondition(ActorCriticCondition):
                 say(
                     f"warning: without {LIVE} in the pool, the run's own {self.poolTeam} never play, and stay untrained"
                 )
+        for key in ("inferPolicies", "pooledCritic"):
+            for team in filter(self.learns, self.inferPolicies if key == "inferPolicies" else world.teams):
+                if getattr(self, key) and key not in (own := self.ofTeam(team)).algorithm.keys:
+                    raise BadInput(f"{key} would do nothing with learner={own.learner}, by which {team} learn")
         if self.pooledCritic:
             if [agent for team in sorted(world.teams.values(), key=min) for agent in team] != list(
                 range(len(world.actionSpaces))

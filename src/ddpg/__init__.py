@@ -1,7 +1,6 @@
-"""DDPG in two wirings, `separate` and `joint`, over the networks and updates that MADDPG uses. Loads TensorFlow."""
+"""DDPG's models. `joint` and `separate` have the names that TensorFlow 1 scripts use; the algorithm is `algorithms.ddpg`."""
 
-from rlcompose import learning  # noqa: F401 (first, since it loads TensorFlow quickly)
-from rlcompose.ddpg.models import buildModels
 from rlcompose.learning.acting import buildExploration
+from rlcompose.teams import buildModels
 
 __all__ = ["buildExploration", "buildModels"]

@@ -1,42 +1,63 @@
-"""What the learners share. Importing this loads TensorFlow."""
+"""What algorithms are made of: networks, losses, updates and rounds. TensorFlow loads only when it is first used."""
 
-from rlcompose.learning import loading  # noqa: F401 (first, before anything imports TensorFlow)
-from rlcompose.learning.building import DrawModel
+from rlcompose.learning.algorithm import Algorithm, Losses
+from rlcompose.learning.building import Design, DrawModel
+from rlcompose.learning.costs import Costs, Sum, bellmanTarget, meanOver, squaredError
 from rlcompose.learning.dense import Dense
-from rlcompose.learning.ensembles import EnsembleActor, Lot, NoteMembers
-from rlcompose.learning.handed import noteErrors
-from rlcompose.learning.heads import Gaussian, Softmax, Tanh
-from rlcompose.learning.models import Actor, ActorCritic, Critic
+from rlcompose.learning.ensembles import EnsembleActor, Lot
+from rlcompose.learning.heads import Gaussian, Softmax, Tanh, distributionOf
+from rlcompose.learning.inferring import InferPolicies
+from rlcompose.learning.loading import tf
+from rlcompose.learning.models import Actor, ActorCritic, Critic, ValueHead
 from rlcompose.learning.network import Network
+from rlcompose.learning.offPolicy import actionOfOutsider, buildReplay, learnOffPolicy
+from rlcompose.learning.onPolicy import learnOnPolicy
 from rlcompose.learning.rates import ScaleRates
-from rlcompose.learning.targets import UpdateParameters, resetTargetParamToTrainParam
-from rlcompose.learning.updates import bellmanTarget, meanOver, squaredError
-from rlcompose.learning.variants import DelayActor, SmoothTargetAction
+from rlcompose.learning.rounds import Round, RunRounds, Step
+from rlcompose.learning.updates import DelayActor, TrainActor, TrainCritic, Trainers, Update, UpdateParameters
 from rlcompose.learning.views import HideActions, SeeAgents, SeeNeighbours
+from rlcompose.learning.wiring import learnerAround
 
 __all__ = [
     "Actor",
     "ActorCritic",
+    "Algorithm",
+    "Costs",
     "Critic",
     "DelayActor",
     "Dense",
+    "Design",
     "DrawModel",
     "EnsembleActor",
     "Gaussian",
     "HideActions",
+    "InferPolicies",
+    "Losses",
     "Lot",
     "Network",
-    "NoteMembers",
+    "Round",
+    "RunRounds",
     "ScaleRates",
     "SeeAgents",
     "SeeNeighbours",
-    "SmoothTargetAction",
     "Softmax",
+    "Step",
+    "Sum",
     "Tanh",
+    "TrainActor",
+    "TrainCritic",
+    "Trainers",
+    "Update",
     "UpdateParameters",
+    "ValueHead",
+    "actionOfOutsider",
     "bellmanTarget",
+    "buildReplay",
+    "distributionOf",
+    "learnOffPolicy",
+    "learnOnPolicy",
+    "learnerAround",
     "meanOver",
-    "noteErrors",
-    "resetTargetParamToTrainParam",
     "squaredError",
+    "tf",
 ]

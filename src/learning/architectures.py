@@ -3,16 +3,16 @@
 import copy
 import random
 import re
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
-import tensorflow as tf
+from rlcompose.learning.loading import tf
 
-from rlcompose.contracts import Array, Rng, Tensor, Tensors
+from rlcompose.contracts import Architecture, Array, Rng, Tensor, Tensors
 from rlcompose.errors import BadInput, oneLine
-from rlcompose.learning.dense import Dense, asTensor
+from rlcompose.learning.dense import Dense, JoinLate, asTensor
 from rlcompose.learning.network import Network
 from rlcompose.process.console import say
 
@@ -35,7 +35,7 @@ class KerasArchitecture:
             raise BadInput(f"a Keras model must take one input of the shape (rows, {inputSize}). {cause}") from error
         self._model, self._fixed = model, [variable.numpy() for variable in model.non_trainable_variables]
         if model.losses or any(variable.constraint for variable in model.trainable_variables):
-            raise BadInput("a Keras model's regularisers and constraints would be ignored; put them in a trainer")
+            raise BadInput("a Keras model's regularisers and constraints would be ignored; add them to the loss as a term")
         trained, later = model.stateless_call(self.draw(), self._fixed, inputs, training=True)
         moved = zip(model.non_trainable_variables, self._fixed, later, strict=True)
         if any(not np.array_equal(*pair) for _, *pair in moved) or not np.allclose(trained, self(self.draw(), inputs)):
@@ -79,7 +79,7 @@ def _build(make: MakeNetwork, inputSize: int, outputSize: int, rng: Rng) -> Any:
     finally:
         random.setstate(before[0])
         np.random.set_state(before[1])
-    if not (callable(made) and hasattr(made, "draw")):
+    if not isinstance(made, Architecture):
         raise BadInput(f"a network's function must give a Keras model or an Architecture, not a {type(made).__name__}")
     return made
 
@@ -111,14 +111,19 @@ def drawNetwork(make: MakeNetwork, inputSize: int, outputSize: int, rng: Rng) ->
     return network
 
 
-def drawCritics(make: MakeNetwork, inputSize: int, count: int, rng: Rng) -> list[Network]:
+def drawCritics(make: MakeNetwork, inputSize: int, count: int, rng: Rng, outputSize: int = 1) -> list[Network]:
     """Draw a critic's network, or its twins."""
-    networks = [drawNetwork(make, inputSize, 1, rng) for _ in range(count)]
+    networks = [drawNetwork(make, inputSize, outputSize, rng) for _ in range(count)]
     if any(np.array_equal(networks[0].weights, twin.weights) for twin in networks[1:]):
         raise BadInput("twin critics that start alike stay alike; take the fixed seed out of the critic's function")
     return networks
 
 
-def denseLayers(widths: Any) -> MakeNetwork:
+def denseLayers(widths: Sequence[int]) -> MakeNetwork:
     """Give the function that makes the shipped architecture with these hidden layers."""
     return lambda inputSize, outputSize: Dense((inputSize, *widths, outputSize))
+
+
+def joiningLate(widths: Sequence[int], actionSize: int) -> MakeNetwork:
+    """Give the function that makes the critic of Lillicrap et al. (2016), whose last hidden layer takes the action."""
+    return partial(JoinLate, widths, actionSize) if len(widths) > 1 else denseLayers(widths)

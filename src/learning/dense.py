@@ -1,5 +1,6 @@
 """The shipped architecture, ReLU layers, with the fast paths that only it has."""
 
+from rlcompose.learning.batches import Observed
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -7,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
+from rlcompose.learning.loading import tf
 
 from rlcompose.contracts import Array, Rng, Tensor, Tensors
 from rlcompose.loop.policy import Operations, forward
@@ -23,7 +24,6 @@ def _harden(logits: Tensor) -> Tensor:
     return tf.one_hot(tf.argmax(weights, -1), weights.shape[-1]) + (weights - tf.stop_gradient(weights))
 
 
-@tf.custom_gradient
 def _thinDense(inputs: Tensor, kernel: Tensor, bias: Tensor) -> tuple[Tensor, Callable[[Tensor], Any]]:
     """Write the product out term by term. XLA fuses that into one loop, and spares a library call that costs more."""
 
@@ -39,22 +39,24 @@ def _thinDense(inputs: Tensor, kernel: Tensor, bias: Tensor) -> tuple[Tensor, Ca
 
 def _dense(inputs: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
     if inputs.shape[1] == kernel.shape[0] <= THIN_INPUTS:
-        return _thinDense(inputs, kernel, bias)
+        return tf.custom_gradient(_thinDense)(inputs, kernel, bias)
     return tf.nn.bias_add(tf.matmul(inputs, kernel), bias)
 
 
 TENSORFLOW = Operations(
     dense=_dense,
-    relu=tf.nn.relu,
-    tanh=tf.tanh,
-    softmax=tf.nn.softmax,
+    relu=lambda values: tf.nn.relu(values),
+    tanh=lambda values: tf.tanh(values),
+    softmax=lambda values: tf.nn.softmax(values),
     harden=_harden,
     join=lambda parts: parts[0] if len(parts) == 1 else tf.concat(parts, axis=-1),
 )
 
 
 def asTensor(values: Any) -> Tensor:
-    """Make a float32 tensor of an array, a list or a tensor."""
+    """Make a float32 tensor of an array, a list, a tensor or what an agent has `Observed`."""
+    if isinstance(values, Observed):
+        return values.now
     return tf.cast(values, tf.float32) if tf.is_tensor(values) else tf.constant(np.asarray(values, np.float32))
 
 
@@ -85,6 +87,25 @@ class Dense:
 
     def __call__(self, parameters: Tensors, inputs: Tensor) -> Tensor:
         return inBlocks(lambda rows: forward(parameters, rows, TENSORFLOW), [inputs], inputs.shape[0])
+
+
+@dataclass(frozen=True)
+class JoinLate:
+    """`Dense` layers whose last hidden one takes the last `numLate` inputs, a critic's action, directly."""
+
+    widths: Sequence[int]
+    numLate: int
+    inputSize: int
+    outputSize: int
+
+    def draw(self, rng: Rng) -> list[Array]:
+        shapes = list(itertools.pairwise([self.inputSize - self.numLate, *self.widths, self.outputSize]))
+        shapes[-2] = (shapes[-2][0] + self.numLate, shapes[-2][1])
+        return glorotParameters(shapes, rng)
+
+    def __call__(self, parameters: Tensors, inputs: Tensor) -> Tensor:
+        early, late = tf.split(inputs, [self.inputSize - self.numLate, self.numLate], axis=1)
+        return Dense()(parameters[-4:], tf.concat([tf.nn.relu(Dense()(parameters[:-4], early)), late], 1))
 
 
 def denseAlong(parameters: Tensors, parts: Tensors, place: int) -> Tensor:

@@ -1,11 +1,12 @@
 """Turning what an actor computes into an ONNX graph, so that it plays and is stored without the user's code."""
 
+from rlcompose.learning.heads import Gaussian
 import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
+from rlcompose.learning.loading import tf
 
 from rlcompose.contracts import ActionSpace, Array, Head, Tensor, Tensors
 from rlcompose.errors import BadInput, oneLine
@@ -81,7 +82,8 @@ def exportPolicy(
     @tf.function(autograph=False)
     def play(observations: Tensor, noise: Tensor, *parameters: Tensor) -> list[Tensor]:
         outputs = outputsOf(list(parameters), observations)
-        return [head.mode(outputs), head.sample(outputs, noise)] if head.noise else [head.mode(outputs)]
+        explore = head.draw if isinstance(head, Gaussian) else head.sample
+        return [head.mode(outputs), explore(outputs, noise)] if head.noise else [head.mode(outputs)]
 
     shapes = [(None, observationSize), (None, head.size), *map(np.shape, parameters)]
     signature = [tf.TensorSpec(shape, name=f"input{index}") for index, shape in enumerate(shapes)]

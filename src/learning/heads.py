@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-import tensorflow as tf
+from rlcompose.learning.loading import tf
 
-from rlcompose.contracts import ActionSpace, Bounded, Choices, Head, Tensor
+from rlcompose.contracts import ActionSpace, Bounded, Choices, Head, Masking, Tensor
 from rlcompose.errors import BadInput
 from rlcompose.learning.dense import TENSORFLOW, asTensor
 from rlcompose.loop.masks import ILLEGAL, isMasked
@@ -93,7 +93,8 @@ class Gaussian:
         means, logSpreads = tf.split(outputs, 2, axis=-1)
         return means, tf.clip_by_value(logSpreads, *LOG_SPREAD)
 
-    def _draw(self, outputs: Tensor, noise: Tensor) -> Tensor:
+    def draw(self, outputs: Tensor, noise: Tensor) -> Tensor:
+        """Give μ + σε, the action before its tanh."""
         means, logSpreads = self._parts(outputs)
         return means + tf.exp(logSpreads) * noise[:, : len(self.space.low)]
 
@@ -105,15 +106,23 @@ class Gaussian:
         return squash(self.space, self._parts(outputs)[0], TENSORFLOW)
 
     def sample(self, outputs: Tensor, noise: Tensor) -> Tensor:
-        return squash(self.space, self._draw(outputs, noise), TENSORFLOW)
+        return squash(self.space, self.draw(outputs, noise), TENSORFLOW)
 
     def surprise(self, outputs: Tensor, noise: Tensor) -> Tensor:
-        return -self._logDensity(outputs, self._draw(outputs, noise), noise[:, : len(self.space.low)])
+        return -self._logDensity(outputs, self.draw(outputs, noise), noise[:, : len(self.space.low)])
+
+    def logProbabilityOfDraws(self, outputs: Tensor, draws: Tensor) -> Tensor:
+        """Judge what `draw` gave. This stays exact at the bounds, where an action no longer tells its draw."""
+        means, logSpreads = self._parts(outputs)
+        return self._logDensity(outputs, draws, (draws - means) / tf.exp(logSpreads))
+
+    def drawsOf(self, actions: Tensor) -> Tensor:
+        """Undo the tanh, as nearly as float32 can."""
+        centre, halfRange = centreAndHalfRange(self.space)
+        return tf.atanh(tf.clip_by_value(tf.math.divide_no_nan(actions - centre, halfRange), -1 + 1e-6, 1 - 1e-6))
 
     def logProbability(self, outputs: Tensor, actions: Tensor) -> Tensor:
-        (centre, halfRange), (means, logSpreads) = centreAndHalfRange(self.space), self._parts(outputs)
-        drawn = tf.atanh(tf.clip_by_value(tf.math.divide_no_nan(actions - centre, halfRange), -1 + 1e-6, 1 - 1e-6))
-        return self._logDensity(outputs, drawn, (drawn - means) / tf.exp(logSpreads))
+        return self.logProbabilityOfDraws(outputs, self.drawsOf(actions))
 
     def entropy(self, outputs: Tensor) -> Tensor:
         """The tanh's has no closed form: this is the mean over ε = ±1, which is exact for the normal part."""
@@ -135,7 +144,7 @@ def checkHead(head: Head, space: ActionSpace) -> None:
     name, outputs = type(head).__name__, asTensor(3 * np.random.default_rng(0).normal(size=(32, head.size)))
     if head.noise not in ("gumbel", "normal", None):
         raise BadInput(f'the noise of {name} is {head.noise!r}; it must be "gumbel", "normal" or None')
-    if isMasked(space) and not (head.noise and hasattr(head, "mask")):
+    if isMasked(space) and not (head.noise and isinstance(head, Masking)):
         raise BadInput(f"these choices are masked, so {name} needs `mask`, and chance of its own to explore by")
     with tf.GradientTape() as tape:
         tape.watch(outputs)

@@ -1,17 +1,17 @@
-"""Actors and critics: what DDPG, TD3 and MADDPG all learn."""
+"""Actors and critics, as functions of their parameters."""
 
+from rlcompose.buffers.miniBatch import MiniBatch
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
-import tensorflow as tf
+from rlcompose.learning.loading import tf
 
-from rlcompose.contracts import ActionSpace, Array, Head, Rng, Tensor, Tensors
+from rlcompose.contracts import ActionSpace, Array, Head, Policy, Rng, Stateful, Tensor, Tensors
 from rlcompose.errors import BadInput
 from rlcompose.learning.dense import TENSORFLOW, Dense, asTensor, denseAlong
 from rlcompose.learning.export import exportPolicy
-from rlcompose.learning.handed import drawOnce
 from rlcompose.learning.heads import Gaussian, checkHead, distributionOf, headOf
 from rlcompose.learning.network import Network
 from rlcompose.learning.playing import densePolicy
@@ -26,6 +26,9 @@ class Actor:
     `observationSize` is needed where the first parameter is no kernel on the observation.
     """
 
+    isForeseeable = True
+    """Whether one observation tells what it would do, so that another team's critic can ask."""
+
     def __init__(
         self,
         network: Network,
@@ -37,7 +40,7 @@ class Actor:
         if type(self).sample is not Actor.sample:
             raise BadInput("an Actor's own `sample` could be trained but not stored; give the Actor a head instead")
         self.network, self.space, self.rng = network, space, rng.spawn(1)[0]
-        self.head: Any = head or headOf(space)
+        self.head: Any = head or headOf(space)  # a Head; SAC and PPO have checked that it is a Distribution
         if self.head not in (headOf(space), distributionOf(space)):
             checkHead(self.head, space)
         self.observationSize = observationSize or network.shapes[0][0]
@@ -48,7 +51,7 @@ class Actor:
         return [self.network]
 
     @cached_property
-    def policyWith(self) -> Callable[[Sequence[Array], bool], Any]:
+    def policyWith(self) -> Callable[[Sequence[Array], bool], Policy]:
         """From parameters, and whether it is to explore, to a policy that plays without TensorFlow.
 
         What the shipped pieces compute is written in NumPy too. Anything else is exported as it is trained.
@@ -70,24 +73,34 @@ class Actor:
     def outputs(self, parameters: Tensors, observations: Any) -> Tensor:
         """Give what the head reads, such as logits."""
         outputs = self.network.apply(parameters, observations)
-        return self.head.mask(outputs, legalIn(self.space, observations)) if isMasked(self.space) else outputs
+        return self.head.mask(outputs, legalIn(self.space, asTensor(observations))) if isMasked(self.space) else outputs
 
-    def drawNoise(self, outputs: Tensor) -> Tensor:
-        """Draw the head's chance, inside a graph or not."""
+    def drawNoise(self, numRows: int) -> Tensor | None:
+        """Draw what the head needs to sample so many actions; None for a head that does not sample."""
         if self.head.noise == "normal":
-            return self.graphRng.normal(outputs.shape)
-        return -tf.math.log(-tf.math.log(self.graphRng.uniform(outputs.shape) + 1e-20))
+            return self.graphRng.normal([numRows, self.head.size])
+        return self.head.noise and -tf.math.log(-tf.math.log(self.graphRng.uniform([numRows, self.head.size]) + 1e-20))
+
+    def actionOf(self, outputs: Tensor, noise: Tensor | None) -> Tensor:
+        """Turn outputs into actions that are differentiable in them."""
+        return self.head.mode(outputs) if noise is None else self.head.sample(outputs, noise)
 
     def sample(self, outputs: Tensor) -> Tensor:
-        """Turn outputs into actions, differentiably, with the head's chance."""
-        return self.head.sample(outputs, self.drawNoise(outputs)) if self.head.noise else self.head.mode(outputs)
+        """Turn outputs into actions, with noise drawn afresh."""
+        return self.actionOf(outputs, self.drawNoise(outputs.shape[0]))
+
+    def logProbability(self, outputs: Tensor, draws: Tensor) -> Tensor:
+        """Judge what was drawn in acting, as a column: actions, or for a `Gaussian` the actions before their tanh."""
+        judge = self.head.logProbabilityOfDraws if isinstance(self.head, Gaussian) else self.head.logProbability
+        return judge(outputs, draws)[:, None]
 
     def targetAction(self, observations: Any) -> Tensor:
-        """Sample from the target network, once for each minibatch."""
-        return drawOnce(observations, id(self), lambda: self._drawTarget(observations))
-
-    def _drawTarget(self, observations: Any) -> Tensor:
+        """Sample from the target network."""
         return self.sample(self.outputs(self.network.targetParameters(), observations))
+
+    def currentAction(self, observations: Any) -> Tensor:
+        """Sample from the trained network."""
+        return self.sample(self.outputs(self.network.parameters(), observations))
 
     def getState(self) -> dict[str, Any]:
         return {**getState({"network": self.network, "rng": self.rng}), "graphRng": self.graphRng.state.numpy()}
@@ -97,35 +110,61 @@ class Actor:
         self.graphRng.reset(state["graphRng"])
 
 
+class ValueHead(NamedTuple):
+    """For a distributional critic: how many outputs it has, and the function from those to the value, (rows, 1)."""
+
+    size: int = 1
+    value: Callable[[Tensor], Tensor] = lambda outputs: outputs
+
+
 @dataclass(frozen=True)
 class Critic:
-    """One Q network, or TD3's two, on the observations and then the actions."""
+    """One network, or twins, on the observations and then the actions."""
 
     networks: Sequence[Network]
+    head: ValueHead = field(default=ValueHead(), kw_only=True)
     agentsID: set[int] = field(default_factory=set, init=False)
     """The agents whose models hold this critic. Each takes a step on it in a round."""
 
-    def evaluate(self, parameters: Tensors, observations: Tensors, actions: Tensors) -> Tensor:
-        """Give Q, (rows, 1), under the given parameters."""
+    def outputs(self, parameters: Tensors, observations: Tensors, actions: Tensors) -> Tensor:
+        """Give what the head reads, under the given parameters."""
         return self.networks[0].apply(parameters, TENSORFLOW.join([*map(asTensor, (*observations, *actions))]))
 
+    def evaluate(self, parameters: Tensors, observations: Tensors, actions: Tensors) -> Tensor:
+        """Give the value, (rows, 1), under the given parameters."""
+        return self.head.value(self.outputs(parameters, observations, actions))
+
     def value(self, observations: Tensors, actions: Tensors) -> Tensor:
-        """Give the first trained network's Q: the one that the actor climbs."""
+        """Give the first trained network's value."""
         return self.evaluate(self.networks[0].parameters(), observations, actions)
 
-    def valueAlong(self, observations: Tensors, actions: Tensors, own: Tensor) -> Tensor:
-        """Give `value`, where only the gradient for the action `own` is wanted. The shipped pieces have a short cut."""
-        network, parts = self.networks[0], [*observations, *actions]
+    def valueOfChange(
+        self, parameters: Tensors, view: View, observations: Tensors, actions: Tensors, agentID: int, own: Tensor
+    ) -> Tensor:
+        """Give the value had one agent taken the action `own`. Only the gradient for that action is wanted."""
+        observations, actions = view(observations, [*actions[:agentID], own, *actions[agentID + 1 :]])
+        parts = [*observations, *actions]
         places = [index for index, part in enumerate(parts) if part is own]
-        pieces = type(network.architecture), type(self).evaluate, type(self).value
-        if pieces == (Dense, Critic.evaluate, Critic.value) and len(places) == 1 and len(network.shapes) > 2:
-            return denseAlong(network.parameters(), parts, places[0])
-        return self.value(observations, actions)
+        if self.isPlain and len(places) == 1 and len(parameters) > 2:
+            return denseAlong(parameters, parts, places[0])
+        return self.evaluate(parameters, observations, actions)
+
+    @property
+    def isPlain(self) -> bool:
+        """Whether it is the shipped layers with one output, and nothing else."""
+        return (type(self), type(self.networks[0].architecture), self.head) == (Critic, Dense, ValueHead())
 
     def targetValue(self, observations: Tensors, actions: Tensors) -> Tensor:
-        """Give the lowest Q of the target networks."""
+        """Give the lowest value of the target networks."""
         values = [self.evaluate(network.targetParameters(), observations, actions) for network in self.networks]
         return values[0] if len(values) == 1 else tf.reduce_min(values, axis=0)
+
+    def targetOutputs(self, observations: Tensors, actions: Tensors) -> Tensor:
+        """Give, in each row, the outputs of the target network whose value is the lowest."""
+        lowest, *others = (self.outputs(network.targetParameters(), observations, actions) for network in self.networks)
+        for outputs in others:
+            lowest = tf.where(self.head.value(outputs) < self.head.value(lowest), outputs, lowest)
+        return lowest
 
     def getState(self) -> list[Any]:
         return getState(self.networks)
@@ -138,7 +177,8 @@ class Critic:
 class ActorCritic:
     """One agent's model. `view` picks what its critic sees of all agents' observations and actions.
 
-    A `frozen` one acts, and MADDPG's learner leaves it as it is. `kept` is what a learner learns besides the networks.
+    A learner leaves a `frozen` one as it is, and acts for it unless it `playsElsewhere`, for another team's learner.
+    `kept` is what an algorithm learns besides the networks, such as SAC's temperature.
     """
 
     agentID: int
@@ -146,6 +186,7 @@ class ActorCritic:
     critic: Critic
     view: View
     frozen: bool = field(default=False, kw_only=True)
+    playsElsewhere: bool = field(default=False, kw_only=True)
     kept: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -158,6 +199,11 @@ class ActorCritic:
     @property
     def policy(self) -> Any:
         return self.actor.policy
+
+    def valueOfAction(self, batch: MiniBatch, own: Tensor, twin: int = 0) -> Tensor:
+        """Give the critic's value had this agent taken the action `own`, and the others those of the minibatch."""
+        parameters = self.critic.networks[twin].parameters()
+        return self.critic.valueOfChange(parameters, self.view, batch.observations, batch.actions, self.agentID, own)
 
     def getState(self) -> dict[str, Any]:
         return getState({"actor": self.actor, "critic": self.critic, **self.kept})

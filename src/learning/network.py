@@ -8,12 +8,11 @@ from functools import cache
 from typing import Any, Protocol
 
 import numpy as np
-import tensorflow as tf
+from rlcompose.learning.loading import tf
 
 from rlcompose.contracts import Array, Stateful, Tensor, Tensors
 from rlcompose.errors import BadInput, requireFinite
 from rlcompose.learning.dense import Dense, asTensor
-from rlcompose.learning.ranks import checkingRanks, trusted
 
 
 def flatten(parts: Sequence[Tensor]) -> Tensor:
@@ -86,9 +85,10 @@ class Network:
     _VARIABLES = ("weights", "target", "firstMoment", "secondMoment", "numSteps", "numTargetCalls", "loss")
 
     def __init__(
-        self, parameters: Sequence[Array], optimizer: Optimizer | None = None, architecture: Any = None
+        self, parameters: Sequence[Array], optimizer: Optimizer | None = None, architecture: Callable[..., Any] | None = None
     ) -> None:
-        self.optimizer, self.architecture = optimizer or Adam(), architecture or Dense()
+        self.optimizer = optimizer or Adam()
+        self.architecture: Callable[..., Any] = architecture or Dense()
         self.shapes = [np.shape(parameter) for parameter in parameters]
         flat = np.concatenate([np.ravel(parameter) for parameter in parameters], dtype=np.float32)
         self.size = len(flat)
@@ -97,15 +97,12 @@ class Network:
         self.secondMoment = tf.Variable(np.full_like(flat, self.optimizer.initialSecondMoment))
         self.numSteps, self.numTargetCalls = tf.Variable(0, dtype=tf.int64), tf.Variable(0, dtype=tf.int64)
         self.loss = tf.Variable(0.0)
-        self.numDescents = 0
         self.rateFactor: Tensor | None = None
         self._arrays: list[Array] | None = None
-        self._report: Callable[[float], None] | None = None
 
     def apply(self, parameters: Tensors, *inputs: Any) -> Any:
         """Run the architecture under some parameters, such as `parameters()` or `targetParameters()`."""
-        with trusted():
-            return self.architecture(parameters, *map(asTensor, inputs))
+        return self.architecture(parameters, *map(asTensor, inputs))
 
     def parameters(self) -> list[Tensor]:
         return unflatten(self.weights, self.shapes)
@@ -128,7 +125,6 @@ class Network:
         lossOf: Callable[[list[Tensor]], Tensor],
         learningRate: float | Tensor,
         clipNorm: float | None = None,
-        report: Callable[[float], None] | None = None,
         *,
         clip: Callable[[Sequence[Tensor], float], list[Tensor]] = clipEachByNorm,
         at: Tensor | None = None,
@@ -138,8 +134,7 @@ class Network:
         The gradient is taken `at` a worker's copy of the flat weights, if there is one.
         """
         parameters = self.parameters() if at is None else unflatten(asTensor(at), self.shapes)
-        self.numDescents += 1
-        with tf.GradientTape(watch_accessed_variables=False) as tape, checkingRanks(self.numDescents == 1):
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(parameters)
             loss = lossOf(parameters)
         if loss.shape.rank:
@@ -153,17 +148,24 @@ class Network:
         rate = learningRate if self.rateFactor is None else learningRate * self.rateFactor
         self.optimizer(self, flatten(gradients), rate)
         self.loss.assign(loss)
-        self._report = report
-        if tf.executing_eagerly():
-            self.changed([(loss, 1)])
+        self.changed()
         return loss
 
-    def changed(self, losses: Any = ()) -> None:
-        """Note, outside any graph, that the weights have moved: drop the NumPy copy, report each (loss, 1)."""
+    def changed(self) -> None:
+        """Note that the weights have moved, so that the NumPy copy is out of date."""
         self._arrays = None
-        if self._report:
-            for loss in (loss for loss, isTaken in losses if isTaken):
-                self._report(float(loss))
+
+    def getLearned(self) -> list[Array]:
+        return self.arrays()
+
+    def startFrom(self, parameters: Sequence[Array]) -> None:
+        """Take other parameters for the network and its target. The optimiser's state stays as it is."""
+        if (shapes := [np.shape(part) for part in parameters]) != self.shapes:
+            raise BadInput(f"its parameters have the shapes {shapes} there, and {self.shapes} here")
+        flat = np.concatenate([np.ravel(part) for part in parameters], dtype=np.float32)
+        self.weights.assign(flat)
+        self.target.assign(flat)
+        self.changed()
 
     def getState(self) -> dict[str, Any]:
         values = {name: np.asarray(getattr(self, name).numpy()) for name in self._VARIABLES}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
+from rlcompose.learning.loading import tf
 
 from rlcompose.learning.network import Network
 

@@ -1,24 +1,35 @@
-"""Tracing a function into a graph just once, and calling it cheaply."""
+"""The one cache of traces: a function becomes a graph once for each kind of arguments, and is then called cheaply."""
 
 import inspect
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
-import tensorflow as tf
 
 from rlcompose.contracts import Tensor
+from rlcompose.errors import BadInput
+from rlcompose.learning.loading import tf
+
+Shape: TypeAlias = tuple[int | None, ...]
 
 
-def traceForQuickCalls(
-    function: Callable[..., Sequence[Tensor]], signature: Sequence[Any], *, useXla: bool = False, inline: bool = False
-) -> Callable[..., Sequence[Tensor]]:
-    """Trace a function from tensors or arrays to a list of tensors, once. With `inline` it runs in the calling thread.
+def anyRows(shape: Shape) -> Shape:
+    """Let one trace serve any length of the first axis."""
+    return (None, *shape[1:]) if shape else ()
 
-    Its calls match no signature, which halves a tiny network's step. That leans on TensorFlow's internals, so
-    where they differ it gives the plain graph.
+
+def _asInput(leaf: Any) -> Any:
+    """Give int32 for whole numbers and float32 for the rest, and leave all that is no array or float as it is."""
+    if isinstance(leaf, np.ndarray | np.generic | float):
+        return np.asarray(leaf, np.int32 if np.asarray(leaf).dtype.kind in "iub" else np.float32)
+    return leaf
+
+
+def _quickCall(graph: Any) -> Callable[[list[Any]], Sequence[Tensor]]:
+    """Call a graph without matching its signature, which halves a tiny network's step.
+
+    That leans on TensorFlow's internals, so where they differ this gives the plain call.
     """
-    graph = tf.function(function, jit_compile=useXla, autograph=False).get_concrete_function(*signature)
     try:
         from tensorflow.python.eager.context import context
         from tensorflow.python.framework.ops import EagerTensor
@@ -27,54 +38,75 @@ def traceForQuickCalls(
         EagerTensor(np.zeros(1, np.float32), device := context().device_name)
         inspect.signature(call).bind(name=graph.name, tensor_inputs=captured, num_outputs=numOutputs)
     except (ImportError, AttributeError, TypeError):
-        return graph
+        return lambda inputs: graph(*map(tf.convert_to_tensor, inputs))
 
-    def run(*tensors: Tensor) -> Sequence[Tensor]:
-        inputs = [EagerTensor(own, device) if type(own) is np.ndarray else own for own in tensors]
-        return call(graph.name, inputs + captured, numOutputs)
+    def run(inputs: list[Any]) -> Sequence[Tensor]:
+        tensors = [EagerTensor(own, device) if type(own) is np.ndarray else own for own in inputs]
+        return call(graph.name, tensors + captured, numOutputs) or []
 
-    def runInline(*tensors: Tensor) -> Sequence[Tensor]:
-        with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
-            return run(*tensors)
-
-    return runInline if inline else run
-
-
-def _asTensor(array: Any) -> Tensor:
-    if array is None or isinstance(array, tf.Tensor):
-        return array
-    return tf.constant(np.asarray(array, np.int32 if np.asarray(array).dtype.kind in "iub" else np.float32))
-
-
-def asTensors(arrays: Any) -> Any:
-    """Make a nest of arrays into tensors: int32 for whole numbers, float32 for the rest."""
-    return tf.nest.map_structure(_asTensor, arrays)
+    return run
 
 
 class Traced:
-    """A function of nests of arrays, traced once however long their first axes are. `compile=False` keeps it eager."""
+    """A function of nests of arrays, tensors and constants, which gives a nest of tensors.
 
-    def __init__(self, function: Callable[..., Any], compile: bool = True) -> None:
-        self._function, self._compile = function, compile
-        self._graphs: dict[Any, Any] = {}
+    `shapeOf` says which lengths of an argument may vary without a new trace; by default none may. With `inline` the
+    graph runs in the calling thread. `compile=False` keeps the function eager.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        compile: bool = True,
+        *,
+        shapeOf: Callable[[Shape], Shape] = tuple,
+        useXla: bool = False,
+        inline: bool = False,
+    ) -> None:
+        self._function, self._compile, self._shapeOf = function, compile, shapeOf
+        self._useXla, self._inline = useXla, inline
+        self._graphs: dict[Hashable, tuple[Callable[[list[Any]], Sequence[Tensor]], Any]] = {}
 
     @property
     def numTraces(self) -> int:
         return len(self._graphs)
 
     def __call__(self, *arguments: Any) -> Any:
-        leaves = tf.nest.flatten(arguments)
-        flat = [_asTensor(leaf) for leaf in leaves if leaf is not None]
+        leaves = list(map(_asInput, tf.nest.flatten(arguments)))
+        isInput = [isinstance(leaf, (np.ndarray, tf.Tensor)) for leaf in leaves]
+        inputs = [leaf for leaf, varies in zip(leaves, isInput, strict=True) if varies]
 
-        def call(*flat: Tensor) -> Any:
-            given = iter(flat)
-            filled = [None if leaf is None else next(given) for leaf in leaves]
+        def call(*tensors: Tensor) -> Any:
+            given = iter(tensors)
+            filled = [next(given) if varies else leaf for leaf, varies in zip(leaves, isInput, strict=True)]
             return self._function(*tf.nest.pack_sequence_as(arguments, filled))
 
         if not self._compile:
-            return call(*flat)
-        shapes = tuple((None, *shape[1:]) if shape else () for shape in (tensor.shape.as_list() for tensor in flat))
-        if shapes not in self._graphs:
-            specs = [tf.TensorSpec(shape, tensor.dtype) for shape, tensor in zip(shapes, flat, strict=True)]
-            self._graphs[shapes] = tf.function(call, autograph=False).get_concrete_function(*specs)
-        return self._graphs[shapes](*flat)
+            return call(*map(tf.convert_to_tensor, inputs))
+        key = tuple(self._shapeOf(tuple(own.shape)) if it else own for own, it in zip(leaves, isInput, strict=True))
+        if key not in self._graphs:
+            self._graphs[key] = self._trace(call, inputs)
+        run, structure = self._graphs[key]
+        if self._inline:
+            with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
+                outputs = run(inputs)
+        else:
+            outputs = run(inputs)
+        return outputs[0] if isinstance(structure, int) else tf.nest.pack_sequence_as(structure, list(outputs))
+
+    def _trace(self, call: Callable[..., Any], inputs: list[Any]) -> tuple[Callable[..., Sequence[Tensor]], Any]:
+        structures = []
+
+        def flatCall(*tensors: Tensor) -> list[Tensor]:
+            structures.append(tf.nest.map_structure(lambda leaf: 0, results := call(*tensors)))
+            return tf.nest.flatten(results)
+
+        specs = [tf.TensorSpec(self._shapeOf(tuple(own.shape)), own.dtype) for own in inputs]
+        try:
+            graph = tf.function(flatCall, jit_compile=self._useXla, autograph=False).get_concrete_function(*specs)
+        except (NotImplementedError, tf.errors.OperatorNotAllowedInGraphError) as error:
+            raise BadInput(
+                "a piece of the learner reads tensors in plain Python or NumPy, so it cannot be traced. "
+                f"Use TensorFlow's operations, or compile=False. {str(error).splitlines()[0]}"
+            ) from error
+        return _quickCall(graph), structures[0]

@@ -1,163 +1,185 @@
-"""The maths of DDPG (Lillicrap et al., 2016) and MADDPG (Lowe et al., 2017): the losses and the two steps.
+"""Updates: a loss with an optimiser. Here, and nowhere else, rows are weighted by their presence and their weights.
 
-Trainers hold only constants, so one serves every agent. Each argument has an entry of rows for each agent.
+A trainer is called as `trainActor(agentID, model, batch)` or `trainCritic(agentID, allModels, batch)`.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
-import tensorflow as tf
-
-from rlcompose.contracts import Loss, Tensor, Tensors
+from rlcompose.buffers.miniBatch import MiniBatch
+from rlcompose.contracts import Tensor, Tensors
 from rlcompose.errors import BadInput
-from rlcompose.learning.dense import asTensor
-from rlcompose.learning.handed import batchOf, drawOnce, noteErrors
+from rlcompose.learning.batches import asTensors, gatherRows
+from rlcompose.learning.costs import ActorLoss, Costs, CriticLoss, asColumn, meanOver
+from rlcompose.learning.loading import tf
 from rlcompose.learning.models import ActorCritic, Critic
-from rlcompose.loop.masks import ILLEGAL, isMasked
+from rlcompose.learning.network import Network, clipEachByNorm
+
+Figures: TypeAlias = dict[str, Tensor]
+"""What an update found: the mean of each of its loss's figures, and any `errors` for each row."""
+Trainer: TypeAlias = Callable[[int, Any, MiniBatch], object]
+ERRORS = "errors"
 
 
-def asColumn(values: Any) -> Tensor:
-    """Make a (rows, 1) tensor of a number for each row."""
-    values = asTensor(values)
-    if values.shape[1:] not in ([], [1]):
-        raise BadInput(f"a number for each row is due, and this has the shape {values.shape}")
-    return values if values.shape.rank == 2 else tf.reshape(values, [-1, 1])
+@runtime_checkable
+class WeighsRows(Protocol):
+    """A trainer whose steps are all taken by an `Update`."""
 
-
-def bellmanTarget(rewards: Any, gamma: float, nextValues: Any, discounts: Any = None) -> Tensor:
-    """Give r + gamma·discount·Q′ as a column."""
-    if (batch := batchOf(rewards)) is not None and batch.layout.gamma is not None and batch.layout.gamma != gamma:
-        raise BadInput(f"the NStepReplay has gamma={batch.layout.gamma} and the trainer {gamma}; give both the same")
-    return asColumn(rewards) + (gamma if discounts is None else gamma * asColumn(discounts)) * asColumn(nextValues)
-
-
-def squaredError(values: Tensor, targets: Tensor) -> Tensor:
-    """Give (value − target)² for each row."""
-    return tf.square(asColumn(values) - asColumn(targets))
-
-
-def meanOver(costs: Tensor, present: Tensor | None = None, weights: Tensor | None = None) -> Tensor:
-    """Average weight × cost over the rows in which the agent was present."""
-    if costs.shape.rank == 0:
-        raise BadInput("a loss must give a cost for each row, not their mean, so that rows can be weighted")
-    costs = asColumn(costs) if weights is None else asColumn(costs) * asColumn(weights)
-    if present is None:
-        return tf.reduce_mean(costs)
-    return tf.reduce_sum(costs * (asColumn(present) / tf.maximum(tf.reduce_sum(asColumn(present)), 1)))
-
-
-def ownOf(agentID: int, name: str, given: Tensors | None, *handed: Any) -> Tensor | None:
-    """Give an agent's entry of a keyword or, where a wrapper has dropped that, of the minibatch that it came from."""
-    entries = getattr(batchOf(*handed), name, None) if given is None else given
-    return None if entries is None else entries[agentID]
-
-
-def fitCritic(
-    critic: Critic, observations: Tensors, actions: Tensors, costOf: Callable[[Tensor], Tensor], **step: Any
-) -> Tensor:
-    """Step each of a critic's networks down `costOf(Q)`, and give the first's loss. `step` goes to `descend`."""
-    losses = [
-        network.descend(lambda parameters: costOf(critic.evaluate(parameters, observations, actions)), **step)
-        for network in critic.networks
-    ]
-    return losses[0]
-
-
-def targetValue(model: ActorCritic, nextObservations: Tensors, nextActions: Tensors) -> Tensor:
-    """Give Q_target(o′, a′)."""
-    return model.critic.targetValue(*model.view(nextObservations, nextActions))
+    weighsRows: ClassVar[bool]
 
 
 @dataclass(frozen=True)
-class TrainCriticBySASR:
-    """Take one step on the mean of loss(Q(o, a), r + gamma·discount·Q_target(o′, a′)), and give that mean."""
+class Update:
+    """One step of a network down the mean of some costs. `clip` says how `clipNorm` is applied to the gradient."""
 
-    actByPolicyTargetNoisyForNextState: Callable[[ActorCritic, Tensors], Tensor]
-    learningRate: float
-    gamma: float
-    _: KW_ONLY
-    clipNorm: float | None = 0.5
-    loss: Loss = squaredError
-    nextValue: Callable[[ActorCritic, Tensors, Tensors], Tensor] = targetValue
-    report: Callable[[float], None] | None = None
-
-    def __call__(
-        self,
-        agentID: int,
-        allModels: Sequence[ActorCritic],
-        observations: Tensors,
-        actions: Tensors,
-        nextObservations: Tensors,
-        rewards: Tensors,
-        *,
-        discounts: Tensors | None = None,
-        present: Tensors | None = None,
-        weights: Tensors | None = None,
-        nextActions: Tensors | None = None,
-    ) -> Tensor:
-        model, handed = allModels[agentID], (observations, actions, nextObservations, rewards)
-        if nextActions is None or nextActions is getattr(batchOf(*handed), "nextActions", None):
-            nextActions = targetActions(self.actByPolicyTargetNoisyForNextState, allModels, nextObservations)
-        nextValues = self.nextValue(model, nextObservations, nextActions)
-        discount = ownOf(agentID, "discounts", discounts, *handed)
-        targets = bellmanTarget(rewards[agentID], self.gamma, nextValues, discount)
-        shares = ownOf(agentID, "present", present, *handed), ownOf(agentID, "weights", weights, *handed)
-
-        def costOf(values: Tensor) -> Tensor:
-            if shares[1] is not None:
-                noteErrors(batchOf(*handed), (values - targets) * (1 if shares[0] is None else shares[0]))
-            return meanOver(self.loss(values, targets), *shares)
-
-        step: dict[str, Any] = {"learningRate": self.learningRate, "clipNorm": self.clipNorm, "report": self.report}
-        return fitCritic(model.critic, *model.view(observations, actions), costOf, **step)
-
-
-def targetActions(act: Callable[..., Tensor], allModels: Sequence[ActorCritic], nextObservations: Tensors) -> Tensors:
-    """Draw a′ from every agent's target actor, once for each minibatch."""
-    return [
-        drawOnce(nextObservations[model.agentID], (id(act), id(model.actor)), partial(act, model, nextObservations))
-        for model in allModels
-    ]
-
-
-@dataclass(frozen=True)
-class TrainActorFromSA:
-    """Take one step on −mean Q + outputPenalty·mean z², z being the actor's outputs, and give the loss.
-
-    The agent's own action is drawn afresh, and the others' are those given.
-    """
-
+    loss: Callable[..., Costs | Tensor]
     learningRate: float
     _: KW_ONLY
-    clipNorm: float | None = 0.5
-    outputPenalty: float = 0.001
-    report: Callable[[float], None] | None = None
+    clipNorm: float | None = None
+    clip: Callable[[Sequence[Tensor], float], list[Tensor]] = clipEachByNorm
+    weighsRows: ClassVar[bool] = True
 
-    def __call__(
+    def step(
         self,
-        agentID: int,
-        model: ActorCritic,
-        observations: Tensors,
-        actions: Tensors,
-        *,
-        present: Tensors | None = None,
-    ) -> Tensor:
-        if model.kept:
-            raise BadInput(
-                "these models were built for SAC or PPO, and DDPG's trainer is given them; see buildTrainers"
-            )
-        isPresent = ownOf(agentID, "present", present, observations, actions)
+        network: Network,
+        costsOf: Callable[[Tensors], Costs | Tensor],
+        present: Tensor | None = None,
+        weights: Tensor | None = None,
+    ) -> Figures:
+        """Minimise `costsOf(parameters)` over the rows that are present, by their weights."""
+        found: list[Costs] = []
 
         def lossOf(parameters: Tensors) -> Tensor:
-            outputs = model.actor.outputs(parameters, observations[agentID])
-            own = model.actor.sample(outputs)
-            seen = model.view(observations, [*actions[:agentID], own, *actions[agentID + 1 :]])
-            costs = -model.critic.valueAlong(*seen, own)
-            if self.outputPenalty:
-                outputs = tf.where(outputs > ILLEGAL / 2, outputs, 0) if isMasked(model.actor.space) else outputs
-                costs += self.outputPenalty * tf.reduce_mean(tf.square(outputs), axis=1, keepdims=True)
-            return meanOver(costs, isPresent)
+            found.append(Costs.of(costsOf(parameters)))
+            return meanOver(found[0].rows, present, weights)
 
-        return model.actor.network.descend(lossOf, self.learningRate, self.clipNorm, self.report)
+        network.descend(lossOf, self.learningRate, self.clipNorm, clip=self.clip)
+        figures = {name: meanOver(rows, present) for name, rows in found[0].figures.items() if name != ERRORS}
+        if (errors := found[0].figures.get(ERRORS)) is not None:
+            figures[ERRORS] = tf.abs(errors) * (1 if present is None else asColumn(present))
+        return figures
+
+
+@dataclass(frozen=True)
+class TrainActor(Update):
+    """Step an agent's actor down `loss(model, parameters, batch, noise)`, with noise for the head drawn afresh."""
+
+    loss: ActorLoss
+    keys: ClassVar = {"learningRateActor": "learningRate"}
+
+    def __call__(self, agentID: int, model: ActorCritic, batch: MiniBatch) -> Figures:
+        batch = asTensors(batch)
+        noise = model.actor.drawNoise(batch.observations[agentID].shape[0])
+        return self.step(model.actor.network, lambda own: self.loss(model, own, batch, noise), batch.present[agentID])
+
+
+@dataclass(frozen=True)
+class TrainCritic(Update):
+    """Step an agent's critic, or each of its twins, down `loss(model, parameters, batch)`."""
+
+    loss: CriticLoss
+    keys: ClassVar = {"learningRateCritic": "learningRate"}
+
+    def __call__(self, agentID: int, allModels: Sequence[ActorCritic], batch: MiniBatch) -> Figures:
+        model, batch = allModels[agentID], asTensors(batch)
+        shares = batch.present[agentID], batch.weights and batch.weights[agentID]
+        found = [self.step(twin, lambda own: self.loss(model, own, batch), *shares) for twin in model.critic.networks]
+        return {name: tf.add_n([twin[name] for twin in found]) / len(found) for name in found[0]}
+
+
+@dataclass(frozen=True)
+class DelayActor:
+    """Run `trainActor` only in every `delay`-th round, as the critic that it is handed counts them (TD3)."""
+
+    trainActor: Callable[..., object]
+    delay: int
+    keys: ClassVar = {"actorDelay": "delay"}
+
+    def __call__(self, *arguments: Any) -> object:
+        if self.delay == 1:
+            return self.trainActor(*arguments)
+        model = next(argument for argument in arguments if isinstance(argument, ActorCritic | Critic))
+        critic, names = model.critic if isinstance(model, ActorCritic) else model, list[str]()
+
+        def train() -> Figures:
+            names.extend(figures := asFigures(self.trainActor(*arguments)))
+            return figures
+
+        numRounds = (critic.networks[0].numSteps - 1) // max(len(critic.agentsID), 1) + 1
+        return tf.cond(numRounds % self.delay == 0, train, lambda: dict.fromkeys(names, tf.constant(float("nan"))))
+
+
+def asFigures(result: object) -> Figures:
+    """Give what a trainer returned, if that was figures."""
+    return result if isinstance(result, dict) else {}
+
+
+def onPresentRows(trainer: Trainer) -> Trainer:
+    """Let a trainer that takes its own steps meet only rows in which its agent played, since it may not weight them."""
+    inner = trainer.trainActor if isinstance(trainer, DelayActor) else trainer
+    return trainer if isinstance(inner, WeighsRows) else partial(_onPresentRows, trainer)
+
+
+def _onPresentRows(trainer: Trainer, agentID: int, models: Any, batch: MiniBatch) -> object:
+    """The rows that are present are repeated evenly in place of all. Where all are present, nothing changes."""
+    counts = tf.cumsum(tf.cast(batch.present[agentID][:, 0] > 0, tf.int64))
+    numRows = counts.shape[0]
+    rows = tf.searchsorted(counts, tf.range(numRows, dtype=tf.int64) * counts[-1] // numRows, side="right")
+    rows, shapes = tf.minimum(rows, numRows - 1), dict[str, Any]()
+
+    def train() -> Figures:
+        figures = dict(asFigures(trainer(agentID, models, gatherRows(batch, rows))))
+        if ERRORS in figures:
+            errors = tf.math.unsorted_segment_max(tf.abs(asColumn(figures[ERRORS])), rows, numRows)
+            figures[ERRORS] = tf.maximum(errors, 0)
+        shapes.update({name: own.shape for name, own in figures.items()})
+        return figures
+
+    def skip() -> Figures:
+        return {name: tf.fill(shape, 0.0 if name == ERRORS else float("nan")) for name, shape in shapes.items()}
+
+    return tf.cond(counts[-1] > 0, train, skip)
+
+
+@dataclass(frozen=True)
+class UpdateParameters:
+    """On every interval-th call for a model: target ← (1 − tau)·target + tau·trained. No tau means a hard copy."""
+
+    paramUpdateInterval: int
+    tau: float | None = None
+    keys: ClassVar = {"tau": "tau"}
+
+    def __post_init__(self) -> None:
+        if self.paramUpdateInterval < 1 or self.paramUpdateInterval % 1:
+            raise BadInput(f"paramUpdateInterval must be a whole number of at least 1, not {self.paramUpdateInterval}")
+        if self.tau is not None and not 0 <= self.tau <= 1:
+            raise BadInput(f"tau must be from 0 to 1, not {self.tau}")
+
+    def __call__(self, model: Any) -> Any:
+        for network in model.networks:
+            rate = 1.0 if self.tau is None else self.tau
+            if self.paramUpdateInterval > 1:
+                rate *= tf.cast(network.numTargetCalls.assign_add(1) % self.paramUpdateInterval == 0, tf.float32)
+            network.target.assign((1 - rate) * network.target + rate * network.weights)
+        return model
+
+
+class Trainers(NamedTuple):
+    """An algorithm's updates. A trainer serves all agents, or a list has one for each."""
+
+    updateTargets: Callable[[Any], object] | None
+    trainActor: Trainer | Sequence[Trainer]
+    trainCritic: Trainer | Sequence[Trainer]
+
+
+def forEachAgent(trainers: Trainer | Sequence[Trainer], allModels: Sequence[ActorCritic]) -> Sequence[Trainer]:
+    """List a trainer for each agent, where one may be given for all."""
+    if callable(trainers):
+        return [trainers] * len(allModels)
+    if len(trainers) != len(allModels):
+        raise BadInput(
+            f"there are {len(trainers)} trainers for {len(allModels)} agents; give one for all, or one for each"
+        )
+    return trainers

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-import tensorflow as tf
+from rlcompose.learning.loading import tf
 
 from rlcompose.contracts import Tensor, Tensors
 from rlcompose.errors import BadInput

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -10,14 +10,27 @@ from rlcompose.contracts import Array, Stateful
 from rlcompose.errors import BadInput
 
 
-def inTurn(piece: Any) -> Callable[..., None]:
+@runtime_checkable
+class TakesSeveral(Protocol):
+    """A piece that is quicker when it is given several of its last argument at once."""
+
+    def inTurn(self, *arguments: Any) -> Any: ...
+
+
+def inTurn(piece: Callable[..., Any]) -> Callable[..., Any]:
     """Give the call that takes several of a piece's last argument: its own quicker `inTurn`, or else a loop."""
 
-    def oneByOne(*arguments: Any) -> None:
-        for last in arguments[-1]:
-            piece(*arguments[:-1], last)
+    def oneByOne(*arguments: Any) -> list[Any]:
+        return [piece(*arguments[:-1], last) for last in arguments[-1]]
 
-    return getattr(piece, "inTurn", oneByOne)
+    return piece.inTurn if isinstance(piece, TakesSeveral) else oneByOne
+
+
+def withState(act: Callable[..., Any]) -> Callable[..., Any]:
+    """Give `act(observations, runTime, worldState=state)`, also of one that has no use for the state."""
+    if "worldState" in inspect.signature(act).parameters:
+        return act
+    return lambda observations, runTime, *, worldState=None: act(observations, runTime)
 
 
 def keywordsTaken(piece: Callable[..., Any], offered: Iterable[str]) -> list[str]:

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -17,6 +17,7 @@ from rlcompose.contracts import (
     PerAgent,
     Recording,
     State,
+    Stateful,
     World,
 )
 from rlcompose.errors import NonFinite
@@ -68,22 +69,6 @@ class Episodes:
         ]
 
 
-class explaining:
-    """Say at which step something was not finite, and which piece wrote to its input."""
-
-    def __init__(self, runTime: int) -> None:
-        self._runTime = runTime
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if isinstance(error, NonFinite):
-            raise NonFinite(f"{error} at step {self._runTime:,}") from None
-        if isinstance(error, ValueError) and (explained := explainWriting(error)) is not error:
-            raise explained from error.__cause__
-
-
 @dataclass(frozen=True)
 class RunEpisode:
     """Play one episode, or `numWorlds` side by side. A world that ends early waits, masked, for the others.
@@ -100,6 +85,17 @@ class RunEpisode:
     beforeEpisode: Callable[[int], Any] | None = field(default=None, kw_only=True)
     afterEpisode: Callable[[Any, int], Any] | None = field(default=None, kw_only=True)
 
+    def step(self, state: State, replayBuffer: Any, runTime: int, playing: Array | None, seen: Any) -> Outcome:
+        """Play one step. An error says at which step something was not finite, or which piece wrote to its input."""
+        try:
+            return self.runTimeStep(state, replayBuffer, runTime, self.isTerminal, self.agentStatus, playing, seen)
+        except NonFinite as error:
+            raise NonFinite(f"{error} at step {runTime:,}") from None
+        except ValueError as error:
+            if (explained := explainWriting(error)) is error:
+                raise
+            raise explained from error.__cause__
+
     def __call__(self, replayBuffer: Any = None, runTime: int = 0, numWorlds: int | None = None) -> Episodes:
         state = readOnly(self.reset() if numWorlds is None else self.reset(numWorlds))
         playing, lengths = np.ones(numWorlds or 1, bool), np.zeros(numWorlds or 1, int)
@@ -107,9 +103,7 @@ class RunEpisode:
         if self.beforeEpisode:
             self.beforeEpisode(len(playing))
         while len(outcomes) < self.maxTimeStep and (numPlaying := int(np.count_nonzero(playing))):
-            mask = None if numWorlds is None else playing
-            with explaining(runTime):
-                outcome = self.runTimeStep(state, replayBuffer, runTime, self.isTerminal, self.agentStatus, mask, seen)
+            outcome = self.step(state, replayBuffer, runTime, None if numWorlds is None else playing, seen)
             outcomes.append(outcome)
             lengths, seen = lengths + playing, outcome.nextObservation
             state, playing, runTime = outcome.step.nextState, outcome.goesOn, runTime + numPlaying
@@ -121,6 +115,13 @@ class RunEpisode:
         return Episodes([outcome.step for outcome in outcomes], rewards, lengths, numWorlds is not None)
 
 
+@runtime_checkable
+class Finishes(Protocol):
+    """A saver that wants to hear of a run's end."""
+
+    def finish(self) -> None: ...
+
+
 def listSavers(savers: Savers) -> Sequence[Callable[[], Any]]:
     """Accept one saver in place of a list."""
     return [savers] if callable(savers) else savers
@@ -130,7 +131,8 @@ class RunAlgorithm:
     """Play `maxEpisode` episodes, `numWorlds` at a time if given, and call each saver after each episode.
 
     The trajectory holds the latest `keepEpisodes` episodes; None keeps all. `numAgents` is how many agents' returns
-    are printed every `printEpsFrequency` episodes.
+    are printed every `printEpsFrequency` episodes. This is the one loop: other ways to collect episodes, such as
+    `TakeTurns` and `RestartAtOnce`, stand in the place of `runEpisode`.
     """
 
     def __init__(
@@ -153,15 +155,15 @@ class RunAlgorithm:
         """Play on from where the counters stand, and pause after each batch: the moment for a checkpoint."""
         while self.episode < self.maxEpisode:
             numWorlds = self.numWorlds and min(self.numWorlds, self.maxEpisode - self.episode)
-            episodes, savers = self._play(replayBuffer, numWorlds)
+            episodes = self.runEpisode(replayBuffer, self.runTime, numWorlds)
             self.runTime += episodes.numSteps
             for _ in episodes.lengths:
                 self.episode += 1
-                for save in savers:
+                for save in self.saversOf(episodes):
                     save()
             yield episodes
         for save in self.saveModels:
-            if hasattr(save, "finish"):
+            if isinstance(save, Finishes):
                 save.finish()
 
     def refill(self, replayBuffer: Any) -> int:
@@ -170,19 +172,18 @@ class RunAlgorithm:
         Nothing is learned from them meanwhile, and the counters stay as they are.
         """
         buffers = replayBuffer if isinstance(replayBuffer, list) else [replayBuffer]
-        filled, episode, numSteps, full = [FillOnly(buffer) for buffer in buffers], self.episode, 0, set[str]()
+        filled, numSteps, full = [FillOnly(buffer) for buffer in buffers], 0, set[str]()
         while numSteps < self.runTime and len(full) < len(buffers):
             numHeld = sum(map(len, buffers))
-            played = self._play(filled if buffers is replayBuffer else filled[0], self.numWorlds)[0]
+            played = self.runEpisode(filled if buffers is replayBuffer else filled[0], self.runTime, self.numWorlds)
             if 0 < numHeld == sum(map(len, buffers)):
                 full.add(played.label)
-            self.episode, numSteps = self.episode + len(played.lengths), numSteps + played.numSteps
-        self.episode = episode
+            numSteps += played.numSteps
         return numSteps
 
-    def _play(self, replayBuffer: Any, numWorlds: int | None) -> tuple[Episodes, Sequence[Callable[[], Any]]]:
-        """Play a batch of at most `numWorlds`, and name the savers that tick for it."""
-        return self.runEpisode(replayBuffer, self.runTime, numWorlds), self.saveModels
+    def saversOf(self, episodes: Episodes) -> Sequence[Callable[[], Any]]:
+        """Name the savers that tick for a batch."""
+        return self.saveModels
 
     def __call__(self, replayBuffer: Any) -> tuple[list[float], list[tuple[Any, ...]]]:
         """Give the running mean of the reward summed over all agents, and the trajectory."""
@@ -202,10 +203,13 @@ class RunAlgorithm:
         return meanRewards.tolist(), [tuple(step) for episodes, index in latest for step in episodes.trajectory(index)]
 
     def getState(self) -> dict[str, Any]:
-        return {"episode": self.episode, "runTime": self.runTime}
+        own = self.runEpisode.getState() if isinstance(self.runEpisode, Stateful) else {}
+        return {"episode": self.episode, "runTime": self.runTime, **own}
 
     def setState(self, state: dict[str, Any]) -> None:
         self.episode, self.runTime = state["episode"], state["runTime"]
+        if isinstance(self.runEpisode, Stateful):
+            self.runEpisode.setState(state)
 
 
 def buildEpisode(

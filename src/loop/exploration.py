@@ -75,14 +75,8 @@ class ActEach:
     """List the actions of agents that each act, as `act(observation, runTime)`, on their own observation."""
 
     actors: Sequence[Callable[[Array, int], Array]]
-    preparing: Sequence[Callable[[int], Any]] = ()
-    """What readies the actors for a batch of episodes, as by clearing their memories."""
     together: Sequence[range] = ()
     """Agents in a row that act alike. The first one's actor is given all their observations, on a new first axis."""
-
-    def beforeEpisode(self, numWorlds: int) -> None:
-        for prepare in self.preparing:
-            prepare(numWorlds)
 
     def __call__(self, observations: Sequence[Array], runTime: int) -> list[Array]:
         if not self.together:

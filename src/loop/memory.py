@@ -2,27 +2,34 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from rlcompose.contracts import ActionSpace, Array, Rng
+from rlcompose.contracts import ActionSpace, Array, Remembers, Rng
 from rlcompose.errors import BadInput
 from rlcompose.loop.policy import asObservations
 
 FORGET_BIAS = 1.0
 
 
+@runtime_checkable
+class Renews(Protocol):
+    """A player that can go on with newer weights."""
+
+    def renew(self, policy: Any, /) -> None: ...
+
+
 def startPlaying(policy: Any) -> Any:
     """Give what plays one batch of episodes: a new player of a policy that `Remembers`, and else the policy itself."""
-    return policy.start() if hasattr(policy, "start") else policy
+    return policy.start() if isinstance(policy, Remembers) else policy
 
 
 def renewed(player: Any, policy: Any) -> Any:
     """Give what plays on, with a newer copy of the policy and with all that its `player` remembers."""
-    if hasattr(player, "renew"):
+    if isinstance(player, Renews):
         player.renew(policy)
-    return player if hasattr(policy, "start") else policy
+    return player if isinstance(policy, Remembers) else policy
 
 
 def _sigmoid(values: Array) -> Array:

@@ -1,5 +1,6 @@
 """A pool of opponents: in each episode of training, one team's places are taken by a member drawn uniformly."""
 
+from rlcompose.loop.adapters import withState
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -81,19 +82,13 @@ class OpponentPool:
             self._numEpisodes += numWorlds
             learner.beforeEpisode(numWorlds)
 
-        def act(observations: PerAgent, runTime: int, *, worldState: State) -> list[Array]:
-            return self._standIn(learner.act(observations, runTime), observations, worldState)
+        ownAct = withState(learner.act)
 
-        return LearnerOf(
-            act=act,
-            learn=learner.learn,
-            buffer=_WithoutStandIns(learner.buffer, self),
-            log=learner.log,
-            getPolicies=learner.getPolicies,
-            state={"learner": learner, "pool": self},
-            beforeEpisode=beforeEpisode,
-            afterEpisode=learner.afterEpisode,
-        )
+        def act(observations: PerAgent, runTime: int, *, worldState: State) -> list[Array]:
+            return self._standIn(ownAct(observations, runTime, worldState=worldState), observations, worldState)
+
+        buffer, state = _WithoutStandIns(learner.buffer, self), {"learner": learner, "pool": self}
+        return LearnerOf.around(learner, act=act, buffer=buffer, state=state, beforeEpisode=beforeEpisode)
 
     def getState(self) -> dict[str, Any]:
         snapshots = [[own.players[agent].asTree() for agent in self.team] for own in self._snapshots]

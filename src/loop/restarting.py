@@ -1,4 +1,4 @@
-"""A loop in which a world that ends starts again at once. A batch is then the next episodes to end."""
+"""Starting a world again as soon as it ends. A batch is then the next episodes to end."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ import numpy as np
 from rlcompose.buffers.miniBatch import perAgent
 from rlcompose.contracts import Array, Recording, World
 from rlcompose.errors import BadInput
-from rlcompose.loop.episodes import Episodes, RunAlgorithm, buildEpisode, explaining
+from rlcompose.loop.episodes import Episodes, RunEpisode
 from rlcompose.loop.steps import readOnly
 
 
@@ -34,17 +34,14 @@ class _Ended(Episodes):
         return self.played
 
 
-class RunWithRestarts(RunAlgorithm):
-    """For a world that has `restarts`, a buffer with `restart(worlds)`, and an actor that remembers nothing.
+class RestartAtOnce:
+    """A loop's `runEpisode` for a world that has `restarts`, and a buffer with `restart(worlds)`.
 
     Its state holds the episodes under way, which a resume plays again up to where they were.
     """
 
-    def __init__(
-        self, world: World, act: Callable[..., Any], learn: Callable[..., Any], maxEpisode: int, numWorlds: int
-    ) -> None:
-        super().__init__(episode := buildEpisode(world, act, learn), maxEpisode, numWorlds=numWorlds)
-        self._world, self._runTimeStep, self._all = world, episode.runTimeStep, np.ones(numWorlds, bool)
+    def __init__(self, runEpisode: RunEpisode, world: World, numWorlds: int) -> None:
+        self._runEpisode, self._world, self._all = runEpisode, world, np.ones(numWorlds, bool)
         self._restarts: Any = world.restarts
         self._underWay, self._ended = list[_Episode](), list[_Episode]()
         self._state: Any = None
@@ -62,10 +59,7 @@ class RunWithRestarts(RunAlgorithm):
 
     def _step(self, buffer: Any, runTime: int) -> None:
         world = self._world
-        with explaining(runTime):
-            outcome = self._runTimeStep(
-                self._state, buffer, runTime, world.isTerminal, world.agentStatus, self._all, self._seen
-            )
+        outcome = self._runEpisode.step(self._state, buffer, runTime, self._all, self._seen)
         self._state, self._seen = outcome.step.nextState, outcome.nextObservation
         actions = np.concatenate(perAgent(outcome.step.action, True), axis=1)
         for own, state, action, rewards in zip(self._underWay, self._state, actions, outcome.rewards.T, strict=True):
@@ -80,28 +74,25 @@ class RunWithRestarts(RunAlgorithm):
                 self._ended.append(self._underWay[place])
                 self._underWay[place] = _Episode([self._state[place]])
 
-    def _play(self, replayBuffer: Any, numWorlds: int | None) -> tuple[Episodes, Sequence[Callable[[], Any]]]:
-        if not hasattr(replayBuffer, "restart"):
-            raise BadInput("this buffer needs the episodes of a batch to end together; give restartAtOnce=false")
+    def __call__(self, replayBuffer: Any, runTime: int, numWorlds: int | None) -> Episodes:
         if self._state is None:
             revived = self._underWay and self._restarts.revive(self._recordingOf(self._underWay))
             self._state = readOnly(revived if self._underWay else self._world.reset(len(self._all)))
             self._underWay = self._underWay or [_Episode([state]) for state in self._state]
         numPlayed, count = 0, numWorlds or 1
         while len(self._ended) < count:
-            self._step(replayBuffer, self.runTime + numPlayed)
+            self._step(replayBuffer, runTime + numPlayed)
             numPlayed += len(self._all)
         played, self._ended = self._recordingOf(self._ended[:count]), self._ended[count:]
-        return _Ended((), played.rewards, played.lengths, True, played=played, numPlayed=numPlayed), ()
+        return _Ended((), played.rewards, played.lengths, True, played=played, numPlayed=numPlayed)
 
     def getState(self) -> dict[str, Any]:
         episodes = {"underWay": self._underWay, "ended": self._ended}
-        return super().getState() | {
+        return {
             name: [list(map(np.array, vars(own).values())) for own in each] for name, each in episodes.items()
         }
 
     def setState(self, state: dict[str, Any]) -> None:
-        super().setState(state)
         self._underWay, self._ended = (
             [_Episode(*map(list, own)) for own in state[name]] for name in ("underWay", "ended")
         )

@@ -45,6 +45,13 @@ class Units:
         values = (observations - self.mean) * self.factor
         return np.minimum(np.maximum(values, -LINEAR_RANGE), LINEAR_RANGE) if self.clips else squeeze(values)
 
+    def inUnitRange(self, actions: Array) -> Array:
+        """Undo `done`."""
+        if not isinstance(self.space, Bounded):
+            return actions
+        low, high = np.array([self.space.low, self.space.high])
+        return (actions - (low + high) / 2) * (1 / np.where(high > low, (high - low) / 2, np.inf))
+
     def done(self, actions: Array) -> Array:
         if not isinstance(self.space, Bounded):
             return actions
@@ -81,7 +88,11 @@ class ScaledPolicy:
         return {"kind": "scaled", "inner": self.inner.asTree(), **asdict(self.units)}
 
 
+def readUnits(tree: Mapping[str, Any]) -> Units:
+    """Undo `asdict`."""
+    return Units(tree["mean"], tree["scale"], readSpace(tree["space"]), tree.get("clips", True))
+
+
 def readPolicy(tree: Mapping[str, Any]) -> ScaledPolicy:
     """Undo `asTree`, once the `inner` policy has been read."""
-    units = Units(tree["mean"], tree["scale"], readSpace(tree["space"]), tree.get("clips", True))
-    return ScaledPolicy(tree["inner"], units)
+    return ScaledPolicy(tree["inner"], readUnits(tree))

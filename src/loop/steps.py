@@ -1,8 +1,8 @@
 """One step, of one world or a batch of them. One clock, `runTime`, counts the steps of all worlds from 0."""
 
-import inspect
+from rlcompose.buffers.before import BeforeBuffer
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,9 +12,9 @@ import numpy as np
 
 from rlcompose.buffers.miniBatch import perAgent
 from rlcompose.buffers.replay import asBuffer
-from rlcompose.contracts import Array, Experience, IsTerminal, PerAgent, State, Status, neverTerminal
+from rlcompose.contracts import Array, Experience, IsTerminal, PerAgent, Prioritised, State, Status, neverTerminal
 from rlcompose.errors import BadInput, requireFinite
-from rlcompose.loop.adapters import inTurn
+from rlcompose.loop.adapters import inTurn, withState
 
 _ONE_WORLD = np.ones(1, bool)
 
@@ -60,9 +60,16 @@ class StartLearn:
         return runTime >= self.learningStartBufferSize and runTime % self.learnInterval == 0
 
 
+def tellErrors(buffer: Any, miniBatches: Sequence[Any], errors: Sequence[object]) -> None:
+    """Give a prioritised buffer the errors that learning from its minibatches has returned."""
+    for batch, own in zip(miniBatches, errors, strict=False):
+        if isinstance(own, np.ndarray) and batch.places is not None and isinstance(buffer, Prioritised):
+            buffer.hear(batch.places, own)
+
+
 @dataclass(frozen=True)
 class LearnFromBuffer:
-    """Hand a minibatch to `trainModels` whenever a round is due."""
+    """Hand a minibatch to `trainModels` whenever a round is due. Any errors that it returns go to the buffer."""
 
     learningStartBufferSize: int
     sampleFromMemory: Callable[[Any], Any]
@@ -73,31 +80,21 @@ class LearnFromBuffer:
         self.inTurn(replayBuffer, [runTime])
 
     @cached_property
-    def _pieces(self) -> tuple[StartLearn, Callable[..., None]]:
+    def _pieces(self) -> tuple[StartLearn, Callable[..., Any]]:
         return StartLearn(self.learningStartBufferSize, self.learnInterval), inTurn(self.trainModels)
 
     def inTurn(self, replayBuffer: Any, runTimes: Iterable[int]) -> None:
         """Run the rounds that some steps owe."""
         isDue, train = self._pieces
         if miniBatches := [self.sampleFromMemory(replayBuffer) for runTime in runTimes if isDue(runTime)]:
-            train(miniBatches)
+            tellErrors(replayBuffer, miniBatches, train(miniBatches))
 
 
-@dataclass(frozen=True)
-class FillOnly:
+@dataclass(eq=False)
+class FillOnly(BeforeBuffer):
     """Stands for a buffer while steps are stored in it and nothing is learned."""
 
     buffer: Any
-
-    def add(self, experience: Experience) -> None:
-        self.buffer.add(experience)
-
-    def finishEpisodes(self) -> None:
-        self.buffer.finishEpisodes()
-
-    @property
-    def restart(self) -> Callable[[Array], None]:
-        return self.buffer.restart
 
 
 def readOnly(value: Any) -> Any:
@@ -176,8 +173,7 @@ class RunTimeStep:
         numWorlds, numPlaying = len(playing), int(np.count_nonzero(playing))
 
         observation = self._observe(state) if observation is None else observation
-        told = {"worldState": state} if self._actsOnState else {}
-        action = readOnly(self.actOneStep(observation, runTime, **told))
+        action = readOnly(self._act(observation, runTime, worldState=state))
         if self.checkMoves:
             self.checkMoves(state, action, playing)
         reward, nextState = self.sampleOneStep(state, action)
@@ -195,7 +191,7 @@ class RunTimeStep:
             before, after = (byAgentAndWorld(agentStatus(moment), numWorlds) for moment in (state, nextState))
             present &= before == Status.PLAYING
             discounts &= after != Status.TERMINATED
-            goesOn, rewards = goesOn & (after == Status.PLAYING).any(axis=0), rewards * present
+            goesOn = goesOn & (after == Status.PLAYING).any(axis=0)
 
         nextObservation = self._observe(nextState)
         if replayBuffer is not None:
@@ -210,9 +206,10 @@ class RunTimeStep:
         return readOnly(self.observe(state)) if self.observe else state
 
     @cached_property
-    def _actsOnState(self) -> bool:
-        return "worldState" in inspect.signature(self.actOneStep).parameters
+    def _act(self) -> Callable[..., Any]:
+        return withState(self.actOneStep)
 
     @cached_property
     def _learn(self) -> Callable[..., None]:
+        assert self.learnFromBuffer
         return inTurn(self.learnFromBuffer)

@@ -1,5 +1,9 @@
 """Learning in unit range, whatever units a world has. Rows are scaled as they are drawn; policies take raw units."""
 
+from rlcompose.loop.adapters import withState
+from rlcompose.loop.moments import Moments
+from rlcompose.contracts import State
+from dataclasses import asdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,41 +19,16 @@ from rlcompose.loop.scaled import ScaledPolicy, Units
 from rlcompose.state import getState, setState
 
 
-class Moments:
-    """The running mean and variance of each of some numbers."""
-
-    def __init__(self, size: int) -> None:
-        self.count, self.mean, self._squares = 0, np.zeros(size), np.zeros(size)
-
-    def add(self, rows: Array) -> None:
-        if len(rows):
-            before, self.count = rows - self.mean, self.count + len(rows)
-            self.mean = self.mean + np.add.reduce(before) / self.count
-            self._squares = self._squares + np.add.reduce(before * (rows - self.mean))
-
-    @property
-    def deviation(self) -> Array:
-        """0 for a number that has varied by no more than rounding."""
-        deviation = np.sqrt(np.abs(self._squares) / max(self.count, 1))
-        return deviation * (deviation > 1e-13 * np.abs(self.mean))
-
-    def getState(self) -> list[Any]:
-        return [self.count, self.mean, self._squares]
-
-    def setState(self, state: list[Any]) -> None:
-        self.count, self.mean, self._squares = state
-
-
 def _inverse(values: Array) -> Array:
     return 1 / np.where(values, values, np.inf)
 
 
-def _unitsOf(seen: Moments, space: ActionSpace) -> Units:
+def _unitsOf(seen: Moments, space: ActionSpace, clips: bool) -> Units:
     """A mask's flags stay as they are."""
     if not isMasked(space):
-        return Units(seen.mean, _inverse(seen.deviation), space)
+        return Units(seen.mean, _inverse(seen.deviation), space, clips)
     isFlag = np.arange(len(seen.mean)) >= len(seen.mean) - len(space.low)
-    return Units(seen.mean * ~isFlag, np.where(isFlag, 1, _inverse(seen.deviation)), space)
+    return Units(seen.mean * ~isFlag, np.where(isFlag, 1, _inverse(seen.deviation)), space, clips)
 
 
 class Normalise:
@@ -64,7 +43,7 @@ class Normalise:
         self, world: World, gamma: float, sharing: Iterable[Sequence[int]] = (), frozen: Mapping[int, Any] | None = None
     ) -> None:
         self._spaces, self._gamma, stored = world.actionSpaces, gamma, frozen or {}
-        self._fixed = {agent: getattr(policy, "units", None) for agent, policy in stored.items()}
+        self._fixed = {agent: policy.units if isinstance(policy, ScaledPolicy) else None for agent, policy in stored.items()}
         self.frozen = {agent: policy.inner if self._fixed[agent] else policy for agent, policy in stored.items()}
         spaces = [
             Bounded((-1,) * len(space.low), (1,) * len(space.low))
@@ -79,11 +58,13 @@ class Normalise:
                 self._moments[agent] = self._moments[first]
         self._origins: list[Array] = []
         self.returns: Any = 0
+        self._clips = False
+        """True in a run that began when far observations were clipped."""
         self._update()
 
     def _update(self) -> None:
         self._units = [
-            self._fixed[agent] if agent in self._fixed else _unitsOf(seen, space)
+            self._fixed[agent] if agent in self._fixed else _unitsOf(seen, space, self._clips)
             for agent, ((seen, _), space) in enumerate(zip(self._moments, self._spaces, strict=True))
         ]
 
@@ -109,45 +90,66 @@ class Normalise:
     def scaled(self, batch: MiniBatch) -> MiniBatch:
         """Put rows that `hear` gave into unit range."""
         table, columns = np.array(batch.table), batch.layout.columns
-        for agent, (units, (_, earned)) in enumerate(zip(self._units, self._moments, strict=True)):
-            table[:, columns["rewards"][agent]] /= earned.deviation[0] or abs(earned.mean[0]) or 1
+        for agent, units in enumerate(self._units):
+            table[:, columns["rewards"][agent]] /= self.rewardUnit(agent)
             if units is None:
                 continue
             for own in columns["observations"][agent], columns["nextObservations"][agent]:
                 table[:, own] = units.seen(table[:, own] + self._origins[agent])
-            if isinstance(units.space, Bounded):
-                (low, high), own = np.array([units.space.low, units.space.high]), columns["actions"][agent]
-                table[:, own] = (table[:, own] - (low + high) / 2) * _inverse((high - low) / 2)
+            table[:, columns["actions"][agent]] = units.inUnitRange(table[:, columns["actions"][agent]])
         return MiniBatch(table, batch.layout, batch.places)
 
     def __call__(self, learner: Learner) -> LearnerOf:
-        def act(observations: PerAgent, runTime: int) -> list[Array]:
+        ownAct = withState(learner.act)
+
+        def act(observations: PerAgent, runTime: int, *, worldState: State | None = None) -> list[Array]:
             seen = [units.seen(own) if units else own for units, own in zip(self._units, observations, strict=True)]
-            actions = zip(self._units, learner.act(seen, runTime), strict=True)
+            actions = zip(self._units, ownAct(seen, runTime, worldState=worldState), strict=True)
             return [units.done(own) if units else own for units, own in actions]
 
         def getPolicies() -> list[Any]:
             policies = zip(learner.getPolicies(), self._units, strict=True)
             return [ScaledPolicy(policy, units) if units else policy for policy, units in policies]
 
-        return LearnerOf(
-            act=act,
-            learn=learner.learn,
-            buffer=_ScaledBuffer(learner.buffer, self, self._gamma),
-            log=learner.log,
-            getPolicies=getPolicies,
-            state={"learner": learner, "units": self},
-            beforeEpisode=learner.beforeEpisode,
-            afterEpisode=learner.afterEpisode,
-        )
+        buffer, state = _ScaledBuffer(learner.buffer, self, self._gamma), {"learner": learner, "units": self}
+        wrapped = LearnerOf.around(learner, act=act, buffer=buffer, getPolicies=getPolicies, state=state)
+        reusable = [
+            {**parts, "normalisation": _Statistics(self, agent)} if parts else parts
+            for agent, parts in enumerate(wrapped.reusable)
+        ]
+        return replace(wrapped, reusable=reusable)
+
+    def rewardUnit(self, agent: int) -> float:
+        """Give what an agent's rewards are divided by."""
+        earned = self._moments[agent][1]
+        return float(earned.deviation[0] or abs(earned.mean[0]) or 1)
 
     def getState(self) -> dict[str, Any]:
-        return {"moments": getState(self._moments), "origins": self._origins, "returns": self.returns}
+        return {"moments": getState(self._moments), "origins": self._origins, "returns": self.returns, "clips": self._clips}
 
     def setState(self, state: dict[str, Any]) -> None:
         setState(self._moments, state["moments"])
         self._origins, self.returns = state["origins"], state.get("returns", 0)
+        self._clips = state.get("clips", True)
         self._update()
+
+
+@dataclass(frozen=True)
+class _Statistics:
+    """One agent's share of a `Normalise`, as it is stored with the networks."""
+
+    normalise: Normalise
+    agent: int
+
+    def getLearned(self) -> dict[str, Any]:
+        seen, earned = getState(self.normalise._moments[self.agent])
+        units, rewardUnit = asdict(self.normalise._units[self.agent]), self.normalise.rewardUnit(self.agent)
+        return {"observations": seen, "returns": earned, "units": units, "rewardUnit": rewardUnit}
+
+    def startFrom(self, learned: dict[str, Any]) -> None:
+        for moments, name in zip(self.normalise._moments[self.agent], ("observations", "returns"), strict=True):
+            moments.setState(learned.get(name, moments.getState()))
+        self.normalise._update()
 
 
 @dataclass
@@ -164,15 +166,9 @@ class _ScaledBuffer(BeforeBuffer):
         self.normalise.returns = 0
         self.buffer.finishEpisodes()
 
-    @property
-    def restart(self) -> Callable[[Array], None]:
-        tell = self.buffer.restart
-
-        def restart(worlds: Array) -> None:
-            self.normalise.returns = np.where(worlds, 0, self.normalise.returns)
-            tell(worlds)
-
-        return restart
+    def restart(self, worlds: Array) -> None:
+        self.normalise.returns = np.where(worlds, 0, self.normalise.returns)
+        self.buffer.restart(worlds)
 
     def take(self, places: Array) -> MiniBatch:
         batch = self.buffer.take(places)

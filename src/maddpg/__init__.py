@@ -1,32 +1,27 @@
-"""Multi-agent DDPG: actors that see their own observation, critics that see everyone. Loads TensorFlow."""
+"""MADDPG's models, and its pieces under the names that TensorFlow 1 scripts use. The algorithm is `algorithms.ddpg`."""
 
-from rlcompose.learning import (
-    DelayActor,
-    SeeNeighbours,
-    SmoothTargetAction,
-    UpdateParameters,
-    resetTargetParamToTrainParam,
-)
+from rlcompose.algorithms.ddpg import SmoothTargetAction
 from rlcompose.learning.acting import buildExploration
-from rlcompose.learning.updates import TrainActorFromSA, TrainCriticBySASR
-from rlcompose.maddpg.distillation import DistilActor, DistilCritic, Regress, demonstrate
-from rlcompose.maddpg.inferring import InferPolicies, WithLatest
-from rlcompose.maddpg.learner import (
-    TrainActor,
-    TrainCritic,
-    TrainMADDPGModelsWithBuffer,
-    TrainMADDPGModelsWithIterSheep,
-)
-from rlcompose.maddpg.models import (
+from rlcompose.learning.distillation import DistilActor, DistilCritic, Regress, demonstrate
+from rlcompose.learning.updates import DelayActor, UpdateParameters
+from rlcompose.learning.views import SeeNeighbours
+from rlcompose.loop.turns import StartLearnByOwnSteps
+from rlcompose.teams import buildModels
+from rlcompose.tensorflow1.maddpg import (
     ActAll,
     ActOneStep,
     BuildMADDPGModels,
+    RunAlgorithmWithIterSheep,
+    TrainActor,
+    TrainActorFromSA,
+    TrainCritic,
+    TrainCriticBySASR,
+    TrainMADDPGModelsWithBuffer,
+    TrainMADDPGModelsWithIterSheep,
     actByPolicyTargetNoisyForNextState,
     actByPolicyTrainNoisy,
+    resetTargetParamToTrainParam,
 )
-from rlcompose.maddpg.packs import RunAlgorithmWithIterSheep, StartLearnByOwnSteps
-from rlcompose.maddpg.swarms import TrainSwarms
-from rlcompose.maddpg.teams import buildModels
 
 __all__ = [
     "ActAll",
@@ -35,7 +30,6 @@ __all__ = [
     "DelayActor",
     "DistilActor",
     "DistilCritic",
-    "InferPolicies",
     "Regress",
     "RunAlgorithmWithIterSheep",
     "SeeNeighbours",
@@ -47,9 +41,7 @@ __all__ = [
     "TrainCriticBySASR",
     "TrainMADDPGModelsWithBuffer",
     "TrainMADDPGModelsWithIterSheep",
-    "TrainSwarms",
     "UpdateParameters",
-    "WithLatest",
     "actByPolicyTargetNoisyForNextState",
     "actByPolicyTrainNoisy",
     "buildExploration",

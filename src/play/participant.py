@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from rlcompose.conditions.parsing import readScalar
+from rlcompose.keys.parsing import readScalar
 from rlcompose.errors import BadInput
 from rlcompose.loop.summaries import meanOf
 from rlcompose.play.protocol import Protocol

@@ -21,7 +21,7 @@ from rlcompose.run.best import BestPolicies
 from rlcompose.run.checkpoint import Checkpoint, dropReplay
 from rlcompose.run.clock import Stopwatch
 from rlcompose.run.extension import PICTURES, replaceResult, workFolder
-from rlcompose.run.keys import refuseUnread, watch
+from rlcompose.keys.reading import refuseUnread, watch
 from rlcompose.run.progress import Progress
 from rlcompose.run.reporter import Reporter
 from rlcompose.run.stored import hasBegun

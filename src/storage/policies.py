@@ -18,7 +18,7 @@ READERS = {
     "ensemble": "rlcompose.loop.ensembles",
     "graphQ": "rlcompose.dqn.policy",
     "recurrent": "rlcompose.a3c.policy",
-    "dispatcher": "rlcompose.ppo.dispatch.policy",
+    "dispatcher": "rlcompose.dispatch.policy",
 }
 """For each kind, the module whose `readPolicy(tree)` undoes `asTree`."""
 PolicyKinds: TypeAlias = Mapping[str, Callable[[Any], Policy]]

@@ -10,7 +10,7 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import Field, JsonValue, model_validator
 
 from rlcompose.conditions import Condition
-from rlcompose.conditions.parsing import findFile, readFile
+from rlcompose.keys.parsing import findFile, readFile
 from rlcompose.errors import BadInput
 from rlcompose.process.console import say
 from rlcompose.storage.names import nameAfter

@@ -18,9 +18,9 @@ from rlcompose.exec.experiment import SCRIPTS
 from rlcompose.exec.trainDispatch import buildLearner, buildWorld, experiment
 from rlcompose.learning.tracing import Traced, asTensors
 from rlcompose.loop.evaluation import Evaluate
-from rlcompose.ppo.dispatch.groups import dealPicks
-from rlcompose.ppo.dispatch.offers import asPicks, readOffers, sizesOf
-from rlcompose.ppo.dispatch.policy import scorerOf
+from rlcompose.dispatch.groups import dealPicks
+from rlcompose.dispatch.offers import asPicks, readOffers, sizesOf
+from rlcompose.dispatch.policy import scorerOf
 from rlcompose.storage.policies import policyOf
 from rlcompose.visualize.animation import Look, saveAnimation
 

@@ -19,10 +19,10 @@ from rlcompose.buffers.rollouts import Rollout, estimateAdvantages
 from rlcompose.errors import NonFinite
 from rlcompose.learning import Network
 from rlcompose.loop.learner import LossLog
-from rlcompose.ppo.dispatch.credit import Played
-from rlcompose.ppo.dispatch.grouping import drawGroups, entropyOf
-from rlcompose.ppo.dispatch.networks import orthogonal
-from rlcompose.ppo.dispatch.offers import Offers, Options
+from rlcompose.dispatch.credit import Played
+from rlcompose.dispatch.grouping import drawGroups, entropyOf
+from rlcompose.dispatch.networks import orthogonal
+from rlcompose.dispatch.offers import Offers, Options
 from rlcompose.ppo.update import asTensors
 
 rngOf = np.random.default_rng

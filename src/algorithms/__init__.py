@@ -1,0 +1,1 @@
+"""The algorithms that scripts offer. Each is one module, with its settings, its losses and its builder."""

@@ -1,0 +1,87 @@
+"""The keys that algorithms share. Each algorithm's `Settings` adds its own."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from rlcompose.buffers.runs import CutIntoRuns
+from rlcompose.contracts import World
+from rlcompose.keys.base import Condition, Count, CountOrZero, OnlyWith, Positive, Share
+from rlcompose.keys.training import Layers, Rows, RunCondition, Switch
+
+
+class LearnerSettings(RunCondition):
+    """The keys of every algorithm with actors and critics."""
+
+    layerWidth: Layers = (128, 128)
+    """Widths of the hidden layers of actors and critics."""
+    learningRateActor: Positive = 0.01
+    """Adam's rate for actors."""
+    learningRateCritic: Positive = 0.01
+    """Adam's rate for critics."""
+    decaySteps: CountOrZero = 0
+    """Steps over which both rates fall to a twentieth; 0 keeps them."""
+    gamma: Share = 0.95
+    """The discount for each step."""
+    minibatchSize: Rows = 1024
+    """Steps in each update."""
+    learnInterval: Count = 100
+    """Steps between learning rounds. PPO waits for the end of their episodes."""
+    memory: bool = False
+    """Put an LSTM over the episode's past observations before each actor and critic."""
+    memoryWidth: Annotated[int, Field(ge=1, le=1024), OnlyWith("memory")] = 32
+    """The LSTM's units."""
+    memorySteps: Annotated[int, Field(ge=1, le=10_000), OnlyWith("memory")] = 40
+    """How far back the LSTM is trained at the least. Episodes of up to twice as many steps are learned whole."""
+    compile: Switch = True
+    """Trace each round into one graph. False runs the learner's pieces eagerly, for a debugger."""
+
+    def cutIntoRuns(self, world: World, nStep: int = 1) -> CutIntoRuns | None:
+        """Give the piece that cuts episodes for recurrent networks."""
+        return CutIntoRuns(self.memorySteps, world.maxTimeStep, nStep) if self.memory else None
+
+
+class ReplaySettings(LearnerSettings):
+    """The keys of algorithms that learn from a replay, with target networks."""
+
+    tau: Annotated[float, Field(gt=0, le=1)] = 0.01
+    """How far a target network moves toward its trained network at each update."""
+    bufferSize: Count = 1_000_000
+    """Steps that the replay holds."""
+    learningStart: CountOrZero | None = None
+    """The step of the first round; null for minibatchSize × maxTimeStep, or in trainDDPG for minibatchSize."""
+    nStep: Annotated[int, Field(ge=1, le=100)] = 1
+    """Steps whose rewards a replayed row sums before it bootstraps."""
+    prioritised: bool = False
+    """Replay a row the more often, the larger its critics' last error."""
+    twinCritics: bool = False
+    """TD3 and SAC: train two critics and bootstrap from the lower."""
+
+    def firstLearningStep(self, maxTimeStep: int) -> int:
+        """Give the step from which the replay is learned from."""
+        return self.minibatchSize * maxTimeStep if self.learningStart is None else self.learningStart
+
+    def replayRows(self, world: World) -> int:
+        """Give the most steps that this run can put in its replay."""
+        return min(self.bufferSize, self.maxEpisode * world.maxTimeStep)
+
+
+class TeamReplaySettings(Condition):
+    """The further keys of a replay from which several agents learn."""
+
+    sharedMinibatch: bool = True
+    """Draw one minibatch a round for all agents. False draws one for each agent."""
+    pooledCritic: bool = False
+    """For many like agents: each team shares its networks and takes one step a round, and critics take a mean over
+    each team's members."""
+    inferPolicies: tuple[str, ...] = ()
+    """Teams whose critics take the other agents' next actions from models that they fit, not from the true actors."""
+
+
+class OnPolicySettings(LearnerSettings):
+    """The keys of algorithms that learn from the latest episodes alone."""
+
+    numPasses: Annotated[int, Field(ge=1, le=1000)] = 4
+    """PPO: passes (epochs) over the steps since the last round."""
+    gaeLambda: Share = 0.95
+    """PPO: GAE's lambda; 1 gives Monte Carlo returns."""

@@ -1,0 +1,102 @@
+"""The keys that training scripts share. A script's own condition adds its world's keys and may move defaults."""
+
+from rlcompose.loop.learner import LearnerOf
+from typing import Annotated, Literal, Self, TypeAlias
+
+from pydantic import AfterValidator, Field, JsonValue, model_validator
+
+from rlcompose.keys.base import (
+    BOOKKEEPING,
+    INPUT_FILE,
+    UNLISTED,
+    Condition,
+    Count,
+    CountOrZero,
+    NonNegative,
+)
+from rlcompose.contracts import World
+from rlcompose.storage.snapshots import findInRun
+
+Episodes: TypeAlias = Annotated[Count, BOOKKEEPING]
+Switch: TypeAlias = Annotated[bool, BOOKKEEPING]
+Steps: TypeAlias = Annotated[int, Field(ge=1, le=100_000)]
+Worlds: TypeAlias = Annotated[int, Field(ge=1, le=10_000)]
+Rows: TypeAlias = Annotated[int, Field(ge=1, le=100_000)]
+Layers: TypeAlias = Annotated[tuple[Annotated[int, Field(ge=1, le=4096)], ...], Field(min_length=1, max_length=16)]
+PoliciesFile: TypeAlias = Annotated[
+    str | None, INPUT_FILE, AfterValidator(lambda source: source and str(findInRun(source, "policies", None)))
+]
+"""Policies, given by their file or by their run folder. The key then names the file, so that only it is copied."""
+
+
+class RunCondition(Condition):
+    """The keys of every run."""
+
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    """Fixes every random draw of the run."""
+    maxEpisode: Episodes = 60_000
+    """Episodes to play. A larger number extends a finished run."""
+    numWorlds: Worlds = 100
+    """Episodes played side by side. The number of updates for each step stays the same."""
+    logEvery: Episodes = 500
+    """Episodes between rows of metrics.csv."""
+    evaluateEvery: Annotated[CountOrZero, BOOKKEEPING] = 1000
+    """Episodes between measurements of skill during training; 0 for none."""
+    evaluationEpisodes: Annotated[int, Field(ge=1, le=100_000), BOOKKEEPING] = 1000
+    """Episodes for each matchup of the closing evaluation. Measurements during training play a fifth as many."""
+    saveEvery: Episodes = 1000
+    """Episodes between saves of policies.npz."""
+    saveAllmodels: Switch = False
+    """Also keep a snapshot of the policies at each save."""
+    checkpointSeconds: Annotated[NonNegative, BOOKKEEPING] = 60
+    """The most work that a kill can lose."""
+    keepReplay: Switch = True
+    """Keep the replay on disk when the run ends, so that extending the run equals one longer run."""
+    pictures: Switch = True
+    """End with learningCurve.png and demo.gif."""
+    tensorboard: Switch = False
+    """Also log the metrics for TensorBoard."""
+    threads: Annotated[int, Field(ge=0, le=1024), BOOKKEEPING] = 0
+    """Threads that learn; 0 for one on each available core. Results do not depend on it."""
+    suggested: Annotated[dict[str, JsonValue], BOOKKEEPING, UNLISTED] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """The settings that came from shipped conditions. They are not refused where they would do nothing."""
+
+    def replayBytes(self, world: World) -> int:
+        """Estimate the bytes of the replay at the run's end, in memory and on disk."""
+        return 0
+
+    def memoryNeeded(self, world: World) -> int:
+        """Estimate the bytes that the run needs besides its libraries."""
+        return 0
+
+    def checkAgainst(self, world: World) -> None:
+        """Refuse settings that do not fit the world. It is called before TensorFlow loads."""
+
+    def prepare(self, learner: LearnerOf, world: World, isResumed: bool) -> LearnerOf:
+        """Give the learner as these settings have it play. `run.train` calls this with any learner."""
+        return learner
+
+    def forPoliciesOf(self, trained: Self) -> Self:
+        """Fit these settings to policies that were trained under others, or refuse them. `evaluate` calls it."""
+        return self
+
+
+class NoiseCondition(Condition):
+    """The keys of exploration with bounded actions."""
+
+    noise: Literal["gaussian", "ornsteinUhlenbeck"] = "gaussian"
+    """Exploration for bounded actions: independent draws, or draws that drift."""
+    noiseScale: NonNegative = 0.1
+    """The standard deviation of each draw, as a share of half the action range."""
+    noiseDecay: Annotated[float, Field(gt=0, le=1)] = 1
+    """The factor on noiseScale for each step after noiseDecayStart."""
+    noiseDecayStart: CountOrZero = 0
+    """The step from which the noise decays."""
+
+    @model_validator(mode="after")
+    def _checkNoise(self) -> Self:
+        if not self.noiseScale:
+            self.refuseUnused(["noise", "noiseDecay"], "with noiseScale=0")
+        if self.noiseDecay == 1:
+            self.refuseUnused(["noiseDecayStart"], "with noiseDecay=1")
+        return self

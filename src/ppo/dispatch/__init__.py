@@ -1,1 +1,0 @@
-"""Hierarchical PPO for a city's cells in groups."""
