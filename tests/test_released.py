@@ -45,7 +45,9 @@ def test_a_stored_run_opens_evaluates_draws_and_goes_on(tmp_path, capsys, name):
     ],
 )
 def test_a_program_of_the_first_manual_trains_extends_exactly_and_is_evaluated(tmp_path, program, settings):
-    script, settings = FIXTURES / "programs-1" / program, settings | {"compile": False, "evaluationEpisodes": 5}
+    script, settings = tmp_path / program, settings | {"compile": False, "evaluationEpisodes": 5}
+    text = (FIXTURES / "programs-1" / program).read_text()
+    script.write_text(text.replace("run.replayStart + ", ""))  # the upgrade step in CHANGELOG.md
     run, settings = loadExperiment(script).run, settings | {"evaluateEvery": 0}
     assert run(settings, tmp_path / "whole")["updates"]
     for maxEpisode in (8, settings["maxEpisode"]):

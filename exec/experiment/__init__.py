@@ -25,7 +25,9 @@ from rlcompose.run.copies import isSame
 from rlcompose.run.fingerprint import Fingerprints
 from rlcompose.run.folder import RunFolder
 from rlcompose.run.imports import ownModules
-from rlcompose.run.stored import begunRun, defaultName, describeKept, keptDefaults, readCondition, withdraw
+from rlcompose.run.rescoring import evaluateAgain
+from rlcompose.run.sources import digestSources
+from rlcompose.run.stored import begunRun, defaultName, describeKept, keptDefaults, withdraw
 from rlcompose.state import Generators
 from rlcompose.storage.files import PathLike, asJson, readJson
 from rlcompose.storage.policies import PolicyKinds
@@ -109,14 +111,17 @@ class Experiment(Generic[Settings]):
         return (self._origin.maker if self.replacedParts else None) or self._ownFile
 
     def folderFor(self, condition: Settings, path: Path) -> RunFolder:
-        """Describe a checked condition's run in a folder, with all the user's code that it rests on."""
+        """Describe a checked condition's run in a folder, with all the code that it rests on."""
         fingerprint, script = Fingerprints(), self.ownScript
         replaced = {part: fingerprint(getattr(self, part)) for part in self.replacedParts}
         scripts = dict.fromkeys(file.resolve() for file in (script, self._ownFile) if file)
         modules = ownModules(scripts, [*fingerprint.modules, *modulesOfEnv(condition.settings().get("env"))])
         modules |= {Path(file.name): file for file in list(scripts)[1:]}
         modules = {name: file for name, file in modules.items() if not (script and file.samefile(script))}
-        return RunFolder(path, self.name, condition, script, modules, replaced)
+        ours = [f"rlcompose.exec.{self.name}", *(getattr(getattr(self, part), "__module__", "") for part in _PARTS)]
+        sources = digestSources([__name__, *ours], [*scripts, *modules.values()], bool(replaced and not script))
+        unreadable = sorted(fingerprint.unreadable)
+        return RunFolder(path, self.name, condition, script, modules, replaced, unreadable, sources, self.buildWorld)
 
     def _defaultPath(self, settings: Mapping[str, Any]) -> Path:
         """Name a folder after the settings, or find their run under the name that former defaults gave it."""
@@ -165,27 +170,36 @@ class Experiment(Generic[Settings]):
         folder.checkIsOurs(acceptChanges)
         if kept:
             say(describeKept(path, kept))
+        if folder.unreadable and begunRun(path):
+            say(
+                f"warning: your code reads a {' and a '.join(folder.unreadable)}, and the run cannot tell whether "
+                "its contents have changed. If they have, start again with --fresh (fresh=True)"
+            )
         if summary := folder.finishedSummary():
             say(f"{path} has finished its {summary['episodes']:,} episodes; a larger maxEpisode extends it")
-            scored = readCondition(path)["settings"].get("evaluationEpisodes")
-            if scored and "evaluationEpisodes" in settings and scored != (asked := condition.evaluationEpisodes):
-                say(f"warning: its scores are of {scored:,} episodes; `evaluate --episodes {asked}` gives new ones")
             return summary | {"folder": str(path)}
+        draw = partial(drawPictures, path, condition.settings().get("env"), self.drawMore)
         with changingRun(path), folder.locked():
             folder.checkIsOurs(acceptChanges)  # again: another process may have come and gone
-            run = Run(path, condition, self.buildWorld, self.policyKinds)
-            run.experiment = self
-            folder.record(Path(self.file))
-            say(f"training in {path}")
             prepareProcess(condition.threads)
-            try:
-                self.train(run.condition, run.world, run)
-            except BadInput:
-                if run.hasNothingToKeep:  # so that the corrected command is not refused in its turn
-                    withdraw(path)
-                raise
-            run.finish(partial(drawPictures, path, condition.settings().get("env"), self.drawMore))
+            if folder.trainedSummary():
+                evaluateAgain(folder, partial(self.buildWorld, condition), self.policyKinds, draw)
+            else:
+                self._train(folder, acceptChanges).finish(draw)
         return readJson(path / "summary.json", "summary") | {"folder": str(path)}
+
+    def _train(self, folder: RunFolder, acceptChanges: bool) -> Run:
+        run = Run(folder.path, folder.condition, self.buildWorld, self.policyKinds, acceptChanges)
+        run.experiment = self
+        run.isExact &= folder.record() and folder.condition.settings().get("strictEnv", True)
+        say(f"training in {folder.path}")
+        try:
+            self.train(run.condition, run.world, run)
+        except BadInput:
+            if run.hasNothingToKeep:  # so that the corrected command is not refused in its turn
+                withdraw(folder.path)
+            raise
+        return run
 
     def main(self, argv: Sequence[str] | None = None) -> int:
         """Run the command line, and give the exit status."""
@@ -198,7 +212,8 @@ class Experiment(Generic[Settings]):
         parser.add_argument("--json", action="store_true", help="print the summary, alone, to stdout")
         choice = parser.add_mutually_exclusive_group()
         choice.add_argument("--fresh", action="store_true", help="set an earlier run in the folder aside")
-        choice.add_argument("--continue", dest="goOn", action="store_true", help="go on although your script changed")
+        meaning = "go on although code or an input file has changed; the summary then has exact=false"
+        choice.add_argument("--continue", dest="goOn", action="store_true", help=meaning)
         arguments = parser.parse_intermixed_args(argv)
 
         def work() -> None:

@@ -2,9 +2,24 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
+from rlcompose.errors import BadInput
+from rlcompose.loop.evaluation import LEARNED
 from rlcompose.storage.policies import PolicyKinds, StoredPolicy, policyOf
+
+Means: TypeAlias = dict[str, dict[str, float | None]]
+"""The result of a validation, by matchup and measure."""
+
+
+def byColumn(means: Means) -> dict[str, float | None]:
+    """Name each figure as its column in metrics.csv is named."""
+    return {f"{matchup}.{measure}": mean for matchup, own in means.items() for measure, mean in own.items()}
+
+
+class _Measures(dict[str, float]):
+    def __missing__(self, name: str) -> float:
+        raise BadInput(f"keepBest asks for {name!r}, which validation does not measure; choose from {', '.join(self)}")
 
 
 class BestPolicies:
@@ -17,30 +32,38 @@ class BestPolicies:
         self._rate, self._kinds = rate, kinds
         self._rating: float | None = None
         self.policies: Sequence[StoredPolicy] = ()
-        self.episode = 0
+        self.episode, self._isTrained = 0, True
 
-    def _ratingOf(self, measures: Mapping[str, float | None]) -> float:
+    def _ratingOf(self, means: Means) -> float:
         """Rate lowest what rests on a measure that no episode defined."""
-        rating = float(self._rate({name: math.nan if mean is None else mean for name, mean in measures.items()}))
-        return -math.inf if math.isnan(rating) else rating
+        measures = means[LEARNED] | byColumn(means)
+        rating = self._rate(_Measures({name: math.nan if mean is None else mean for name, mean in measures.items()}))
+        return -math.inf if math.isnan(rating) else float(rating)
 
     def consider(
         self,
         policies: Sequence[StoredPolicy],
-        validate: Callable[[Sequence[StoredPolicy]], dict[str, float | None]],
+        validate: Callable[[Sequence[StoredPolicy]], Means],
         episode: int,
-    ) -> dict[str, float | None]:
+        isTrained: bool = True,
+    ) -> Means:
         """Validate policies, keep them if they are the best so far, and give their measures."""
         if self._rating is None:
             self._rating = self._ratingOf(validate(self.policies)) if self.policies else -math.inf
-        measures = validate(policies)
-        if (rating := self._ratingOf(measures)) >= self._rating:
-            self.policies, self._rating, self.episode = list(policies), rating, episode
-        return measures
+        means = validate(policies)
+        if (rating := self._ratingOf(means)) >= self._rating:
+            self.policies, self._rating, self.episode, self._isTrained = list(policies), rating, episode, isTrained
+        return means
+
+    def describe(self) -> str:
+        """Tell the user which policies the run has kept."""
+        kept = f"kept the policies of episode {self.episode:,}, which did best in validation"
+        return kept if self._isTrained else f"warning: {kept}. They are from before the run's first update"
 
     def getState(self) -> dict[str, Any]:
-        return {"policies": [policy.asTree() for policy in self.policies], "episode": self.episode}
+        policies = [policy.asTree() for policy in self.policies]
+        return {"policies": policies, "episode": self.episode, "isTrained": self._isTrained}
 
     def setState(self, state: Mapping[str, Any]) -> None:
         self.policies = [policyOf(tree, self._kinds) for tree in state["policies"]]
-        self._rating, self.episode = None, state["episode"]
+        self._rating, self.episode, self._isTrained = None, state["episode"], state.get("isTrained", True)

@@ -5,13 +5,14 @@ written before the state that first names it, and deleted after the state that l
 """
 
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from rlcompose.contracts import Array
 from rlcompose.errors import BadInput, DamagedFile
 from rlcompose.state import GrowingRows, packState, unpackState
-from rlcompose.storage.files import PathLike, readArchive, writeArchive, writing
+from rlcompose.storage.files import PathLike, onceFree, readArchive, unlessInUse, writeArchive, writing
 
 _STATE, _LAST = "state.npz", "last.npz"
 
@@ -48,8 +49,8 @@ class Checkpoint:
         self._segments = segments
         named = {self._segmentPath(name, *span) for name, spans in segments.items() for span in spans}
         for path in {*self.folder.glob("*.npz")} - named - {self.folder / _STATE}:
-            with writing(path):
-                path.unlink()
+            with nullcontext() if path.name == _LAST else unlessInUse(), writing(path):  # a spare segment is harmless
+                onceFree(path, path.unlink)
 
     def saveLast(self, state: Mapping[str, Any]) -> None:
         """Keep the models that a run ended with, where its checkpoint is from before the last batch."""
@@ -110,5 +111,5 @@ def dropReplay(folder: PathLike) -> int:
     with writing(path.parent):
         numBytes = sum(segment.stat().st_size for segment in segments)
         for segment in segments:
-            segment.unlink()
+            onceFree(segment, segment.unlink)
     return numBytes

@@ -6,12 +6,13 @@ import os
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rlcompose.errors import DamagedFile
-from rlcompose.storage.files import filesOf, replacing, staysInside, writing
-from rlcompose.storage.inputs import InputFiles
+from rlcompose.storage.files import onceFree, replacing, staysInside, writing
+from rlcompose.storage.inputs import InputFiles, neededFilesOf
 
 
 def keptPlace(run: Path, stored: Mapping[str, Any], key: str) -> Path:
@@ -49,7 +50,7 @@ class Copy:
         return cls(source, place := stem.with_name("".join([stem.name, *suffixes])), place)
 
     def _pairs(self) -> tuple[dict[str, Path], dict[str, Path]]:
-        paths = filesOf(self.top).values() if self.top.is_dir() else [self.top, *self.root.rglob("*")]
+        paths = neededFilesOf(self.top).values() if self.top.is_dir() else [self.top, *self.root.rglob("*")]
         kept = {file: file for file in paths if file.is_file()}
         return _fromTop(self.top, kept), _fromTop(self.source.top, self.source.files)
 
@@ -80,5 +81,5 @@ class Copy:
                     shutil.copyfile(file, scratch)
             if root.exists():
                 names = (root.with_name(f"{root.stem}.old{number}{root.suffix}") for number in itertools.count(1))
-                root.rename(next(name for name in names if not name.exists()))
-            incoming.rename(root)
+                onceFree(root, partial(root.rename, next(name for name in names if not name.exists())))
+            onceFree(root, partial(incoming.rename, root))

@@ -4,9 +4,10 @@ Meanwhile the run writes its settings, metrics, policies and episodes in `extens
 """
 
 import shutil
+from functools import partial
 from pathlib import Path
 
-from rlcompose.storage.files import filesOf, writing
+from rlcompose.storage.files import filesOf, onceFree, writing
 
 EXTENSION = "extension"
 SUMMARY = "summary.json"
@@ -21,9 +22,9 @@ def workFolder(run: Path) -> Path:
 def replaceResult(run: Path) -> None:
     """Put a finished extension's files in the earlier result's place. While they are mixed, the run has no summary."""
     with writing(run):
-        for name in (SUMMARY, *PICTURES):
-            (run / name).unlink(missing_ok=True)
+        for name in (*PICTURES, SUMMARY):  # a viewer that holds a picture leaves the earlier result whole
+            onceFree(run / name, partial((run / name).unlink, missing_ok=True))
         for place, file in sorted(filesOf(run / EXTENSION).items(), key=lambda pair: pair[0] == Path(SUMMARY)):
             (run / place).parent.mkdir(exist_ok=True)
-            file.replace(run / place)
+            onceFree(run / place, partial(file.replace, run / place))
         shutil.rmtree(run / EXTENSION)

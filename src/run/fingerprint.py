@@ -2,13 +2,14 @@
 
 import hashlib
 import inspect
+import io
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import is_dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path, PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinMethodType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,8 @@ from rlcompose.run.imports import holdsLibraries
 _holdsLibraries = cache(holdsLibraries)
 
 
-def _isOwn(moduleName: str | None) -> bool:
+def isOwn(moduleName: str | None) -> bool:
+    """Tell a module of the user's from one of Python's, of a library or of rlcompose."""
     package = (moduleName or "").partition(".")[0]
     if package == "rlcompose" or package in sys.builtin_module_names:
         return False
@@ -29,20 +31,39 @@ def _isOwn(moduleName: str | None) -> bool:
     return not _holdsLibraries(Path(file).resolve().parents[Path(file).stem == "__init__"])
 
 
-def _namesIn(code: CodeType) -> Iterator[str]:
+def namesIn(code: CodeType) -> Iterator[str]:
+    """Give the globals and attributes that code names, in its inner functions too."""
     yield from code.co_names
     for constant in code.co_consts:
-        yield from _namesIn(constant) if isinstance(constant, CodeType) else ()
+        yield from namesIn(constant) if isinstance(constant, CodeType) else ()
+
+
+def attributesOf(value: Any) -> dict[str, Any]:
+    """Give what an object holds, in its `__dict__` or in slots."""
+    slots = [name for kind in type(value).__mro__ if "__slots__" in vars(kind) for name in _slotsOf(kind)]
+    return {**getattr(value, "__dict__", {}), **{name: getattr(value, name) for name in slots if hasattr(value, name)}}
+
+
+def _slotsOf(kind: type) -> list[str]:
+    return [name for name, member in vars(kind).items() if isinstance(member, MemberDescriptorType)]
+
+
+def _hasNoContent(value: Any) -> bool:
+    """Tell locks, the console, and NumPy's global generator, which SciPy's distributions hold."""
+    isConsole = isinstance(value, io.IOBase) and (value is sys.stdout or value is sys.stderr)
+    return isConsole or type(value).__module__ in ("_thread", "_abc") or value is vars(np.random.mtrand)["_rand"]
 
 
 class Fingerprints:
     """Digests code with the values that it holds and the globals that it names. Comments and line numbers do not count.
 
-    `modules` gathers the names of the user's modules that it meets.
+    `modules` gathers the names of the user's modules that it meets, and `unreadable` the types of the objects whose
+    contents it cannot tell, such as a connection to a database.
     """
 
     def __init__(self) -> None:
         self.modules: set[str] = set()
+        self.unreadable: set[str] = set()
 
     def __call__(self, part: object) -> str:
         return hashlib.sha256(self._spell(part, {}).encode(errors="replace")).hexdigest()[:16]
@@ -55,12 +76,16 @@ class Fingerprints:
         if id(value) in seen and not isinstance(value, tuple):  # Python shares equal tuples, or does not
             return "again"
         seen[id(value)] = value  # which keeps its id taken
-        return f"{type(value).__name__}({','.join(self._spell(part, seen) for part in self._partsOf(value))})"
+        try:
+            return f"{type(value).__name__}({','.join(self._spell(part, seen) for part in self._partsOf(value))})"
+        except RecursionError:
+            self.unreadable.add(type(value).__name__)
+            return "deep"
 
     def _note(self, moduleName: str) -> bool:
-        if (isOwn := _isOwn(moduleName)) and moduleName and moduleName != "__main__":
+        if (isUsers := isOwn(moduleName)) and moduleName and moduleName != "__main__":
             self.modules.add(moduleName)
-        return isOwn
+        return isUsers
 
     def _partsOf(self, value: Any) -> Iterator[Any]:
         match value:
@@ -79,6 +104,8 @@ class Fingerprints:
                 yield value.__func__, value.__self__
             case property():
                 yield value.fget
+            case cached_property():
+                yield value.func
             case CodeType():
                 yield value.co_code, value.co_names, value.co_consts
             case FunctionType():
@@ -89,14 +116,31 @@ class Fingerprints:
                 yield value.__wrapped__ if isinstance(value, classmethod | staticmethod) else wrapped
             case _:
                 yield type(value), getattr(value, "__name__", None) if inspect.isroutine(value) else None
-                kind = type(value)
-                if is_dataclass(value) or isinstance(value, Condition) or _isOwn(kind.__module__):
-                    yield getattr(value, "__dict__", None)
+                yield from self._contentsOf(value)
+
+    def _contentsOf(self, value: Any) -> Iterator[Any]:
+        pandas = sys.modules.get("pandas")
+        if isinstance(value, Condition):
+            yield vars(value)
+        elif is_dataclass(value) or isOwn(type(value).__module__):
+            yield attributesOf(value)
+        elif isinstance(value, BuiltinMethodType):
+            yield from [] if isinstance(value.__self__, ModuleType | None) else [value.__self__]
+        elif pandas and isinstance(value, pandas.DataFrame | pandas.Series):  # whose inner layout varies with its use
+            table = pandas.DataFrame(value)
+            yield [part.to_numpy() for part in (table.index, table.columns, *(own for _, own in table.items()))]
+        elif not (inspect.isroutine(value) or _hasNoContent(value)):
+            try:
+                reduced = value.__reduce_ex__(4)  # what `copy` and `pickle` take an object to consist of
+            except Exception:  # libraries refuse with errors of all kinds
+                reduced = getattr(value, "pattern", None) or getattr(value, "__name__", None)
+                self.unreadable.update([] if reduced else [type(value).__name__])
+            yield [list(part) if isinstance(part, Iterator) else part for part in reduced or ()]
 
     def _partsOfFunction(self, function: FunctionType) -> Iterator[Any]:
         if self._note(function.__module__):
             yield function.__code__, function.__defaults__, function.__kwdefaults__
-            names = dict.fromkeys(_namesIn(function.__code__))
+            names = dict.fromkeys(namesIn(function.__code__))
             yield {name: function.__globals__[name] for name in names if name in function.__globals__}
         else:
             yield function.__qualname__

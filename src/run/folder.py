@@ -1,30 +1,33 @@
 """A run's folder: whose run it holds, and the lock that keeps a second process out."""
 
-import hashlib
 import itertools
 import platform
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from rlcompose.conditions import SPLIT_DATA, RunCondition
+from rlcompose.contracts import NamedGenerators, World
 from rlcompose.errors import BadInput, DamagedFile
 from rlcompose.process.console import isNotebook, say
 from rlcompose.run.checkpoint import statePath
 from rlcompose.run.copies import Copy, keptPlace
 from rlcompose.run.extension import workFolder
+from rlcompose.run.replaying import changedPieces
 from rlcompose.run.result import readResult
+from rlcompose.run.sources import editedSources, release
 from rlcompose.run.stored import (
+    begunExtension,
     begunRun,
     hasBegun,
     movedKeys,
     readCondition,
 )
-from rlcompose.storage.files import stayingIn, writeJson, writing
+from rlcompose.storage.files import onceFree, stayingIn, writeJson, writing
 from rlcompose.storage.inputs import InputFiles
 from rlcompose.storage.locks import locked
 from rlcompose.storage.outputs import refuseOwned
@@ -34,8 +37,8 @@ _FILES_NAMED = 3
 
 
 def _versions() -> dict[str, str]:
-    versions = {"python": platform.python_version()}
-    for package in ("rlcompose", "tensorflow", "numpy", "mujoco", "gymnasium"):
+    versions = {"python": platform.python_version(), "rlcompose": release()}
+    for package in ("tensorflow", "numpy", "mujoco", "gymnasium"):
         with suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
     return versions
@@ -54,6 +57,12 @@ class RunFolder:
     """The user's modules that the script or the env rest on, by the names under which they import."""
     replaced: Mapping[str, str] = field(default_factory=dict)
     """A fingerprint of each part that was swapped into the experiment."""
+    unreadable: Sequence[str] = ()
+    """The types of the objects that those parts read, and whose contents no fingerprint covers."""
+    sources: Mapping[str, str] = field(default_factory=dict)
+    """A digest of each module of rlcompose that the run rests on."""
+    buildWorld: Callable[[Any, NamedGenerators], World] | None = None
+    """Builds the environment in which stored episodes are played again after an upgrade."""
 
     @property
     def _isOwn(self) -> bool:
@@ -95,15 +104,34 @@ class RunFolder:
             differences = "; ".join(f"{key}: {theirs.get(key)} there, {ours[key]} here" for key in differing)
             raise BadInput(f"{self.path} holds a run of another condition ({differences}). {remedy}")
 
-    def _checkInputs(self, stored: Mapping[str, Any], acceptChanges: bool) -> None:
-        byKey = {key: files for key in self._inputs if (files := self._keptCopy(stored, key).differences())}
-        files = [*itertools.chain(*byKey.values(), *(copy.differences() for copy in self._moduleCopies()))]
+    def _changedInputs(self, stored: Mapping[str, Any]) -> dict[str, list[Path]]:
+        return {key: files for key in self._inputs if (files := self._keptCopy(stored, key).differences())}
+
+    def _isUpgraded(self, stored: Mapping[str, Any]) -> bool:
+        return stored.get("sources", {}).get("release") != release()
+
+    def changes(self) -> list[str]:
+        """Name the code and the files that are not as they were when the stored run was last trained or evaluated.
+
+        An upgrade of rlcompose is no such change, unless the environment then plays the stored episodes otherwise.
+        """
+        if not (stored := begunRun(self.path)):
+            return []
+        copies = [*self._changedInputs(stored).values(), *(copy.differences() for copy in self._moduleCopies())]
+        edits = [] if self._isUpgraded(stored) else editedSources(stored["sources"]["modules"], self.sources)
+        files = [*itertools.chain(*copies), *edits]
         changed = [str(file) for file in files[:_FILES_NAMED]]
         changed += [f"{len(files) - _FILES_NAMED:,} more"] * (len(files) > _FILES_NAMED)
         if stored["ownScript"] != self._isOwn:
             changed.append(f"the script {self.experiment}")
         elif "replaced" in stored:
             changed += sorted({part for part, _ in stored["replaced"].items() ^ self.replaced.items()})
+        if self._isUpgraded(stored) and self.buildWorld and not changed:
+            return changedPieces(self.path, partial(self.buildWorld, self.condition))
+        return changed
+
+    def _checkInputs(self, stored: Mapping[str, Any], acceptChanges: bool) -> None:
+        byKey, changed = self._changedInputs(stored), self.changes()
         fields = type(self.condition).model_fields
         split = [key for key in byKey if key in fields and SPLIT_DATA in fields[key].metadata]
         if not changed or (acceptChanges and not split):
@@ -121,6 +149,13 @@ class RunFolder:
         raise BadInput(f"{' and '.join(changed)} changed after the run in {self.path} began{renamed}. {remedy}")
 
     def finishedSummary(self) -> dict[str, Any] | None:
+        """Give the summary if the run has finished, and its scores are of the code and the episodes asked for."""
+        if not (summary := self.trainedSummary()):
+            return None
+        scored = self.condition.completeStored(readCondition(self.path)["settings"])["evaluationEpisodes"]
+        return summary if scored == self.condition.evaluationEpisodes and not self.changes() else None
+
+    def trainedSummary(self) -> dict[str, Any] | None:
         """Give the summary if the run has played all the episodes that are asked for, or name what is damaged."""
         if not (result := readResult(self.path)) or result.summary["episodes"] < self.condition.maxEpisode:
             return None
@@ -148,20 +183,28 @@ class RunFolder:
             names = (Path(f"{self.path.resolve()}.old{number}") for number in itertools.count(1))
             aside = next(name for name in names if not name.exists())
         with writing(aside):
-            (place := self.path.resolve()).rename(aside)
+            onceFree(place := self.path.resolve(), partial(place.rename, aside))
             if self.path.is_symlink():
                 place.mkdir()
         say(f"set the earlier run aside as {aside}")
 
-    def record(self, script: Path) -> None:
-        """Write `condition.json` and copy the user's files."""
-        stored, settings, versions = begunRun(self.path), self.condition.settings(), _versions()
-        if script.is_file():
-            versions[script.name] = hashlib.sha256(script.read_bytes()).hexdigest()[:12]
-        earlier = stored.get("versions", versions) if stored else versions
-        if earlier.items() - versions.items():
-            moved = ", ".join(f"{name} {version}" for name, version in earlier.items() if versions.get(name) != version)
-            say(f"warning: this run began under {moved}, so it may not go on bit for bit")
+    def _goesOnExactly(self, stored: Mapping[str, Any]) -> bool:
+        """Tell whether training on will equal one uninterrupted run, as far as code and libraries decide that."""
+        versions = _versions()
+        earlier = {name: version for name, version in stored.get("versions", {}).items() if not name.endswith(".py")}
+        if moved := [f"{name} {version}" for name, version in earlier.items() if versions.get(name) != version]:
+            say(f"warning: this run began under {', '.join(moved)}, so it may not go on bit for bit")
+        return not (moved or self._isUpgraded(stored) or self.unreadable)
+
+    def record(self, trains: bool = True) -> bool:
+        """Write `condition.json` and copy the user's files. Tell whether all training has had the same code."""
+        stored, settings = begunRun(self.path), self.condition.settings()
+        isExact = not stored or (stored.get("exact", True) and not self.changes())
+        if stored and trains:
+            isExact &= self._goesOnExactly(stored) and (begunExtension(self.path) or stored).get("exact", True)
+        elif stored:  # the policies stay, and so does what they were trained under
+            settings["maxEpisode"] = stored["settings"].get("maxEpisode", settings["maxEpisode"])
+            isExact &= not self._isUpgraded(stored)
         copies, defaults = {key: self._copyOf(key, stored) for key in self._inputs}, self.condition.defaults(settings)
         movedNow = [key for key in settings if settings[key] != defaults[key]]
         content = {
@@ -171,12 +214,15 @@ class RunFolder:
             "settings": settings,
             "moved": movedKeys(stored, type(self.condition)) if stored else movedNow,
             "inputs": {key: copy.top.relative_to(self.path / "inputs").as_posix() for key, copy in copies.items()},
-            "versions": earlier,
+            "versions": stored.get("versions", _versions()) if stored else _versions(),
+            "sources": {"release": release(), "modules": dict(self.sources)},
+            "exact": isExact,
         }
         writeJson(workFolder(self.path) / "condition.json", "condition", content)
         for copy in (*copies.values(), *self._moduleCopies()):
             if not copy.isWhole():
                 copy.make()
+        return isExact
 
     def _copyOf(self, key: str, stored: Mapping[str, Any] | None) -> Copy:
         if stored and (kept := self._keptCopy(stored, key)).isWhole():

@@ -9,7 +9,7 @@ import numpy as np
 
 from rlcompose.loop.summaries import Scores
 from rlcompose.process.console import say
-from rlcompose.storage.files import FileInUse, writeText, writing
+from rlcompose.storage.files import FileInUse, briefly, writeText, writing
 from rlcompose.storage.logs import Writer, dropEvents
 from rlcompose.storage.tables import asCsv
 
@@ -55,7 +55,8 @@ class Metrics:
         self._log([row])
         try:
             if self._isBehind or not row.keys() <= set(self._columns):
-                self._rewrite()
+                with briefly():
+                    self._rewrite()
                 return
             with writing(self.path), self.path.open("a", encoding="utf-8", newline="") as file:
                 file.write(asCsv([[_cell(row.get(column)) for column in self._columns]]))

@@ -1,6 +1,7 @@
 """What a run writes as it goes: rows of metrics, measurements of skill, policies and their snapshots."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,9 +15,10 @@ from rlcompose.loop.episodes import Episodes
 from rlcompose.loop.evaluation import LEARNED, VALIDATION_SEED, Evaluate, score
 from rlcompose.loop.learner import LossLog
 from rlcompose.loop.summaries import meanOf, meansOf, withoutStretches
-from rlcompose.run.best import BestPolicies
+from rlcompose.run.best import BestPolicies, Means, byColumn
 from rlcompose.run.metrics import Metrics, MetricsRow
 from rlcompose.run.showcase import recordShowcase
+from rlcompose.storage.files import unlessInUse
 from rlcompose.storage.policies import StoredPolicy, savePolicies
 from rlcompose.storage.snapshots import snapshotPath
 from rlcompose.storage.trajectories import saveTrajectories
@@ -48,7 +50,7 @@ class Reporter:
         numAgents = len(world.actionSpaces)
         names = [name for name, players in world.matchups.items() if sum(map(callable, players.values())) < numAgents]
         hasControl = any(isinstance(role, Altered) for players in world.matchups.values() for role in players.values())
-        self._validated = [LEARNED] * (hasControl or not names) + names if not best else [LEARNED]
+        self._validated = [LEARNED] * bool(hasControl or best or not names) + names
         """Each matchup that a learner plays in; self-play if there is none, if one alters it, or to pick the best."""
         self.metrics = Metrics(folder / "metrics.csv", folder / "tensorboard" if condition.tensorboard else None)
         self.writer = self.metrics.writer
@@ -70,7 +72,8 @@ class Reporter:
         hasRival = since is None and bool(self._best and self._best.policies)  # even if validation was turned off since
         skill = self._skill(policies, episode) if isSkillDue or hasRival else {}
         if isDue(condition.saveEvery):
-            savePolicies(self.kept(policies), self._folder / "policies.npz")
+            with nullcontext() if since is None else unlessInUse():
+                savePolicies(self.kept(policies), self._folder / "policies.npz")
             if condition.saveAllmodels:
                 savePolicies(policies, snapshotPath(self._folder, episode))
                 saveTrajectories(self._record(policies), snapshotPath(self._folder, episode, "trajectories"))
@@ -99,7 +102,7 @@ class Reporter:
         means = {name: self._means(self.kept(latest), name) for name in names}
         return {"validation": {"since": since, "evaluation": means}}
 
-    def _means(self, policies: Sequence[StoredPolicy], matchup: str = LEARNED) -> MetricsRow:
+    def _means(self, policies: Sequence[StoredPolicy], matchup: str) -> MetricsRow:
         return meansOf(self._validate.scores(policies, matchup))
 
     def _learnersFigures(self) -> MetricsRow:
@@ -115,8 +118,10 @@ class Reporter:
         return row
 
     def _skill(self, policies: Sequence[StoredPolicy], episode: int) -> MetricsRow:
-        if self._best:
-            means = {LEARNED: self._best.consider(policies, self._means, episode)}
-        else:
-            means = {name: self._means(policies, name) for name in self._validated}
-        return {f"{name}.{measure}": mean for name in means for measure, mean in means[name].items()}
+        def validate(policies: Sequence[StoredPolicy]) -> Means:
+            return {name: self._means(policies, name) for name in self._validated}
+
+        if not self._best:
+            return byColumn(validate(policies))
+        isTrained = any(log.numRounds for log in self._losses.values())
+        return byColumn(self._best.consider(policies, validate, episode, isTrained))

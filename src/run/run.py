@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,8 +25,9 @@ from rlcompose.run.keys import refuseUnread, watch
 from rlcompose.run.progress import Progress
 from rlcompose.run.reporter import Reporter
 from rlcompose.run.stored import hasBegun
+from rlcompose.run.unnamed import UnnamedState
 from rlcompose.state import Generators, getState, leavesOf, setState
-from rlcompose.storage.files import writeJson
+from rlcompose.storage.files import unlessInUse, writeJson
 from rlcompose.storage.policies import PolicyKinds, policyOf
 
 
@@ -50,8 +51,6 @@ class Run:
 
     experiment: Any = None
     """What this is a run of, with any parts that were swapped: a script that needs a further run asks it."""
-    replayStart = 0
-    """The step from which a script may count its warm-up: 0, since a dropped replay is refilled off the clock."""
 
     def __init__(
         self,
@@ -59,7 +58,9 @@ class Run:
         condition: Any,
         buildWorld: Callable[[Any, NamedGenerators], World],
         policyKinds: PolicyKinds | None = None,
+        acceptChanges: bool = False,
     ) -> None:
+        self._acceptChanges = acceptChanges
         self.folder, self._condition, self.policyKinds, self._keysRead = folder, condition, policyKinds, set[str]()
         self.condition, self.generators = watch(condition, self._keysRead), Generators(condition.seed)
         self.world, self._work = buildWorld(self.condition, self.generators), workFolder(folder)
@@ -101,8 +102,9 @@ class Run:
         """Let a `Learner` play in a `World`: resume if there is a checkpoint, play to the end, and evaluate.
 
         A loop that is wired by hand takes their place, as `train(runAlgorithm, buffer, getPolicies=, losses=, state=)`.
-        `keepBest` rates the measures of a validation, higher being better; the run then keeps the policies that it
-        rated highest, not the last. With `restarts`, a world that ends starts again at once: see `RunWithRestarts`.
+        `keepBest` rates a validation, higher being better, and the run keeps the policies that it rated highest. It is
+        given each measure as `matchup.measure`, and those of self-play by their bare names too.
+        With `restarts`, a world that ends starts again at once: see `RunWithRestarts`.
         Teams that share their weights may practise in a `world` where they are smaller than in the run's own.
         """
         if getPolicies or losses or state:
@@ -140,6 +142,9 @@ class Run:
         holders: dict[str, Any] = {"loop": loop, "losses": learner.log, "script": learner, "stopwatch": stopwatch}
         holders |= {"generators": self.generators, "metrics": reporter.metrics, "replay": learner.buffer}
         holders |= {"best": best} if best else {}
+        pieces, declared = {"learner": learner, "world": played, "loop": loop}, [learner, learner.log, learner.buffer]
+        unnamed = UnnamedState(pieces, [*declared, self.generators], trusted=[loop])
+        holders = {"unnamed": unnamed, **holders}  # first, so that declared state has the last word
         self._resume(holders)
         progress, audit = Progress(loop.episode, self._condition.maxEpisode), Audit(self._evaluate.buildWorld)
 
@@ -173,7 +178,9 @@ class Run:
             say("warning: the run ended before its first update, so its policies are untrained; raise maxEpisode")
         self._summary = {"episodes": loop.episode, "steps": loop.runTime, "seconds": stopwatch.seconds}
         self._summary |= {"stepsPerSecond": stopwatch.stepsPerSecond, "updates": numUpdates(), "exact": self.isExact}
-        self._summary |= {"bestEpisode": best.episode} if best and best.policies else {}
+        if best and best.policies:
+            self._summary["bestEpisode"] = best.episode
+            say(best.describe())
         self._summary |= self._evaluate(reporter.kept(policies()), [LEARNED, *self.world.yardsticks])
         self._summary |= reporter.yardsticks(policies())
 
@@ -191,8 +198,9 @@ class Run:
                 # checkpoint on the path of a longer run.
                 left = self._condition.maxEpisode - loop.episode
                 if (left or width == numWorlds) and (isDue or mustStop or left < numWorlds):
-                    self._save(holders)
-                    savedAt = time.monotonic()
+                    with nullcontext() if mustStop or left < numWorlds else unlessInUse():
+                        self._save(holders)
+                        savedAt = time.monotonic()
                     self.hasNothingToKeep &= not isDue
                 if mustStop:
                     break
@@ -207,6 +215,12 @@ class Run:
             setState({name: holders[name] for name in holders if name in self._saved}, self._saved)
         except (KeyError, ValueError) as error:
             raise BadInput(f"the checkpoint in {self.folder} does not fit this script: {error}") from error
+        if (lost := holders["unnamed"].lost) and not self._acceptChanges:
+            raise BadInput(
+                f"{lost[0]} changed during training, and a checkpoint cannot restore it. Give its piece getState and "
+                "setState and add --fresh, or add --continue (acceptChanges=True) to go on inexactly"
+            )
+        self.isExact &= not lost
         say(f"resuming at episode {self._saved['loop']['episode']:,}")
         isDropped = "replay" not in self._saved or self._saved.get("replayStart")
         if isDropped and getState(holders["replay"]) != []:  # an on-policy buffer keeps nothing

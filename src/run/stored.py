@@ -8,6 +8,7 @@ from typing import Any
 
 from rlcompose.conditions import BOOKKEEPING, MADDPGCondition, RunCondition
 from rlcompose.errors import BadInput
+from rlcompose.run.extension import EXTENSION
 from rlcompose.storage.files import readJson
 from rlcompose.storage.names import nameAfter
 
@@ -47,6 +48,11 @@ def withdraw(folder: Path) -> None:
 def begunRun(folder: Path) -> dict[str, Any] | None:
     """Give the `condition.json` of a run that has a checkpoint or any result. Until then its folder is free."""
     return readCondition(folder) if hasBegun(folder) else None
+
+
+def begunExtension(folder: Path) -> dict[str, Any] | None:
+    """Give the `condition.json` of an extension that has not ended."""
+    return readCondition(folder / EXTENSION) if (folder / EXTENSION / "condition.json").exists() else None
 
 
 def movedKeys(stored: Mapping[str, Any], Condition: type[RunCondition]) -> list[str]:

@@ -9,9 +9,10 @@ import json
 import os
 import re
 import sys
+import time
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path, PureWindowsPath
@@ -20,17 +21,18 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 
 from rlcompose.errors import BadInput, DamagedFile, RunFailed
+from rlcompose.process.console import say
 from rlcompose.storage.reading import reading
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 FORMAT_VERSIONS = {
-    "condition": 2,
+    "condition": 3,
     "summary": 2,
     "policies": 2,
-    "trajectories": 2,
+    "trajectories": 3,
     "model": 2,
-    "checkpoint": 2,
+    "checkpoint": 3,
     "rows": 1,
     "study": 2,
     "pool": 2,
@@ -85,6 +87,43 @@ def writing(path: PathLike) -> Iterator[None]:
         raise RunFailed(f"cannot write {path}: {failure.strerror or failure}") from error
 
 
+_PATIENCE: ContextVar[float] = ContextVar("patience", default=60)
+"""The seconds for which a write waits for the readers of its file."""
+
+
+def onceFree(path: PathLike, change: Callable[[], object]) -> None:
+    """Replace, rename or delete something. Windows allows that only while nobody reads it, so wait for that."""
+    waited, pause = 0.0, 0.01
+    while True:
+        try:
+            change()
+            return
+        except PermissionError:
+            if sys.platform != "win32" or waited >= _PATIENCE.get():
+                raise
+        if waited < 2 <= waited + pause:
+            say(f"waiting for another program to close {path}")
+        time.sleep(pause)
+        waited, pause = waited + pause, min(2 * pause, 0.5)
+
+
+@contextmanager
+def briefly() -> Iterator[None]:
+    """Wait only a moment for a file that is in use, since the write can be made up for later."""
+    token = _PATIENCE.set(0.1)
+    try:
+        yield
+    finally:
+        _PATIENCE.reset(token)
+
+
+@contextmanager
+def unlessInUse() -> Iterator[None]:
+    """Leave out a periodic save whose file is in use. The next one makes up for it."""
+    with briefly(), suppress(FileInUse):
+        yield
+
+
 def _syncFolder(folder: Path) -> None:
     """Make a rename outlast a power cut, where the system lets a folder be synced."""
     with suppress(OSError):
@@ -106,7 +145,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
             yield partial
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
-            partial.replace(path)
+            onceFree(path, lambda: partial.replace(path))
             _syncFolder(path.parent)
         finally:
             partial.unlink(missing_ok=True)

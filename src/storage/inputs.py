@@ -9,6 +9,15 @@ from typing import Self
 from rlcompose.storage.files import filesOf
 
 
+def neededFilesOf(folder: Path) -> dict[Path, Path]:
+    """List a folder's files without the replay of any run in it, which is large and serves only to extend that run."""
+
+    def isReplay(file: Path) -> bool:
+        return file.match("checkpoint/replay*.npz") and (file.parents[1] / "condition.json").is_file()
+
+    return {name: file for name, file in filesOf(folder).items() if not isReplay(file)}
+
+
 @dataclass(frozen=True)
 class InputFiles:
     """A user's file or folder with all that it needs. Laid out under their names anywhere, they work from `top`."""
@@ -25,7 +34,7 @@ class InputFiles:
         """Name the files from the nearest folder that holds them all. Of a folder only any `needed` files count."""
         if source.is_dir():
             top = Path(source.resolve().name)
-            files = {Path(file).relative_to(source): Path(file) for file in needed} or filesOf(source)
+            files = {Path(file).relative_to(source): Path(file) for file in needed} or neededFilesOf(source)
             return cls(source, top, {top / name: file for name, file in files.items()})
         paths = {Path(os.path.abspath(file)): Path(file) for file in (source, *needed)}  # noqa: PTH100 (links keep their names)
         root = os.path.commonpath([path.parent for path in paths])

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from rlcompose.errors import importExtra
-from rlcompose.storage.files import PathLike, writing
+from rlcompose.storage.files import PathLike, onceFree, writing
 
 
 def _firstNameIn(path: Path) -> str | None:
@@ -19,7 +19,7 @@ def dropEvents(folder: Path, firstName: str) -> None:
     for path in folder.glob("events.out.tfevents.*"):
         if _firstNameIn(path) == firstName:
             with writing(path):
-                path.unlink()
+                onceFree(path, path.unlink)
 
 
 class Writer:

@@ -64,6 +64,7 @@ def _scratch(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry and holdsLibraries(Path(entry))])
     monkeypatch.setattr(Run, "__init__", lambda run, folder, condition, *_: vars(run).update(locals(), world=None))
     monkeypatch.setattr(Run, "hasNothingToKeep", False, raising=False)
+    monkeypatch.setattr(Run, "isExact", True, raising=False)
     monkeypatch.setattr(Run, "finish", lambda *_: None)
 
 
@@ -185,7 +186,7 @@ def swapped(pay, isNotebook, prefix=""):
 
 def storeResult(experiment):
     folder = experiment.folderFor(experiment.Condition(maxEpisode=1), Path("run"))
-    folder.record(Path(experiment.file))
+    folder.record()
     train(folder.condition, None, type("Run", (), {"folder": folder.path}))
 
 

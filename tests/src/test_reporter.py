@@ -77,7 +77,7 @@ def test_a_rating_on_one_lucky_episode_does_not_outrank_those_on_twenty(tmp_path
 def test_an_undefined_rating_gives_way():
     best = BestPolicies(lambda measures: -measures["ratio"])
     for episode, ratio in enumerate([None, 2.0, None, 3.0]):
-        best.consider([Step(0)], lambda policies, ratio=ratio: {"ratio": ratio}, episode)
+        best.consider([Step(0)], lambda policies, ratio=ratio: {"learned": {"ratio": ratio}}, episode)
     assert best.episode == 1
 
 
