@@ -226,6 +226,8 @@ class World:
     """False where evaluation takes each learned policy's likeliest action."""
     scene: Mapping[str, Any] = field(default_factory=dict)
     """JSON values that say how to draw a state; empty where the world cannot be drawn."""
+    meanings: Sequence[Mapping[str, Any]] = ()
+    """For each agent, JSON values that say what the columns of its observation and action mean. Exports hold them."""
     physicsFrames: Callable[[State, PerAgent], Array] | None = None
     """The states after each physics frame of one step, (..., frames, entities, 4), where a step has several."""
     isPure: bool = True
