@@ -27,8 +27,8 @@ PathLike: TypeAlias = str | os.PathLike[str]
 FORMAT_VERSIONS = {
     "condition": 2,
     "summary": 2,
-    "policies": 2,
-    "trajectories": 2,
+    "policies": 3,
+    "trajectories": 3,
     "model": 2,
     "checkpoint": 2,
     "rows": 1,
@@ -37,7 +37,8 @@ FORMAT_VERSIONS = {
     "parts": 1,
     "participant": 1,
     "answer": 1,
-    "export": 1,
+    "export": 2,
+    "spaces": 1,
 }
 _REQUIRED_KEYS = {"condition": ("experiment", "ownScript", "settings"), "summary": ("episodes", "steps", "evaluation")}
 
