@@ -10,7 +10,7 @@ from rlcompose.errors import BadInput
 SCENE_KEYS = {
     "discs": ("bodies", "walls arena rope goals messages secrets touches columns"),
     "pendulum": ("", ""),
-    "external": ("library env arguments", "maxTimeStep"),
+    "external": ("library env arguments", "maxTimeStep conventions"),
     "graph": ("problem maxNodes maxEdges embeddingSize", ""),
     "radio": ("names", "stations hasPositions"),
     "city": ("neighbours longestTrip", "centres names"),
