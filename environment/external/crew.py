@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from rlcompose.environment.external.checking import Keeping
-from rlcompose.environment.external.player import Answer, Player
+from rlcompose.environment.external.player import Answer, Plays
 from rlcompose.environment.external.remote import Remote
 
 WORTH_HELP, SLOW = 1.0, 0.0006
@@ -19,7 +19,7 @@ class Players:
     """Instances by their world's place, each made when it is first needed."""
 
     def __init__(self, make: Callable[[], Any]) -> None:
-        self._make, self._players = make, dict[int, Player]()
+        self._make, self._players = make, dict[int, Plays]()
 
     def each(self, method: str, arguments: Mapping[int, Any]) -> dict[int, Answer]:
         """Call a method of some, each with its own argument."""

@@ -15,11 +15,12 @@ import numpy as np
 
 from rlcompose.contracts import Array, PerAgent, Recording
 from rlcompose.environment.display import hasDisplay
+from rlcompose.environment.external.conventions import Conventions
 from rlcompose.environment.external.layout import SEED, Layout
-from rlcompose.environment.external.player import Player
 from rlcompose.environment.external.remote import Remote
 from rlcompose.environment.external.sources import Source, blaming, findGymnasium, findPettingZoo
 from rlcompose.environment.external.trust import requireTrusted
+from rlcompose.environment.external.walking import makePlayer
 from rlcompose.errors import BadInput
 
 
@@ -27,7 +28,7 @@ def renderEpisode(
     scene: Mapping[str, Any], recording: Recording, episode: int, trustedEnv: str | None = None, *, every: int = 1
 ) -> Iterator[Array]:
     """Give (height, width, 3) uint8 pictures of an episode's first state and of each `every`-th state after it."""
-    source = replace(_findSource(scene, trustedEnv), masksInInfos="masksInInfos" in scene)
+    source = replace(_findSource(scene, trustedEnv), conventions=Conventions.ofScene(scene))
     if not 0 <= episode < len(recording.lengths):
         raise BadInput(f"there is no episode {episode}; those recorded are 0 to {len(recording.lengths) - 1}")
     if every < 1:
@@ -48,11 +49,11 @@ def _findSource(scene: Mapping[str, Any], trustedEnv: str | None) -> Source:
 
 
 def _replay(source: Source, states: Array, actions: PerAgent, every: int) -> Iterator[Array]:
-    failure, make = f"cannot draw {source.env}", partial(Player, source, render_mode="rgb_array")
+    failure, make = f"cannot draw {source.env}", partial(makePlayer, source, render_mode="rgb_array")
     firstSeen = Layout([0] * len(actions)).size
     with blaming(failure), closing(Remote(source.env, make, _offscreenVariables(), isQuiet=True)) as player:
         for step, recorded in enumerate(states):
-            state, _ = player.step([own[step - 1] for own in actions]) if step else player.start(int(recorded[SEED]))
+            state, *_ = player.step([own[step - 1] for own in actions]) if step else player.start(int(recorded[SEED]))
             ours, theirs = state[firstSeen:], recorded[firstSeen : len(state)]
             if ours.shape != theirs.shape or not np.allclose(ours, theirs, atol=1e-3, equal_nan=True):
                 raise BadInput(f"{failure}: its replay departs from the recording at step {step}")

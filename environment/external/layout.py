@@ -5,7 +5,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from rlcompose.contracts import Array, PerAgent, State
+from rlcompose.contracts import Array, PerAgent, State, Status
 
 SEED = 0
 
@@ -22,8 +22,12 @@ class Layout:
         self.statuses, self.rewards, *self.observations = (slice(*pair) for pair in pairwise(edges))
         self.size = edges[-1]
 
+    def goesOn(self, state: State) -> bool:
+        """Tell whether any agent of one world still plays."""
+        return Status.PLAYING in state[self.statuses].tolist()
+
     def observe(self, state: State) -> list[Array]:
-        """Give each agent's observation; one that has left keeps its last."""
+        """Give each agent's observation; it is zeros from the step after the agent's last."""
         return [state[..., columns] for columns in self.observations]
 
     def reward(self, state: State, actions: PerAgent, nextState: State) -> list[Array]:

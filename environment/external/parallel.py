@@ -8,7 +8,7 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
 from rlcompose.contracts import ActionSpace, Array, Choices, NamedGenerators, Picks, Status, World
-from rlcompose.environment.external.spaces import MASK
+from rlcompose.environment.external.masks import MASK
 from rlcompose.errors import BadInput
 from rlcompose.state import Generators
 
@@ -39,7 +39,10 @@ def _vectorsLike(vector: Array) -> spaces.Box:
 
 
 class WorldAsParallelEnv(ParallelEnv):
-    """Play a world with agents named after their teams: wolves_0, wolves_1, sheep_0."""
+    """Play a world with agents named after their teams: wolves_0, wolves_1, sheep_0.
+
+    An agent that has ended is among a step's rewards whenever the world still pays it something.
+    """
 
     def __init__(self, buildWorld: Callable[[NamedGenerators], World]) -> None:
         self.metadata = {"name": "rlcompose", "render_modes": []}
@@ -81,7 +84,8 @@ class WorldAsParallelEnv(ParallelEnv):
         ]
         state, self.worldState = self.worldState, self.world.transit(self.worldState, joint)
         self.timeStep += 1
-        rewards = self._byName(self.world.reward(state, joint, self.worldState), float)
+        paid = zip(self.possible_agents, map(float, self.world.reward(state, joint, self.worldState)), strict=True)
+        rewards = {agent: reward for agent, reward in paid if reward or agent in self.agents}
         observations, statuses = self._observe(), self._statuses()
         self.agents = [agent for agent, status in statuses.items() if status == Status.PLAYING]
         terminations = {agent: status == Status.TERMINATED for agent, status in statuses.items()}

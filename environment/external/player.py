@@ -1,28 +1,22 @@
 """One instance of an environment. It plays an episode at a time, and each of its answers is checked."""
 
-import re
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from rlcompose.contracts import Array, Choices, PerAgent, State, Status
 from rlcompose.environment.external.chance import GlobalChance, seedHoldings
+from rlcompose.environment.external.conventions import Unannounced
+from rlcompose.environment.external.description import Description
 from rlcompose.environment.external.infos import MAPPING, Readings, readInfos
-from rlcompose.environment.external.layout import SEED, Layout
-from rlcompose.environment.external.sources import OneAgent, Source
-from rlcompose.environment.external.spaces import (
-    MASK,
-    ActRandomly,
-    countObserved,
-    flattenMask,
-    flattenObservation,
-    splitMask,
-    translateActions,
-)
-from rlcompose.errors import BadInput
+from rlcompose.environment.external.layout import SEED
+from rlcompose.environment.external.masks import MASK, findMaskMethod, flattenMask
+from rlcompose.environment.external.sources import Source
+from rlcompose.environment.external.spaces import flattenObservation
+from rlcompose.errors import BadInput, NonFinite
 
 EVERYONE = "__all__"
 """RLlib's key for a flag that holds for all agents."""
@@ -35,46 +29,28 @@ class Answer(NamedTuple):
 
     state: State
     readings: Readings
+    unpaid: tuple[int, ...] = ()
+    """The agents that had ended, and for which the rewards had no entry."""
 
 
-class MaskInInfos(BadInput):
-    """An info holds an action mask, which no space has announced."""
+class Plays(Protocol):
+    """An instance, wherever it lives."""
+
+    def start(self, seed: int, /) -> Answer: ...
+
+    def step(self, actions: PerAgent, /) -> Answer: ...
+
+    def close(self) -> None: ...
 
 
-class Description:
-    """What an environment declares of itself."""
-
-    def __init__(self, env: str, instance: Any, masksInInfos: bool = False) -> None:
-        self.agents = list(getattr(instance, "possible_agents", ()))
-        if not self.agents:
-            raise BadInput(f"{env} lists no possible_agents; every agent needs its networks from the start")
-        self.teams: dict[str, list[int]] = {}
-        for index, agent in enumerate(self.agents):
-            self.teams.setdefault(re.sub(r"[-_ ]?\d+$", "", str(agent)) or "agent", []).append(index)
-        self.owners = [env if len(self.agents) == 1 else f"{agent} of {env}" for agent in self.agents]
-        split = [splitMask(instance.observation_space(agent)) for agent in self.agents]
-        self.observationSpaces, self.observesMask = map(list, zip(*split, strict=True))
-        self.theirActionSpaces = [instance.action_space(agent) for agent in self.agents]
-        sizes = list(map(countObserved, self.observationSpaces, self.owners))
-        translated = map(translateActions, self.theirActionSpaces, self.owners)
-        self.actionSpaces, self.decoders = map(list, zip(*translated, strict=True))
-        for index, space in enumerate(self.actionSpaces):
-            if isinstance(space, Choices) and (masksInInfos or self.observesMask[index]):
-                self.actionSpaces[index], sizes[index] = replace(space, masked=True), sizes[index] + len(space.low)
-            elif self.observesMask[index]:
-                raise BadInput(f"{self.owners[index]} has an {MASK}, and acts in a Box; only choices can be masked")
-        self.layout = Layout(sizes)
-        self.randomScripts = list(map(ActRandomly, self.actionSpaces, self.layout.observations))
-
-        core, metadata = getattr(instance, "unwrapped", instance), getattr(instance, "metadata", {})
-        limits = [getattr(holder, "max_cycles", None) for holder in (core, getattr(core, "env", None))]
-        self.wrappers: list[str] = []
-        if isinstance(instance, OneAgent):
-            limits, self.wrappers = [instance.limit], instance.wrappers
-        self.limit = next((int(n) for n in limits if isinstance(n, int | float) and 1 <= n < np.inf), None)
-        self.isDrawable = "rgb_array" in (metadata.get("render_modes") or ())
-        dt = getattr(core, "dt", None)
-        self.stepSeconds = float(dt) if isinstance(dt, float) else 1 / (metadata.get("render_fps") or 10)
+def playRandomly(player: Plays, about: Description, answer: Answer, seed: int, numSteps: int) -> Iterator[Answer]:
+    """Give the latest answer, and those to random actions until the episode ends or has taken so many more steps."""
+    rng = np.random.default_rng(seed)
+    yield answer
+    for _ in range(numSteps):
+        if not about.layout.goesOn(answer.state):
+            return
+        yield (answer := player.step([script(answer.state, rng) for script in about.randomScripts]))
 
 
 class Player:
@@ -82,9 +58,10 @@ class Player:
 
     def __init__(self, source: Source, renews: bool = False, **moreArguments: Any) -> None:
         self._source, self._renews, self._moreArguments = source, renews, moreArguments
+        self._formerRules, self.numSteps = source.conventions.formerRules, 0
         self._make()
         try:
-            self.description = Description(source.env, self.instance, source.masksInInfos)
+            self.description = Description(source.env, self.instance, source.conventions)
         except Exception:
             self.close()
             raise
@@ -93,20 +70,35 @@ class Player:
     def _make(self) -> None:
         with self._chanceOf(0):
             self.instance, self._isUsed = self._source(**self._moreArguments), False
+        self._maskMethods: list[Callable[[], Any] | None] = []
 
     def _chanceOf(self, seed: int) -> AbstractContextManager[None]:
         return nullcontext() if self._source.isPackaged else GlobalChance(seed)
 
-    def start(self, seed: int) -> Answer:
+    def start(self, seed: int, renews: bool = False) -> Answer:
         """Begin an episode."""
-        if self._renews and self._isUsed:
+        if (renews or self._renews) and self._isUsed:
             self.close()
             self._make()
-        about, instance = self.description, self.instance
+        answer = self._begin(seed, seed)
+        return self.proceed(seed) if self._source.conventions.seedFixesStart else answer
+
+    def proceed(self, seed: int) -> Answer:
+        """Begin the environment's next episode. The seed goes to its generators, and not to its reset."""
+        return self._begin(seed, None)
+
+    def _begin(self, seed: int, given: int | None) -> Answer:
+        about, instance, self.numSteps = self.description, self.instance, 0
         self._isUsed, self._chance = True, self._chanceOf(seed)
         if not self._source.isPackaged:
             seedHoldings(instance, seed)
-        observations, infos = self._ask("reset", RESET, lambda: instance.reset(seed=seed))
+        observations, infos = self._ask("reset", RESET, lambda: instance.reset(seed=given))
+        if not self._maskMethods:
+            isSought = not (self._formerRules or self._source.isPackaged)
+            self._maskMethods = [
+                findMaskMethod(instance, agent) if isSought and isinstance(space, Choices) else None
+                for agent, space in zip(about.agents, about.actionSpaces, strict=True)
+            ]
         cause = ", or reset() does not fill `agents` with a new list"
         self._refuseJoiners([agent for agent in about.agents if agent not in instance.agents], cause)
         self._statuses, self._state = [Status.PLAYING] * len(about.agents), np.zeros(about.layout.size)
@@ -114,22 +106,29 @@ class Player:
         return self._answer(dict(enumerate(about.agents)), observations, infos)
 
     def step(self, actions: PerAgent) -> Answer:
-        """Take an action from each agent. One that has left earns 0, and acts only as long as `agents` lists it."""
+        """Take an action from each agent. One that has ended sees zeros, and acts only as long as `agents` lists it."""
         about, listed = self.description, self.instance.agents
         offered = zip(about.agents, about.decoders, actions, strict=True)
         named = {agent: decode(action) for agent, decode, action in offered if agent in listed}
-        acted = set(named)
+        acted, self.numSteps, self._actions = set(named), self.numSteps + 1, actions
         observations, rewards, *flags, infos = self._ask("step", STEP, lambda: self.instance.step(named))
         if not acted.issuperset(self.instance.agents):
             self._refuseJoiners([agent for agent in self.instance.agents if agent not in acted])
-        playing, self._state = {}, self._state.copy()
+        playing, unpaid, self._state = {}, [], self._state.copy()
         self._state[about.layout.rewards] = 0
         for index, (agent, owner) in enumerate(zip(about.agents, about.owners, strict=True)):
             if self._statuses[index] == Status.PLAYING:
                 playing[index] = agent
-                self._state[about.layout.rewards.start + index] = _oneNumber(rewards.get(agent, 0), "reward", owner)
+                self._state[about.layout.rewards.start + index] = self._reward(rewards.get(agent, 0), owner)
                 self._statuses[index] = self._statusOf(agent, owner, *flags)
-            elif agent in self.instance.agents and agent in flags[0] and not self._statusOf(agent, owner, *flags):
+                continue
+            if not self._formerRules:
+                self._state[about.layout.observations[index]] = 0
+                if (late := rewards.get(agent)) is None or math.isnan(_oneNumber(late, "reward", owner)):
+                    unpaid.append(index)
+                else:
+                    self._state[about.layout.rewards.start + index] = self._reward(late, owner)
+            if agent in self.instance.agents and agent in flags[0] and not self._statusOf(agent, owner, *flags):
                 raise BadInput(
                     f"{owner} was flagged as ended, is still listed in `agents`, and is now flagged as playing; "
                     "take an agent out of `agents` once it has ended"
@@ -137,7 +136,7 @@ class Player:
         self._state[about.layout.statuses] = self._statuses
         for part, entries in zip(STEP[1:], (rewards, *flags), strict=False):
             self._refuseMisfiled(part, entries, playing)
-        return self._answer(playing, observations, infos)
+        return self._answer(playing, observations, infos, tuple(unpaid))
 
     def render(self) -> Array:
         """Give the environment's picture."""
@@ -169,7 +168,9 @@ class Player:
                 return Status.TRUNCATED
         return Status.PLAYING if agent in self.instance.agents else Status.TERMINATED
 
-    def _answer(self, playing: Mapping[int, Any], observations: Mapping, infos: Mapping) -> Answer:
+    def _answer(
+        self, playing: Mapping[int, Any], observations: Mapping, infos: Mapping, unpaid: tuple[int, ...] = ()
+    ) -> Answer:
         about = self.description
         self._refuseMisfiled("observations", observations, playing)
         for index, agent in playing.items():
@@ -178,19 +179,66 @@ class Player:
                 self._state[about.layout.observations[index]] = self._seen(index, observations[agent], infos.get(agent))
             elif self._statuses[index] == Status.PLAYING:
                 raise BadInput(f"{owner} plays, and has no observation; give one to each agent in `agents`")
-        return Answer(self._state, readInfos(infos, about.agents, playing))
+        self.answer = Answer(self._state, readInfos(infos, about.agents, playing), unpaid)
+        return self.answer
+
+    def _reward(self, value: Any, owner: str) -> float:
+        if not math.isfinite(reward := _oneNumber(value, "reward", owner)):
+            self._blameActions()
+            raise BadInput(
+                f"the reward of {owner} is {reward} at step {self.numSteps} of an episode; it must be finite"
+            )
+        return reward
+
+    def _blameActions(self) -> None:
+        """An answer that is not finite is no fault of the environment if the actions were not."""
+        if self.numSteps and not all(np.isfinite(action).all() for action in self._actions):
+            raise NonFinite("an action is not finite")
 
     def _seen(self, index: int, observation: Any, info: Any) -> Array:
-        about, hasMask = self.description, isinstance(info, MAPPING) and MASK in info
+        about = self.description
         space, owner = about.actionSpaces[index], about.owners[index]
         seen = flattenObservation(about.observationSpaces[index], observation, owner)
+        if flagged := about.flagged[index]:
+            seen, signs = seen.astype(float), np.sign(seen[flagged]) * np.isinf(seen[flagged])
+            seen[flagged] = np.where(np.isinf(seen[flagged]), 0, seen[flagged])
+            seen = np.concatenate([seen, signs])
+        if not np.isfinite(seen).all():
+            seen = self._finite(index, seen)
+        mask = self._maskOf(index, observation, info)
         if getattr(space, "masked", False):
-            holder = observation if about.observesMask[index] else info if hasMask else {}
-            return np.concatenate([seen, flattenMask(holder.get(MASK), space, owner)])
-        if hasMask:
+            return np.concatenate([seen, flattenMask(mask, space, owner)])
+        if mask is not None:
             remedy = "give it from the reset on" if isinstance(space, Choices) else "only choices can be masked"
-            raise MaskInInfos(f"{owner} has an {MASK} in an info; {remedy}")
+            raise Unannounced(f"{owner} has an {MASK}; {remedy}", "hasMasks")
         return seen
+
+    def _finite(self, index: int, seen: Array) -> Array:
+        """Refuse an observation that is not finite, unless it follows a termination, where nothing is decided by it."""
+        if self._statuses[index] == Status.TERMINATED:
+            return np.where(np.isfinite(seen), seen, 0)
+        self._blameActions()
+        about, entry = self.description, int(np.argmin(np.isfinite(seen)))
+        cause = f"{about.nameEntry(index, entry)} of {about.owners[index]} is {seen[entry]} at step {self.numSteps}"
+        remedy = "give a finite number in its place, such as the sensor's range"
+        if np.isinf(seen[entry]) and entry in about.unbounded[index]:
+            raise Unannounced(f"{cause} of an episode, which no trial episode showed; {remedy}", "hasInfinities")
+        raise BadInput(f"{cause} of an episode, which its space does not allow; {remedy}")
+
+    def _maskOf(self, index: int, observation: Any, info: Any) -> Any:
+        if path := self.description.maskPaths[index]:
+            for key in path:
+                observation = observation.get(key)
+            return observation
+        if isinstance(info, MAPPING):
+            for name in self.description.maskNames:
+                if name in info:
+                    return info[name]
+        if method := self._maskMethods[index]:
+            # An environment need not have a mask for an agent that has ended.
+            with self._chance, suppress(Exception) if self._statuses[index] else nullcontext():
+                return method()
+        return None
 
     def _refuseMisfiled(self, part: str, entries: Mapping, playing: Mapping[int, Any]) -> None:
         """Refuse entries that lack an agent and have a stranger, which is likely that agent under another name."""

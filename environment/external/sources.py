@@ -18,6 +18,7 @@ from typing import Any
 
 import gymnasium
 
+from rlcompose.environment.external.conventions import Conventions
 from rlcompose.environment.external.trust import PACKAGED_WORLD
 from rlcompose.errors import BadInput, RunFailed, importExtra, oneLine
 
@@ -48,10 +49,9 @@ class OneAgent:
     def __init__(self, env: gymnasium.Env) -> None:
         self.env, self.unwrapped, self.metadata = env, env.unwrapped, env.metadata
         self.render, self.close = env.render, env.close
-        self.limit, self.wrappers = getattr(env.spec, "max_episode_steps", None), []
+        self.limit, self.layers = getattr(env.spec, "max_episode_steps", None), [env]
         while isinstance(env, gymnasium.Wrapper):
-            self.wrappers.append(type(env).__name__)
-            env = env.env
+            self.layers.append(env := env.env)
 
     def observation_space(self, agent: str) -> gymnasium.Space:
         return self.env.observation_space
@@ -59,7 +59,7 @@ class OneAgent:
     def action_space(self, agent: str) -> gymnasium.Space:
         return self.env.action_space
 
-    def reset(self, seed: int) -> Any:
+    def reset(self, seed: int | None) -> Any:
         return self._filed(self.env.reset(seed=seed))
 
     def step(self, actions: Mapping[str, Any]) -> Any:
@@ -79,7 +79,7 @@ class Source:
     identity: str
     isPackaged: bool = False
     """Whether it ships with Gymnasium, PettingZoo or mpe2, whose worlds leave the global generators alone."""
-    masksInInfos: bool = False
+    conventions: Conventions = field(default_factory=Conventions)
 
     def __post_init__(self) -> None:
         if "render_mode" in self.arguments:
@@ -88,7 +88,17 @@ class Source:
     def __call__(self, **moreArguments: Any) -> Any:
         given = f" with the arguments {dict(self.arguments)}" if self.arguments else ""
         with blaming(f"cannot make {self.env}{given}"):
-            return self.create(**self.arguments, **moreArguments)
+            instance = self.create(**self.arguments, **moreArguments)
+        if hasattr(type(instance), "agent_iter"):
+            raise _refuseTurns(self.env)
+        return instance
+
+
+def _refuseTurns(env: str) -> BadInput:
+    return BadInput(
+        f"{env} is turn-based (PettingZoo's AEC interface), and here all agents act at once; offer it as a "
+        "parallel_env, which pettingzoo.utils.aec_to_parallel makes of a game whose agents each move once in a cycle"
+    )
 
 
 def _identify(*parts: Any) -> str:
@@ -127,7 +137,16 @@ def findPettingZoo(env: str, arguments: Mapping[str, Any]) -> Source:
     return Source(env, dict(arguments), create, _identify(origin, arguments), bool(PACKAGED_WORLD.fullmatch(env)))
 
 
+def _isTurnBased(name: str) -> bool:
+    """Tell from PettingZoo's registry, whatever the version, so that the game's own libraries need not be installed."""
+    library = importlib.import_module("pettingzoo")
+    games = {known.rpartition("-v")[0] for known in library.aec_registry.keys() - library.parallel_registry.keys()}
+    return re.sub(r"[-_]v\d+$", "", name) in games
+
+
 def _findParallelEnv(env: str) -> Any:
+    if env.startswith("pettingzoo.") and _isTurnBased(env.removeprefix("pettingzoo.").replace(".", "/")):
+        raise _refuseTurns(env)
     try:
         module = _importBesideUs(env)
     except ModuleNotFoundError as error:
@@ -135,6 +154,8 @@ def _findParallelEnv(env: str) -> Any:
             raise
         raise BadInput(f"there is no module {env}; {_suggestSibling(env) or NAMING}") from error
     if not callable(getattr(module, "parallel_env", None)):
+        if any(callable(getattr(module, name, None)) for name in ("env", "raw_env")):
+            raise _refuseTurns(env)
         raise BadInput(f"{env} has no parallel_env; {NAMING}")
     return module.parallel_env
 
@@ -147,6 +168,8 @@ def _findRegistered(env: str) -> Any:
     for known in (name, re.sub("^mpe2/", "mpe/", name)):  # mpe2 registers its worlds under mpe/
         if known in registry:
             return registry[known]
+    if _isTurnBased(name):
+        raise _refuseTurns(env)
     nearest = [f"did you mean {near}?" for near in difflib.get_close_matches(name, registry)]
     raise BadInput(f"PettingZoo has no parallel environment {name!r}; {[*nearest, NAMING][0]}")
 

@@ -15,33 +15,12 @@ from rlcompose.errors import BadInput
 
 LARGEST_BOUND = 1e30  # some environments write "unbounded" as the largest float32
 LARGEST_GRID = 4096
-MASK = "action_mask"
-
-
-def splitMask(space: spaces.Space) -> tuple[spaces.Space, bool]:
-    """Give an observation's space without any action mask, and whether it had one."""
-    if not (isinstance(space, spaces.Dict) and MASK in space.spaces):
-        return space, False
-    return spaces.Dict([(key, part) for key, part in space.items() if key != MASK]), True
-
-
-def flattenMask(mask: Any, space: Choices, owner: str) -> Array:
-    """Give a flag for each choice. A mask for several parts may be flat or a tuple; None allows all."""
-    try:
-        flags = np.ones(len(space.low)) if mask is None else np.concatenate(list(map(np.ravel, mask)), dtype=float)
-    except (TypeError, ValueError):
-        flags = np.zeros(0)
-    if len(flags) != len(space.low) or (flags != (flags > 0)).any():
-        raise BadInput(f"the {MASK} of {owner} is {mask!r:.80}; it needs a 0 or 1 for each of {len(space.low)} choices")
-    return flags
 
 
 def countObserved(space: spaces.Space, owner: str) -> int:
     """Give the length of a flattened observation."""
     match space:
         case spaces.Dict():
-            if MASK in space.spaces:
-                raise BadInput(f"{owner} has an {MASK} deep in its observation; put it at the top, or in the info")
             return sum(countObserved(part, owner) for part in space.values())
         case spaces.Tuple():
             return sum(countObserved(part, owner) for part in space)

@@ -1,18 +1,21 @@
 """Worlds made of Gymnasium and PettingZoo environments."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 from rlcompose.contracts import Rng, World
-from rlcompose.environment.external.checking import DEFAULT_MAX_TIME_STEP, describe, examine
+from rlcompose.environment.external.checking import Findings, describe, examine
+from rlcompose.environment.external.conventions import Conventions
 from rlcompose.environment.external.pool import Pool
 from rlcompose.environment.external.sources import Source, findGymnasium, findPettingZoo
+from rlcompose.environment.external.teams import Sides, findSides, readTeams, teamsByName
 from rlcompose.errors import BadInput
 
-EVALUATION_PROCESSES = 2
-"""The width of an evaluation's batches, where each instance has a process of its own."""
+NARROW_BATCH = 2
+"""The width of an evaluation's batches, where each instance has a process of its own or must walk to its episodes."""
 
 
 def buildGymnasiumWorld(
@@ -23,15 +26,17 @@ def buildGymnasiumWorld(
     *,
     strict: bool = True,
     numProcesses: int = 1,
+    formerRules: bool = False,
 ) -> World:
     """Make a world of one agent from a Gymnasium id.
 
     One that cannot be made to repeat, or whose episodes we would cut, is refused; without `strict`, only warned of.
-    A batch of slow ones is stepped in up to `numProcesses`.
+    A batch of slow ones is stepped in up to `numProcesses`. With `formerRules` it is read as release 0.2 read it.
     """
     _checkLength(maxTimeStep)
-    source = findGymnasium(env, arguments, maxTimeStep)
-    return _assemble("gymnasium", source, rng, maxTimeStep or describe(source).limit, strict, numProcesses)
+    source = replace(findGymnasium(env, arguments, maxTimeStep), conventions=Conventions(formerRules))
+    findings = examine(source, maxTimeStep or describe(source).limit)
+    return _assemble("gymnasium", source, findings, Sides({"agent": [0]}, None, {}), rng, strict, numProcesses)
 
 
 def buildPettingZooWorld(
@@ -42,17 +47,38 @@ def buildPettingZooWorld(
     *,
     strict: bool = True,
     numProcesses: int = 1,
+    formerRules: bool = False,
+    teams: Mapping[str, Sequence[Any]] | None = None,
+    sharedReward: bool | None = None,
 ) -> World:
-    """Make a world from an id, such as sisl/multiwalker-v10, or a module with a `parallel_env`; the rest as above."""
+    """Make a world from an id, such as sisl/multiwalker-v10, or a module with a `parallel_env`; the rest as above.
+
+    `teams` lists each team's agents by name. With `sharedReward`, an agent that has ended goes on earning what its
+    team does. Where either is None, trial episodes decide.
+    """
     _checkLength(maxTimeStep)
-    source = findPettingZoo(env, arguments)
-    ownLimit = describe(source).limit
+    source = replace(findPettingZoo(env, arguments), conventions=Conventions(formerRules))
+    about = describe(source)
+    chosen = None if teams is None else readTeams(teams, about.agents)
+    ownLimit = about.limit if source.isPackaged or formerRules else None
     if maxTimeStep and ownLimit and maxTimeStep > ownLimit:
         raise BadInput(
             f"{env} ends its episodes after {ownLimit} steps; for maxTimeStep={maxTimeStep}, "
             "raise max_cycles in its arguments"
         )
-    return _assemble("pettingzoo", source, rng, maxTimeStep or ownLimit, strict, numProcesses)
+    findings = examine(source, maxTimeStep or ownLimit)
+    if maxTimeStep and findings.ownLength and maxTimeStep > findings.ownLength:
+        findings.warn(
+            f"{env} ended its trial episodes after {findings.ownLength} steps, and maxTimeStep={maxTimeStep} does not "
+            "lengthen them; for that, raise max_cycles in its arguments"
+        )
+    if not formerRules:
+        sides = findSides(about.agents, findings.pay, chosen, sharedReward)
+    elif sharedReward:
+        raise BadInput("sharedReward would do nothing under the former rules, which pay no agent that has ended")
+    else:
+        sides = Sides(chosen or teamsByName(about.agents), None, {})
+    return _assemble("pettingzoo", source, findings, sides, rng, strict, numProcesses)
 
 
 def _checkLength(maxTimeStep: int | None) -> None:
@@ -60,12 +86,20 @@ def _checkLength(maxTimeStep: int | None) -> None:
         raise BadInput(f"maxTimeStep must be at least 1, not {maxTimeStep}")
 
 
-def _assemble(library: str, source: Source, rng: Rng, limit: int | None, strict: bool, numProcesses: int) -> World:
-    findings, maxTimeStep = examine(source, limit), limit or DEFAULT_MAX_TIME_STEP
-    source, about = replace(source, masksInInfos=findings.keeping.source.masksInInfos), findings.description
+def _assemble(
+    library: str,
+    source: Source,
+    findings: Findings,
+    sides: Sides,
+    rng: Rng,
+    strict: bool,
+    numProcesses: int,
+) -> World:
+    source, about = replace(source, conventions=findings.keeping.source.conventions), findings.description
     for complaint in findings.complaints:
         findings.complain(complaint, strict)
-    pool = Pool(source, findings, rng, strict, not limit, numProcesses)
+    tallies, maxTimeStep, walk = findings.tally(sides.teams), findings.maxTimeStep, source.conventions.walk
+    pool = Pool(source, findings, tallies, sides, rng, strict, numProcesses)
     return World(
         reset=pool.reset,
         restarts=pool,
@@ -75,13 +109,15 @@ def _assemble(library: str, source: Source, rng: Rng, limit: int | None, strict:
         agentStatus=about.layout.agentStatus,
         maxTimeStep=maxTimeStep,
         actionSpaces=about.actionSpaces,
-        teams=about.teams,
-        measures=findings.tallies.measures,
+        teams=sides.teams,
+        measures=tallies.measures,
+        meanings=about.meanings,
+        heldOut=dict.fromkeys(["validation", "test"], partial(pool.reset, isSpread=True)) if walk else {},
         returnsLead=True,
         matchups={"random": dict(enumerate(about.randomScripts))},
         scene=_describeScene(library, source, maxTimeStep) if about.isDrawable else {},
         isPure=False,
-        maxWorlds=EVALUATION_PROCESSES if findings.keeping.isRemote else None,
+        maxWorlds=NARROW_BATCH if findings.keeping.isRemote or walk else None,
     )
 
 
@@ -97,4 +133,5 @@ def _describeScene(library: str, source: Source, maxTimeStep: int) -> dict[str, 
         "arguments": arguments,
         "stepSeconds": describe(source).stepSeconds,
         "maxTimeStep": maxTimeStep,
-    } | ({"masksInInfos": True} if source.masksInInfos else {})
+        "conventions": asdict(source.conventions),
+    }

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 import gymnasium
@@ -13,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from rlcompose.contracts import Bounded, Choices, Recording, Status
 from rlcompose.environment.external import buildGymnasiumWorld, buildPettingZooWorld, renderEpisode
+from rlcompose.environment.external.conventions import Conventions
 from rlcompose.environment.external.trust import requireTrusted
 from rlcompose.errors import BadInput
 
@@ -99,11 +101,15 @@ class TestPlaying:
         assert_array_equal(nextState, batch.states[0, 1])
         assert world.reward(state, actions, nextState) == batch.rewards[0, 0].tolist()
 
-    def test_an_agent_that_leaves_keeps_its_last_reward_and_view_and_earns_nothing_after(self):
+    def test_an_agent_that_leaves_keeps_its_last_reward_and_view_and_then_sees_zeros(self):
         world = zoo("worlds.leavers", max_cycles=5)
         recording = play(world, steps=6)
         assert recording.rewards[0].T.tolist() == [[1, 5, 0, 0, 0, 0], [1, 1, 1, 0, 0, 0], [1, 1, 1, 1, 1, 0]]
-        assert_array_equal(np.squeeze(world.observe(recording.states)), np.minimum(range(7), [[2], [3], [5]]))
+        assert np.squeeze(world.observe(recording.states)).tolist() == [
+            [0, 1, 2, 0, 0, 0, 0],
+            [0, 1, 2, 3, 0, 0, 0],
+            [0, 1, 2, 3, 4, 5, 5],
+        ]
         assert_array_equal(
             world.agentStatus(recording.states[0]),
             [[PLAYING] * 2 + [TERMINATED] * 5, [PLAYING] * 3 + [TRUNCATED] * 4, [PLAYING] * 5 + [TRUNCATED] * 2],
@@ -114,11 +120,11 @@ class TestPlaying:
         world = zoo("worlds.awkward", fault="vanishes")
         states = play(world).states[0]
         assert world.agentStatus(states)[1].tolist() == [PLAYING] * 2 + [TERMINATED] * 3
-        assert world.observe(states[-1])[1] == world.observe(states[1])[1]
+        assert world.observe(states[2])[1] == world.observe(states[1])[1]
 
     def test_worlds_that_end_early_stand_still_while_the_others_go_on(self):
         world = zoo("worlds.leavers", staggered=True)
-        recording = play(world, 20)
+        recording = play(world, 20, steps=8)
         assert set(recording.lengths) == {4, 5, 6, 7}
         assert_array_equal(world.observe(recording.states)[2][..., 0], np.minimum(range(9), recording.lengths[:, None]))
         assert_array_equal(recording.rewards[..., 2], recording.played)
@@ -192,6 +198,7 @@ class TestDescribing:
             "arguments": {"num_good": 2},
             "stepSeconds": 0.1,
             "maxTimeStep": 25,
+            "conventions": asdict(Conventions()),
         }
         assert gym("Pendulum-v1").teams == {"agent": [0]}
         assert gym("Pendulum-v1").scene["stepSeconds"] == 0.05
@@ -232,13 +239,11 @@ class TestRefusing:
             ({"observations": spaces.Tuple([spaces.Text(4)])}, "observes a Text"),
             ({"observations": spaces.Graph(spaces.Box(0, 1, (2,)), None)}, "observes a Graph"),
             ({"observations": spaces.Sequence(spaces.Discrete(2))}, "observes a Sequence"),
-            ({"observations": spaces.Dict(own=spaces.Dict(action_mask=spaces.MultiBinary(2)))}, "action_mask deep"),
             ({"fault": "masks", "actions": spaces.Box(0, 1, (2,))}, "only choices can be masked"),
             ({"fault": "joinsLate"}, "join late.*second_0"),
             ({"fault": "comesBack"}, "come back.*second_0"),
             ({"fault": "unlisted"}, "possible_agents"),
             ({"render_mode": "human"}, "render_mode"),
-            ({"maxTimeStep": 5}, "after 4 steps.*max_cycles"),
             ({"maxTimeStep": 0}, "at least 1"),
             ({"colour": 1}, "cannot make worlds.awkward.*colour"),
         ],
@@ -262,6 +267,9 @@ class TestRefusing:
             (zoo, "Pendulum-v1", {}, "no parallel environment 'Pendulum-v1'; name a PettingZoo world by"),
             (zoo, "sisl/multiwalker", {}, "did you mean sisl/multiwalker-v"),
             (zoo, "worlds.single", {}, "no parallel_env"),
+            (zoo, "classic/hanabi-v5", {}, "is turn-based"),
+            (zoo, "pettingzoo.classic.go_v6", {}, "is turn-based"),
+            (zoo, "mpe2.simple_v3", {"maxTimeStep": 26}, "after 25 steps.*max_cycles"),
             (zoo, "mpe2.simple_spread_v4", {"local_ratio": 2}, "local_ratio"),
         ],
     )

@@ -164,9 +164,9 @@ class TestAnswers:
         recording = play(world)
         assert (recording.lengths[0], world.agentStatus(recording.states[0, -1])) == (2, [Status(status)] * 3)
 
-    def test_an_agent_that_has_ended_and_is_still_listed_earns_no_more(self):
+    def test_an_agent_that_has_ended_and_is_still_listed_earns_what_it_is_paid(self):
         world = yard(lambda env, answer: {"terminations": answer["terminations"] | {"hen_1": env.steps >= 3}})
-        assert returns(world) == [[8, 6, 8]]
+        assert returns(world) == [[8, 8, 8]]
 
     @pytest.mark.parametrize(
         ("slip", "cause"),

@@ -1,0 +1,81 @@
+"""The keys of Gymnasium and PettingZoo environments."""
+
+import os
+from typing import Annotated, Any
+
+from pydantic import Field, JsonValue
+
+from rlcompose.conditions import BOOKKEEPING, Formerly, NoiseCondition
+from rlcompose.conditions.training import Steps
+from rlcompose.contracts import World
+from rlcompose.errors import BadInput
+from rlcompose.process.machine import availableCores, checkRoomForTensorFlow
+from rlcompose.process.memory import checkFitsInMemory
+from rlcompose.study.folder import TETHER
+
+
+class EnvCondition(NoiseCondition):
+    """The keys of a world from another library, besides `env`."""
+
+    envArguments: dict[str, JsonValue] = {}  # noqa: RUF012 (pydantic copies defaults)
+    """Keyword arguments for the env, such as {"N":4}."""
+    maxTimeStep: Steps | None = None
+    """Steps in an episode; null for the world's own limit."""
+    strictEnv: Annotated[bool, BOOKKEEPING, Formerly(False)] = True
+    """Refuse an env that cannot be made to repeat, or whose episodes would be cut unasked. False only warns."""
+    normalise: Annotated[bool | None, Formerly(False)] = None
+    """Learn in unit range, whatever the units of observations, actions and rewards; null to do so for any env."""
+    envProcesses: Annotated[int, Field(ge=0, le=1024), BOOKKEEPING] = 0
+    """The most processes that step a batch of slow worlds; 0 for one on each core, or in a sweep just one."""
+    restartAtOnce: Annotated[bool | None, Formerly(False)] = None
+    """Start a world again as soon as it ends, without waiting for the others; null to do so where the learner can."""
+    formerEnvRules: Annotated[bool, Formerly(True)] = False
+    """Read the env as release 0.2 did. It is true for the runs that began then, so that they go on as they were."""
+
+    def _instanceBytes(self: Any, world: World) -> int:
+        bytesFor = getattr(world.restarts, "bytesFor", None)
+        return bytesFor(self.numWorlds) if bytesFor else 0
+
+    def memoryNeeded(self, world: World) -> int:
+        return super().memoryNeeded(world) + self._instanceBytes(world)  # type: ignore[misc]
+
+    def checkAgainst(self: Any, world: World) -> None:
+        """Where the env's instances would take much of the memory, blame a lack of it on their number."""
+        if 4 * (instances := self._instanceBytes(world)) > (needed := self.memoryNeeded(world)):
+            remedy = f"lower numWorlds, since each instance of the env takes {instances / self.numWorlds / 1e6:,.1f} MB"
+            checkFitsInMemory(needed, f"a run with numWorlds={self.numWorlds}", remedy)
+            try:
+                checkRoomForTensorFlow(needed)
+            except BadInput as error:
+                raise BadInput(f"{error}, or {remedy}") from None
+        super().checkAgainst(world)  # type: ignore[misc]
+
+    def restartsAtOnce(self: Any, world: World) -> bool:
+        """Tell whether worlds restart on their own, or refuse where that was asked for and cannot be."""
+        needs = [key for key in ("memory", "ensemble", "poolTeam", "frozenTeam") if getattr(self, key, None)]
+        needs += [f"learner={self.learner}"] * (self.family == "ppo") + ["numWorlds=1"] * (self.numWorlds == 1)
+        if self.restartAtOnce and (needs or not world.restarts):
+            raise BadInput(f"restartAtOnce cannot work with {[*needs, 'a world of our own'][0]}")
+        return self.restartAtOnce is not False and not needs and bool(world.restarts)
+
+    def envOptions(self: Any) -> dict[str, Any]:
+        """Give the keywords of the builders of other libraries' worlds."""
+        return {
+            "strict": self.strictEnv,
+            "formerRules": self.formerEnvRules,
+            "numProcesses": self.envProcesses or (1 if TETHER in os.environ else availableCores()),
+        }
+
+
+class ParallelEnvCondition(EnvCondition):
+    """The keys of a PettingZoo environment, besides `env`."""
+
+    teams: dict[str, tuple[str | int, ...]] = {}  # noqa: RUF012
+    """Each team's agents, such as {"red":["player_0"],"blue":["player_1"]}; empty to group them by their names without
+    the numbers, and to part those whose rewards show that they are rivals."""
+    sharedReward: bool | None = None
+    """Whether an agent that has ended goes on earning its team's reward, where the env pays it nothing more; null to do
+    so for agents that are paid alike while they play."""
+
+    def envOptions(self) -> dict[str, Any]:
+        return super().envOptions() | {"teams": self.teams or None, "sharedReward": self.sharedReward}
