@@ -50,7 +50,7 @@ class Condition(EnvCondition, ActorCriticCondition):
     @model_validator(mode="after")
     def _checkEnv(self) -> Self:
         if self.env is None:
-            self.refuseUnused(["envArguments", "strictEnv", "envProcesses"], "without an env")
+            self.refuseUnused(["envArguments", "strictEnv", "envProcesses", "formerEnvRules"], "without an env")
         if self.isPlain:
             self.refuseUnused(["outputPenalty"], "in DDPG's own wirings")
         else:

@@ -12,13 +12,13 @@ from rlcompose.contracts import NamedGenerators
 from rlcompose.exec import trainMADDPG
 from rlcompose.exec.experiment import Experiment
 from rlcompose.exec.experiment.learners import withPool
-from rlcompose.exec.settings import EnvCondition
+from rlcompose.exec.settings.env import ParallelEnvCondition
 from rlcompose.run import Run
 
 __all__ = ["experiment"]
 
 
-class Condition(EnvCondition, MADDPGCondition):
+class Condition(ParallelEnvCondition, MADDPGCondition):
     presets: ClassVar[Presets] = {"learner": {"masac": {}, "mappo": PPO_STEPS | {"learnInterval": 2000}}}
 
     env: str = "mpe2.simple_spread_v4"
