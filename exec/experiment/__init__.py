@@ -27,7 +27,7 @@ from rlcompose.run.folder import RunFolder
 from rlcompose.run.imports import ownModules
 from rlcompose.run.stored import begunRun, defaultName, describeKept, keptDefaults, readCondition, withdraw
 from rlcompose.state import Generators
-from rlcompose.storage.files import PathLike, asJson, readJson
+from rlcompose.storage.files import PathLike, asJson, readJson, writeJson
 from rlcompose.storage.policies import PolicyKinds
 from rlcompose.study.results import changingRun
 from rlcompose.visualize.scenes.keys import checkScene
@@ -176,6 +176,8 @@ class Experiment(Generic[Settings]):
             run = Run(path, condition, self.buildWorld, self.policyKinds)
             run.experiment = self
             folder.record(Path(self.file))
+            if run.world.meanings:
+                writeJson(path / "spaces.json", "spaces", {"agents": run.world.meanings})
             say(f"training in {path}")
             prepareProcess(condition.threads)
             try:

@@ -40,7 +40,7 @@ def withdraw(folder: Path) -> None:
     """Free the folder of a run that was refused at its start, by removing what its first episodes wrote."""
     for name in ("checkpoint", "snapshots", "tensorboard"):
         shutil.rmtree(folder / name, ignore_errors=True)
-    for name in ("metrics.csv", "policies.npz", "trajectories.npz"):
+    for name in ("metrics.csv", "policies.npz", "trajectories.npz", "spaces.json"):
         (folder / name).unlink(missing_ok=True)
 
 
