@@ -1,5 +1,7 @@
 """A stored policy as one ONNX model, which any runtime plays without rlcompose."""
 
+import json
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -18,13 +20,15 @@ from rlcompose.loop.scaled import LINEAR_RANGE, ScaledPolicy
 
 OPSET, IR_VERSION = 18, 8
 FLOAT, DOUBLE = onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE
+FARTHEST_MEAN, FARTHEST_BOUND = 100, 10
+"""Single precision serves while observations lie within so many deviations of 0, and actions so many ranges."""
 MEANINGS = {
-    "observation": "What the agent observes, in the world's own units.",
+    "observation": "What the agent observes, in the environment's own units.",
     "gumbel": "Standard Gumbel noise, drawn anew for each step. Only sampledAction depends on it.",
     "normal": "Standard normal noise, drawn anew for each step. Only sampledAction depends on it.",
     "memory": "Zeros at an episode's start, and after that the last step's nextMemory.",
     "member": "The sub-policy that plays, counted from 0, and the same for a whole episode.",
-    "action": "The action without chance.",
+    "action": "The action without randomness.",
     "sampledAction": "The action under the noise, as in training and evaluation.",
     "nextMemory": "The next step's memory.",
 }
@@ -42,6 +46,8 @@ class _Graph:
     def __init__(self) -> None:
         self.nodes, self.constants, self.opsets = list[Any](), list[Any](), {"": OPSET}
         self.inputs: dict[str, tuple[int, str]] = {}
+        self.doubles: set[str] = set()
+        """The inputs and outputs that single precision would not hold."""
 
     def __call__(self, kind: str, *inputs: Any, **attributes: Any) -> str:
         """Add an operation on names and arrays, and give its result's name."""
@@ -95,18 +101,40 @@ class _Graph:
 
     def scaled(self, policy: ScaledPolicy, seen: str) -> Play:
         units, space = policy.units, policy.space
+        if (np.abs(units.mean) * units.factor > FARTHEST_MEAN).any():
+            self.doubles.add(seen)
         seen = self("Mul", self("Sub", self("Cast", seen, to=DOUBLE), np.float64(units.mean)), np.float64(units.factor))
-        seen, edge = self("Cast", seen, to=FLOAT), np.float32(LINEAR_RANGE)
-        near = self("Clip", seen, -edge, edge)
+        near = self("Clip", seen, -(edge := np.float64(LINEAR_RANGE)), edge)
         if not units.clips:
-            beyond = self("Log", self("Max", self("Div", self("Abs", seen), edge), np.float32(1)))
+            beyond = self("Log", self("Max", self("Div", self("Abs", seen), edge), np.float64(1)))
             near = self("Add", near, self("Mul", near, beyond))
-        play = self.play(policy.inner, near)
+        play = self.play(policy.inner, self("Cast", near, to=FLOAT))
         if not isinstance(space, Bounded):
             return play
-        centre, halfRange = centreAndHalfRange(space)
-        action, sampled = (own and self("Add", self("Mul", own, halfRange), centre) for own in play[:2])
+        low, high = np.array([space.low, space.high])
+        action, sampled = (
+            own and self("Add", self("Mul", self("Cast", own, to=DOUBLE), (high - low) / 2), (high + low) / 2)
+            for own in play[:2]
+        )
         return play._replace(action=str(action), sampledAction=sampled)
+
+    def within(self, space: Bounded, actions: str, name: str) -> str:
+        """Keep an output within the bounds, also once it is rounded to its type."""
+        low, high = np.array([space.low, space.high])
+        inner = low.astype(np.float32), high.astype(np.float32)
+        inner = (
+            np.where(inner[0] < low, np.nextafter(inner[0], np.float32(np.inf)), inner[0]),
+            np.where(inner[1] > high, np.nextafter(inner[1], np.float32(-np.inf)), inner[1]),
+        )
+        isFar = np.maximum(np.abs(low), np.abs(high)) > FARTHEST_BOUND * (high - low)
+        if np.where(low < high, isFar, inner[0] > inner[1]).any():
+            self.doubles.add(name)
+        else:
+            low, high = inner
+        return self("Min", self("Max", self("Cast", actions, to=self.typeOf(name)), low), high)
+
+    def typeOf(self, name: str) -> int:
+        return DOUBLE if name in self.doubles else FLOAT
 
     def remembering(self, policy: MemoryPolicy, seen: str) -> Play:
         """The memory is the LSTM's cell and then its output."""
@@ -136,15 +164,21 @@ class _Graph:
         return kinds[type(policy)](policy, seen)
 
 
-def asOnnx(policy: Any) -> tuple[bytes, dict[str, Any]]:
-    """Give the model, and a description of its `inputs` and `outputs`. All are float32, with a row for each world."""
+def asOnnx(policy: Any, about: Mapping[str, Any] | None = None) -> tuple[bytes, dict[str, Any]]:
+    """Give the model, and `about` with a description of its `inputs` and `outputs`, which have a row for each world.
+
+    The model holds that description too, as JSON in its `doc_string`.
+    """
     graph = _Graph()
     play = graph.play(policy, graph.input("observation", getattr(policy, "observationSize", 0)))
     sizes = [len(policy.space.low)] * 2 + [graph.inputs.get("memory", [0])[0]]
     outputs = {name: (size, MEANINGS[name]) for name, own, size in zip(Play._fields, play, sizes, strict=True) if own}
-    graph.nodes += [helper.make_node("Cast", [getattr(play, name)], [name], to=FLOAT) for name in outputs]
+    for name in outputs:
+        isBounded = isinstance(policy.space, Bounded) and name != "nextMemory"
+        result = graph.within(policy.space, getattr(play, name), name) if isBounded else getattr(play, name)
+        graph.nodes.append(helper.make_node("Cast", [result], [name], to=graph.typeOf(name)))
     ends = [
-        [helper.make_tensor_value_info(name, FLOAT, ["rows", size]) for name, (size, _) in own.items()]
+        [helper.make_tensor_value_info(name, graph.typeOf(name), ["rows", size]) for name, (size, _) in own.items()]
         for own in (graph.inputs, outputs)
     ]
     opsets = [helper.make_opsetid(*own) for own in graph.opsets.items()]
@@ -154,9 +188,16 @@ def asOnnx(policy: Any) -> tuple[bytes, dict[str, Any]]:
     onnx.checker.check_model(model)
     takes, gives = (
         [
-            {"name": name, "type": "float32", "shape": ["rows", size], "meaning": meaning}
+            {
+                "name": name,
+                "type": "float64" if name in graph.doubles else "float32",
+                "shape": ["rows", size],
+                "meaning": meaning,
+            }
             for name, (size, meaning) in own.items()
         ]
         for own in (graph.inputs, outputs)
     )
-    return model.SerializeToString(), {"inputs": takes, "outputs": gives}
+    description = {"inputs": takes, "outputs": gives, **(about or {})}
+    model.doc_string = json.dumps(description)
+    return model.SerializeToString(), description
