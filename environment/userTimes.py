@@ -12,6 +12,19 @@ DAY = 86_400
 CLOCK = r"\d{1,2}:\d\d"
 UNITS = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "days": DAY}
 SPREADSHEET_1970 = 25_569
+_DATE = r"\d{1,4}[-./](?:\d\d?|[A-Za-z]{3})[-./]\d{1,4}"
+_RESPELLINGS = {
+    r"^(\d{4}|\d\d)_(\d\d)_(\d{4}|\d\d)(?=$|[-_ T])": r"\1-\2-\3",
+    r"^((?:19|20)\d\d)(\d\d)(\d\d)(?=[-_ T]\d)": r"\1-\2-\3",
+    rf"^({_DATE})[-_ T]+(\d\d?)[-_h](\d\d)[-_m](\d\d)[-_](\d{{3}}|\d{{6}})(Z?)$": r"\1 \2:\3:\4.\5\6",
+    rf"^({_DATE})[-_ T]+(\d\d?)[-_h](\d\d)[-_m](\d\d(?:[.,]\d+)?)s?": r"\1 \2:\3:\4",
+    rf"^({_DATE})[-_ T]+(\d\d)(\d\d)(\d\d)(?!\d)": r"\1 \2:\3:\4",
+    rf"^({_DATE})[-_ T]+(\d\d?)[-_h](\d\d)m?$": r"\1 \2:\3",
+    rf"^({_DATE})-(?=\d\d?[:.]\d\d)": r"\1 ",
+    r"^(\d\d?)h(\d\d)m(\d\d(?:[.,]\d+)?)s?$": r"\1:\2:\3",
+    r"(^|[ _T])(\d\d?)\.(\d\d)\.(\d\d(?:[.,]\d+)?)$": r"\1\2:\3:\4",
+}
+"""Clocks without colons, as in file names: 2021-05-09_08-30-00, 20210509T083000, 2021.05.09_08.30.00."""
 _ORDERS = {"monthFirst": "%m/%d/%Y", "dayFirst": "%d/%m/%Y"}
 
 
@@ -24,6 +37,18 @@ def _parsed(texts: Column, format: str = "mixed") -> Column:
     import pandas as pd
 
     return inSeconds(pd.to_datetime(texts, format=format, errors="coerce", utc=True))
+
+
+def _withColons(column: Column) -> Column:
+    """Respell clocks in the usual way. A column may be long, so usual clocks and plain numbers are passed over."""
+    isOdd = ~column.str.contains(rf"(?:^|[ T]){CLOCK}|^\d*\.?\d*$").to_numpy(bool)
+    if not isOdd.any():
+        return column
+    odd, column = column[isOdd], column.copy()
+    for pattern, usual in _RESPELLINGS.items():
+        odd = odd.str.replace(pattern, usual, regex=True)
+    column[isOdd] = odd.to_numpy()
+    return column
 
 
 def _differ(one: Column, other: Column) -> bool:
@@ -64,7 +89,7 @@ def readMoments(column: Column, timeFormat: TimeFormat, warn: Warn, keepsZones: 
     """Give the seconds of each text's date since 1970, and of its time of day; NaN for what it lacks."""
     if timeFormat not in (None, "yearFirst", *_ORDERS):
         raise refuseCell(column, column != "", f"and timeFormat={timeFormat} is for plain numbers")
-    texts = column.str.replace(r"(^|[ _T])(\d\d?)\.(\d\d)\.(\d\d(?:[.,]\d+)?)$", r"\1\2:\3:\4", regex=True)
+    texts = _withColons(column)
     dates = texts.str.replace(rf"(?:^|[ _T,]+){CLOCK}.*", "", regex=True)
     codes, clocks = texts.str.replace(rf"^.*?[ _T,]({CLOCK})", r"\1", regex=True).factorize()
     zone = r"\s*(?:Z|\b[A-Z]{3,4})$" if keepsZones else r"\s*(?:Z|\b[A-Z]{3,4}|[+-]\d\d:?(?:\d\d)?)$"
@@ -105,4 +130,4 @@ def unwrapped(seconds: Column, period: float) -> Column:
 
 def isSpelt(column: Column) -> bool:
     """Tell whether a column holds times of day or dates with them, and not plain numbers."""
-    return bool(column.str.contains(r":|(?:^|[ _T])\d\d?\.\d\d\.\d\d(?:[.,]\d+)?$").any())
+    return bool(_withColons(column).str.contains(":").any())

@@ -72,7 +72,10 @@ def ofOneSignal(table: Table, names: list[str], signal: str | None) -> tuple[lis
 def secondsOf(table: Table, timeFormat: TimeFormat, warn: Warn) -> Column:
     """Give each row's seconds since the earliest, from numbers, times of day, or dates with times."""
     name, date = str(findColumn(table, TIME)), findColumn(table, DATE)
+    why = "not seconds, a time such as 14:03:07.5, or a date and time such as 2024-05-01 14:03:07"
     if not isSpelt(texts := table[name]):
+        if asNumbers(texts, lenient=True).isna().all():
+            raise refuseCell(texts, texts.notna(), f"{why}; respell it so, since no timeFormat reads this spelling")
         unit: Any = re.search(r"([mnu]s|[\W_]s|sec|seconds|)\W*$", re.sub("[µμ]", "u", name.lower()))
         numbers, unit = asNumbers(texts), unit[1] if unit[1] in ("", "ms", "us", "ns") else "s"
         if not (warn or timeFormat) and (longer := re.search(r"\b(?:(min)|h)(?:r|our|ute)?s?\b", name.lower())):
@@ -89,7 +92,6 @@ def secondsOf(table: Table, timeFormat: TimeFormat, warn: Warn) -> Column:
             midnights = readMoments(table[date] + " 0:00", timeFormat, warn, keepsZones=True)[0]
         seconds = midnights + clocks if date or midnights.notna().any() else unwrapped(clocks, DAY)
     if seconds.isna().any():
-        why = "not seconds, a time such as 14:03:07.5, or a date and time such as 2024-05-01 14:03:07"
         raise refuseCell(texts, seconds.isna(), why)
     if isSpelt(texts) and (isNoon := (seconds.diff() + DAY / 2).between(0, 600)).any():
         doubt(str(refuseCell(texts, isNoon, "12 hours before the row above; add AM or PM, or use 24 hours")), warn)

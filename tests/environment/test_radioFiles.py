@@ -1,5 +1,7 @@
 """Drive tests as tools and spreadsheets save them."""
 
+from datetime import datetime, timedelta
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
@@ -246,6 +248,23 @@ def logAt(times, name="time"):
 )
 def test_more_spellings_and_orders_of_time(read, text, options, seconds):
     assert read(text, **options).seconds.tolist() == seconds
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        *("%Y-%m-%d_%H-%M-%S", "%Y_%m_%d_%H_%M_%S", "%Y-%m-%d-%H-%M-%S", "%Y-%m-%dT%H-%M-%S.%fZ", "%Y%m%d_%H%M%S"),
+        *("%Y%m%dT%H%M%SZ", "%d.%m.%Y %Hh%Mm%Ss", "%d-%b-%Y_%H-%M-%S", "%Y-%m-%d-%H:%M:%S", "%Y-%m-%d_%H-%M-%S-%f"),
+    ],
+)
+def test_clocks_as_file_names_spell_them(read, spelling):
+    moments = [datetime(2023, 12, 31, 23, 58, 50) + timedelta(seconds=seconds) for seconds in (0, 7, 75, 3700)]
+    assert read(logAt(f"{moment:{spelling}}" for moment in moments)).seconds.tolist() == [0, 7, 75, 3700]
+
+
+def test_a_spelling_that_cannot_be_read_is_refused_as_a_time(read):
+    with pytest.raises(BadInput, match="line 2.*a date and time such as.*timeFormat"):
+        read(logAt(["week 3 noon", "week 3 dusk"]))
 
 
 @pytest.mark.parametrize(
