@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 
 from rlcompose.conditions import parseCondition
-from rlcompose.keys.parsing import readFile
 from rlcompose.contracts import World
 from rlcompose.errors import BadInput
 from rlcompose.exec.experiment.stored import StoredRun, loadRun
+from rlcompose.keys.parsing import readFile
 from rlcompose.loop.evaluation import checkPoliciesFit
 from rlcompose.play.participant import Participant
 from rlcompose.play.protocol import Protocol

@@ -14,7 +14,9 @@ from rlcompose.conditions import Count, MADDPGCondition, Positive
 from rlcompose.contracts import NamedGenerators
 from rlcompose.exec import trainMADDPG
 from rlcompose.exec.experiment import Experiment
+from rlcompose.exec.experiment.learners import buildLearner, buildModels
 from rlcompose.exec.settings import CastCondition, ChaseCondition
+from rlcompose.loop.turns import StartLearnByOwnSteps, TakeTurns
 from rlcompose.run import Run
 
 __all__ = ["experiment"]
@@ -34,15 +36,19 @@ class Condition(CastCondition):
         if self.frozenTeam or self.poolTeam:
             raise ValueError("both packs and the sheep learn here; freeze a team, or give it a pool, in trainMADDPG")
         if self.pooledCritic:
-            raise ValueError("pooledCritic cannot work here, where each agent has trainers of its own")
+            raise ValueError("pooledCritic cannot work here, where the packs take turns")
         return self
 
-    def replayBytes(self, world: rl.World) -> int:
+    def ofTeam(self, team: str) -> Self:
+        rates = dict.fromkeys(["learningRateActor", "learningRateCritic"], self.sheepLr)
+        given = vars(self)["teamSettings"].get(team, {})
         return (
-            min(2 * self.bufferSize, self.maxEpisode * world.maxTimeStep)
-            * super().replayBytes(world)
-            // self.replayRows(world)
+            super().ofTeam(team).model_copy(update={k: rates[k] for k in rates if team == "sheep" and k not in given})
         )
+
+    def replayBytes(self, world: rl.World) -> int:
+        half = self.model_copy(update={"maxEpisode": -(-self.maxEpisode // 2)})
+        return 2 * CastCondition.replayBytes(half, world)
 
     def memoryNeeded(self, world: rl.World) -> int:
         return 2 * super().memoryNeeded(world)
@@ -62,36 +68,32 @@ def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
 
 
 def train(condition: Condition, world: rl.World, run: Run) -> None:
-    from rlcompose import maddpg
-
-    shared = maddpg.buildModels(condition, world, run.generators("models"))
-    secondPack = maddpg.buildModels(condition, world, run.generators("models"))[: condition.numWolves]
-    individual = secondPack + shared[condition.numWolves :]
-
-    sheepRates = dict.fromkeys(["learningRateActor", "learningRateCritic"], condition.sheepLr)
-    conditions = [condition] * condition.numWolves + [condition.model_copy(update=sheepRates)] * condition.numSheeps
-    (updateParameters, *_), trainActors, trainCritics = zip(*map(trainMADDPG.buildTrainers, conditions), strict=True)
-
+    shared = buildModels(condition, world, run.generators("models"))
+    secondPack = buildModels(condition, world, run.generators("models"))[: condition.numWolves]
     runEpisodes, learners, gates = {}, {}, {}
-    for pack, models in (("shared", shared), ("individual", individual)):
-        gates[pack] = maddpg.StartLearnByOwnSteps(
-            condition.firstLearningStep(world.maxTimeStep), condition.learnInterval
-        )
-        trainers = updateParameters, trainActors, trainCritics
-        learner = learners[pack] = trainMADDPG.buildLearner(condition, world, run, models, trainers, gates[pack])
+    for pack, models in (("shared", shared), ("individual", secondPack + shared[condition.numWolves :])):
+        ofTeams = {
+            teams[0]: StartLearnByOwnSteps(own.firstLearningStep(world.maxTimeStep), own.learnInterval)
+            for own, teams in condition.groups(world)
+            if "learningStart" in own.algorithm.keys
+        }
+        gates[pack] = ofTeams if len(ofTeams) != 1 else next(iter(ofTeams.values()))
+        learner = learners[pack] = buildLearner(condition, world, run, models, startLearn=ofTeams)
         packWorld = buildPackWorld(condition, run.generators, isIndividual=pack == "individual")
         hooks = {"beforeEpisode": learner.beforeEpisode, "afterEpisode": learner.afterEpisode}
         runEpisodes[pack] = rl.buildEpisode(packWorld, learner.act, learner.learn, **hooks)
 
-    turns = (runEpisodes["individual"], runEpisodes["shared"], condition.maxEpisode, (), (), condition.sampleMethod)
+    turns = TakeTurns(runEpisodes, condition.sampleMethod, run.generators("turns"))
     own = [learner.state["own"] for learner in learners.values() if "own" in learner.state]
-    run.train(
-        maddpg.RunAlgorithmWithIterSheep(*turns, numWorlds=condition.numWorlds, rng=run.generators("turns")),
-        [learner.buffer for learner in learners.values()],
+    both = rl.LearnerOf(
+        loop=rl.RunAlgorithm(turns, condition.maxEpisode, numWorlds=condition.numWorlds),
+        buffer=[learner.buffer for learner in learners.values()],
+        log={pack: learner.log for pack, learner in learners.items()},
         getPolicies=lambda: [model.policy for model in shared + secondPack],
-        losses={pack: learner.log for pack, learner in learners.items()},
         state={"models": shared + secondPack, "gates": gates, "own": own},
+        reusable=[*learners["shared"].reusable, *learners["individual"].reusable[: condition.numWolves]],
     )
+    run.train(both, world)
 
 
 experiment = Experiment(__file__, Condition, buildWorld, train, __doc__)

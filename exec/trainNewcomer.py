@@ -2,14 +2,17 @@
 
 import sys
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import rlcompose as rl
 from rlcompose.contracts import NamedGenerators
 from rlcompose.environment import navigation
 from rlcompose.exec.experiment import Experiment
+from rlcompose.exec.experiment.learners import buildLearner, buildModels
 from rlcompose.exec.settings.newcomer import NewcomerCondition, readFounders
-from rlcompose.exec.trainMADDPG import buildLearner
+from rlcompose.learning import ActorCritic, SeeNeighbours
+from rlcompose.learning.distillation import DistilActor, DistilCritic, Regress, demonstrate
 from rlcompose.run import Run
 from rlcompose.state import getState, setState
 
@@ -22,13 +25,6 @@ def buildWorld(condition: NewcomerCondition, generators: NamedGenerators) -> rl.
     return navigation.buildNavigation(course, generators, **sizes)
 
 
-def buildModels(condition: NewcomerCondition, world: rl.World, run: Run) -> list[Any]:
-    from rlcompose import learning
-
-    draw = learning.DrawModel.of(condition, world, run.generators("models"))
-    return [draw(agent, learning.SeeNeighbours(agent, condition.numNeighbours)) for agent in world.teams["team"]]
-
-
 def getFounders(condition: NewcomerCondition, run: Run) -> list[dict[str, Any]]:
     """Load the founders' models. Unless another run has them, they first train in a run of their own."""
     if condition.founders:
@@ -37,19 +33,17 @@ def getFounders(condition: NewcomerCondition, run: Run) -> list[dict[str, Any]]:
     return readFounders(run.folder / "founders")
 
 
-def startWarm(condition: NewcomerCondition, models: list[Any], run: Run) -> None:
-    from rlcompose import maddpg
-
+def startWarm(condition: NewcomerCondition, models: list[ActorCritic], run: Run) -> None:
     veterans, (first, *others) = models[: condition.numFounders], models[condition.numFounders :]
     for model, state in zip(veterans, getFounders(condition, run), strict=True):
         model.setState(state)
     rng, ownWorld = run.generators("distillation"), run.experiment.buildWorld(condition.ofFounders(), run.generators)
-    regress = maddpg.Regress(condition.distilUpdates, rng=rng)
-    observations, actions = maddpg.demonstrate(ownWorld, veterans, condition.distilEpisodes, rng)
-    left = maddpg.DistilActor(regress)(first, observations, actions)
+    regress = Regress(condition.distilUpdates, rng=rng)
+    observations, actions = demonstrate(ownWorld, veterans, condition.distilEpisodes, rng)
+    left = DistilActor(regress)(first, observations, actions)
     rl.say(f"the distilled actor explains {1 - left:.0%} of the variance of the founders' actions")
     if condition.start == "distilled":
-        left = maddpg.DistilCritic(regress, condition.distilNoise, rng=rng)(first, veterans, observations, actions)
+        left = DistilCritic(regress, condition.distilNoise, rng=rng)(first, veterans, observations, actions)
         rl.say(f"the distilled critic explains {1 - left:.0%} of the variance of their Q values")
         setState([model.kept for model in (first, *others)], [getState(veterans[0].kept)] * (1 + len(others)))
     for model in others:
@@ -58,7 +52,8 @@ def startWarm(condition: NewcomerCondition, models: list[Any], run: Run) -> None
 
 
 def train(condition: NewcomerCondition, world: rl.World, run: Run) -> None:
-    models = buildModels(condition, world, run)
+    viewOf = partial(SeeNeighbours, numNeighbours=condition.numNeighbours)
+    models = buildModels(condition, world, run.generators("models"), viewOf=viewOf)
     if condition.isWarm and not run.isResumed:
         startWarm(condition, models, run)
     learner = buildLearner(condition, world, run, models)

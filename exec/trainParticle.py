@@ -6,14 +6,14 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 import rlcompose as rl
+from rlcompose.algorithms import ppo
 from rlcompose.conditions import CountOrZero, MADDPGCondition, Steps
-from rlcompose.keys.base import Presets
-from rlcompose.conditions.learners import PPO_STEPS
 from rlcompose.contracts import NamedGenerators
 from rlcompose.environment import scenarios
 from rlcompose.exec import trainMADDPG
 from rlcompose.exec.experiment import Experiment
 from rlcompose.exec.settings import TeamSize
+from rlcompose.keys.base import Presets
 from rlcompose.run import Run
 
 __all__ = ["experiment"]
@@ -37,7 +37,7 @@ OWN_DEFAULTS: dict[str, dict[str, Any]] = {
 class Condition(MADDPGCondition):
     presets: ClassVar[Presets] = {
         "scenario": OWN_DEFAULTS,
-        "learner": {"masac": {"twinCritics": True}, "mappo": PPO_STEPS},
+        "learner": {"masac": {"twinCritics": True}, "mappo": ppo.STEPS},
     }
 
     scenario: Literal["communication", "navigation", "keepAway", "deception", "covert", "predatorPrey"] = (

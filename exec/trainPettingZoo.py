@@ -4,22 +4,21 @@ import sys
 from typing import Annotated, ClassVar
 
 import rlcompose as rl
-from rlcompose.conditions import CountOrZero, Formerly, MADDPGCondition, NoiseCondition
-from rlcompose.keys.base import Presets
-from rlcompose.conditions.learners import PPO_STEPS
-from rlcompose.keys.training import Layers
+from rlcompose.algorithms import ppo
+from rlcompose.conditions import CountOrZero, Formerly, MADDPGCondition
 from rlcompose.contracts import NamedGenerators
-from rlcompose.exec import trainMADDPG
 from rlcompose.exec.experiment import Experiment
-from rlcompose.exec.experiment.learners import withPool
-from rlcompose.exec.settings import EnvCondition
+from rlcompose.exec.experiment.learners import buildLearner, buildModels, withPool
+from rlcompose.exec.settings.env import ParallelEnvCondition
+from rlcompose.keys.base import Presets
+from rlcompose.keys.training import Layers
 from rlcompose.run import Run
 
 __all__ = ["experiment"]
 
 
-class Condition(EnvCondition, MADDPGCondition):
-    presets: ClassVar[Presets] = {"learner": {"masac": {}, "mappo": PPO_STEPS | {"learnInterval": 2000}}}
+class Condition(ParallelEnvCondition, MADDPGCondition):
+    presets: ClassVar[Presets] = {"learner": {"masac": {}, "mappo": ppo.STEPS | {"learnInterval": 2000}}}
 
     env: str = "mpe2.simple_spread_v4"
     """An id, such as sisl/multiwalker-v10, or a module with a parallel_env."""
@@ -38,8 +37,6 @@ class Condition(EnvCondition, MADDPGCondition):
     noiseScale: Annotated[float, Formerly(0.1)] = 0.3
 
     def checkAgainst(self, world: rl.World) -> None:
-        if not any(isinstance(space, rl.Bounded) for space in world.actionSpaces):
-            self.refuseUnused(list(NoiseCondition.model_fields), f"in {self.env}, whose actions are all discrete")
         self.restartsAtOnce(world)
         super().checkAgainst(world)
 
@@ -53,17 +50,15 @@ def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
 
 
 def train(condition: Condition, world: rl.World, run: Run) -> None:
-    from rlcompose import maddpg
-
     if condition.normalise is False:
-        learner = trainMADDPG.buildLearner(condition, world, run)
+        learner = buildLearner(condition, world, run)
     else:
         sharing = [
             members for team, members in world.teams.items() if team in condition.shareWeights or condition.pooledCritic
         ]
         normalise = rl.Normalise(world, condition.gamma, sharing, condition.loadFrozen(world))
-        models = maddpg.buildModels(condition, normalise.world, run.generators("models"), frozen=normalise.frozen)
-        learner = normalise(trainMADDPG.buildLearner(condition, normalise.world, run, models))
+        models = buildModels(condition, normalise.world, run.generators("models"), frozen=normalise.frozen)
+        learner = normalise(buildLearner(condition, normalise.world, run, models))
     run.train(withPool(condition, world, run, learner), world, restarts=condition.restartsAtOnce(world))
 
 

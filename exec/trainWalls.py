@@ -8,12 +8,12 @@ from pydantic import Field, model_validator
 
 import rlcompose as rl
 from rlcompose.conditions import CountOrZero, Formerly, Positive
-from rlcompose.keys.training import Layers
 from rlcompose.contracts import NamedGenerators
 from rlcompose.environment import particle
 from rlcompose.exec.experiment import Experiment
 from rlcompose.exec.settings import CastCondition, TeamSize, XmlFile
 from rlcompose.exec.trainMADDPG import train
+from rlcompose.keys.training import Layers
 
 __all__ = ["experiment"]
 

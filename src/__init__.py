@@ -1,5 +1,6 @@
 """Reinforcement-learning experiments, composed from small swappable pieces. Importing this never loads TensorFlow."""
 
+from rlcompose.algorithms import ppo, sac
 from rlcompose.buffers.nStep import NStepReplay
 from rlcompose.buffers.priorities import PrioritisedReplay
 from rlcompose.buffers.replay import SampleFromMemory, getBuffer
@@ -10,6 +11,7 @@ from rlcompose.errors import BadInput, RunFailed
 from rlcompose.loop.batching import checkBatching
 from rlcompose.loop.casting import recast
 from rlcompose.loop.comparing import ForEachWorld
+from rlcompose.loop.critics import loadCritics
 from rlcompose.loop.episodes import RunAlgorithm, RunEpisode, buildEpisode, buildLoop
 from rlcompose.loop.evaluation import playEpisodes, score
 from rlcompose.loop.exploration import ActDDPGOneStep, ActEach, GetExponentialDecayGaussNoise, GetOrnsteinUhlenbeckNoise
@@ -62,12 +64,15 @@ __all__ = [
     "checkBatching",
     "estimateAdvantages",
     "getBuffer",
+    "loadCritics",
     "loadFromPickle",
     "loadPolicies",
     "loadTrajectories",
     "playEpisodes",
+    "ppo",
     "recast",
     "restoreVariables",
+    "sac",
     "saveToPickle",
     "saveVariables",
     "say",

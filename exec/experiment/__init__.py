@@ -29,7 +29,7 @@ from rlcompose.run.rescoring import evaluateAgain
 from rlcompose.run.sources import digestSources
 from rlcompose.run.stored import begunRun, defaultName, describeKept, keptDefaults, withdraw
 from rlcompose.state import Generators
-from rlcompose.storage.files import PathLike, asJson, readJson
+from rlcompose.storage.files import PathLike, asJson, readJson, writeJson
 from rlcompose.storage.policies import PolicyKinds
 from rlcompose.study.results import changingRun
 from rlcompose.visualize.scenes.keys import checkScene
@@ -192,6 +192,8 @@ class Experiment(Generic[Settings]):
         run = Run(folder.path, folder.condition, self.buildWorld, self.policyKinds, acceptChanges)
         run.experiment = self
         run.isExact &= folder.record() and folder.condition.settings().get("strictEnv", True)
+        if run.world.meanings:
+            writeJson(folder.path / "spaces.json", "spaces", {"agents": run.world.meanings})
         say(f"training in {folder.path}")
         try:
             self.train(run.condition, run.world, run)

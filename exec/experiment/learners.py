@@ -3,4 +3,13 @@
 from rlcompose.learning import buildReplay, learnerAround, learnOnPolicy
 from rlcompose.teams import buildLearner, buildLosses, buildModels, buildTrainers, withPool
 
-__all__ = ["buildLearner", "buildLosses", "buildModels", "buildReplay", "buildTrainers", "learnOnPolicy", "learnerAround", "withPool"]
+__all__ = [
+    "buildLearner",
+    "buildLosses",
+    "buildModels",
+    "buildReplay",
+    "buildTrainers",
+    "learnOnPolicy",
+    "learnerAround",
+    "withPool",
+]

@@ -13,10 +13,10 @@ from rlcompose.contracts import World
 from rlcompose.errors import BadInput
 from rlcompose.exec.experiment import BUILT_IN, Experiment, loadExperiment
 from rlcompose.exec.experiment.ownCode import modulesOfEnv
+from rlcompose.keys.reading import watch
 from rlcompose.process.console import say
 from rlcompose.run.copies import isSame, keptPlace
 from rlcompose.run.imports import ownModules
-from rlcompose.keys.reading import watch
 from rlcompose.run.stored import readCondition
 from rlcompose.state import Generators
 from rlcompose.storage.files import PathLike, filesOf, readJson

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from rlcompose.conditions import parseCondition
-from rlcompose.keys.parsing import findFile
 from rlcompose.errors import BadInput, DamagedFile
 from rlcompose.exec.experiment import BUILT_IN, SCRIPTS, Experiment, loadExperiment
+from rlcompose.keys.parsing import findFile
 from rlcompose.process.console import say
 from rlcompose.run.folder import RunFolder
 from rlcompose.run.stored import describeKept, keptDefaults

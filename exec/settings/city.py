@@ -9,11 +9,11 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from rlcompose.conditions import INPUT_FILE, SPLIT_DATA, Formerly, RunCondition
-from rlcompose.keys.base import NonNegative, Share
-from rlcompose.keys.training import Switch
 from rlcompose.environment import city as cities
 from rlcompose.environment.userTimes import TimeFormat
 from rlcompose.errors import BadInput
+from rlcompose.keys.base import NonNegative, Share
+from rlcompose.keys.training import Switch
 from rlcompose.process.console import say
 from rlcompose.process.memory import checkFitsInMemory
 from rlcompose.storage.reading import versionOf

@@ -7,8 +7,6 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from rlcompose.conditions import INPUT_FILE, SPLIT_DATA, Formerly, RunCondition
-from rlcompose.keys.base import Count, CountOrZero, Positive, Share
-from rlcompose.keys.training import PoliciesFile, Rows, Switch
 from rlcompose.contracts import Array, World
 from rlcompose.dqn.design import MAX_ROUNDS, GraphDesign, ModelName
 from rlcompose.environment.graphs import Family, Graph, Stock
@@ -17,6 +15,8 @@ from rlcompose.environment.graphs.problems import PROBLEMS
 from rlcompose.environment.graphs.reading import readFolder
 from rlcompose.environment.graphs.sources import FamilyName, GraphSource, WeightsName, partsByContent, partsByPlace
 from rlcompose.errors import BadInput
+from rlcompose.keys.base import Count, CountOrZero, Positive, Share
+from rlcompose.keys.training import PoliciesFile, Rows, Switch
 from rlcompose.process.console import say
 from rlcompose.process.memory import checkFitsInMemory
 from rlcompose.storage.policies import loadPolicies

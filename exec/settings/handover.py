@@ -5,9 +5,6 @@ from typing import Annotated, Literal, Self, TypeAlias
 from pydantic import Field, field_validator, model_validator
 
 from rlcompose.conditions import BOOKKEEPING, INPUT_FILE, SPLIT_DATA, Condition, Formerly, RunCondition
-from rlcompose.keys.base import CountOrZero, Share
-from rlcompose.keys.parsing import readText
-from rlcompose.keys.training import Steps
 from rlcompose.contracts import World
 from rlcompose.environment.radio import Population, Site, readDrive
 from rlcompose.environment.radio.channel import STATIONS
@@ -15,6 +12,9 @@ from rlcompose.environment.radio.drive import Drive
 from rlcompose.environment.radio.driveFiles import MissingCell
 from rlcompose.environment.userTimes import TimeFormat
 from rlcompose.errors import BadInput
+from rlcompose.keys.base import CountOrZero, Share
+from rlcompose.keys.parsing import readText
+from rlcompose.keys.training import Steps
 from rlcompose.process.console import say
 from rlcompose.process.memory import checkFitsInMemory
 

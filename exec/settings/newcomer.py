@@ -6,13 +6,15 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from rlcompose.algorithms import ppo
 from rlcompose.conditions import INPUT_FILE, ActorCriticCondition, NoiseCondition
-from rlcompose.keys.base import Count, CountOrZero, NonNegative, Presets
-from rlcompose.conditions.learners import PPO_STEPS
-from rlcompose.keys.training import Steps
 from rlcompose.contracts import World
 from rlcompose.errors import BadInput
+from rlcompose.keys.base import Count, CountOrZero, NonNegative, Presets
+from rlcompose.keys.training import Steps
+from rlcompose.learning import Design
 from rlcompose.run.checkpoint import statePath
+from rlcompose.run.migrations import upgraded
 from rlcompose.state import unpackState
 from rlcompose.storage.files import PathLike, readArchive, readJson
 
@@ -30,7 +32,7 @@ def readFounders(source: PathLike) -> list[dict[str, Any]]:
         raise BadInput(f"{checkpoint} is not from a run of trainNewcomer")
     if summary.exists() and saved["loop"]["episode"] != readJson(summary, "summary")["episodes"]:
         raise BadInput(f"{checkpoint} is from before its run's last batch; extend that run to a multiple of numWorlds")
-    return unpackState(saved["script"]["navigators"])
+    return upgraded(unpackState(saved["script"]["navigators"]))
 
 
 class NewcomerCondition(NoiseCondition, ActorCriticCondition):
@@ -59,8 +61,7 @@ class NewcomerCondition(NoiseCondition, ActorCriticCondition):
     distilNoise: NonNegative = 0.5
     """How far from their own actions the founders' critics are also asked, as a share of half the action range."""
 
-    presets: ClassVar[Presets] = {"learner": {"masac": {"twinCritics": True}, "mappo": PPO_STEPS}}
-    sharedMinibatch: ClassVar[bool] = True
+    presets: ClassVar[Presets] = {"learner": {"masac": {"twinCritics": True}, "mappo": ppo.STEPS}}
     maxEpisode: int = 3000
     numWorlds: int = 50
     logEvery: int = 100
@@ -97,15 +98,24 @@ class NewcomerCondition(NoiseCondition, ActorCriticCondition):
             self.refuseUnused(JOINING_KEYS, "with numNewcomers=0")
         if self.start == "scratch":
             self.refuseUnused(JOINING_KEYS[1:], "with start=scratch")
-        if self.start == "distilledActor" or self.family == "ppo":
+        if self.start == "distilledActor" or not self._design.seesActions:
             self.refuseUnused(["distilNoise"], "where no critic of actions is distilled")
         if self.memory:
             raise ValueError(
                 "memory cannot work here: a critic's neighbours change at each step, and distilling has no past"
             )
+        if self.pooledCritic:
+            raise ValueError("pooledCritic cannot work here, where each critic sees its neighbours")
+        if self.startFrom and self.isWarm:
+            raise ValueError("startFrom would replace the founders; name their run as founders, or add start=scratch")
         if self.founders:
             self.refuseUnused(["founderEpisodes"], "with founders from another run")
         return self
+
+    @property
+    def _design(self) -> Design:
+        own = self.ofTeam("team")
+        return own.algorithm.design(own)
 
     @property
     def isWarm(self) -> bool:
@@ -131,9 +141,8 @@ class NewcomerCondition(NoiseCondition, ActorCriticCondition):
         if len(models) != self.numFounders:
             raise BadInput(f"{self.founders} holds a team of {len(models)}; give numFounders={len(models)}")
         theirs = models[0]["actor"]["network"]["shapes"][::2], len(models[0]["critic"])
-        widths = [world.observationSizes[0], *self.layerWidth, len(world.actionSpaces[0].low)]
-        widths[-1] *= 1 if self.family == "ddpg" else 2
-        if self.family != {"temperature": "sac", "valueScale": "ppo"}.get([*models[0]][-1], "ddpg"):
+        widths = [world.observationSizes[0], *self.layerWidth, self._design.head(world.actionSpaces[0]).size]
+        if models[0].keys() - {"actor", "critic"} != self._design.keep().keys():
             raise BadInput(f"the founders in {self.founders} had another learner")
-        if theirs != ([list(pair) for pair in itertools.pairwise(widths)], 1 + self.twinCritics):
+        if theirs != ([list(pair) for pair in itertools.pairwise(widths)], self._design.numCritics):
             raise BadInput(f"the founders in {self.founders} had another layerWidth, numNeighbours or twinCritics")

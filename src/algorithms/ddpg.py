@@ -14,9 +14,9 @@ from rlcompose.contracts import ActionSpace, Bounded, Loss, Tensor, Tensors, Wor
 from rlcompose.errors import BadInput
 from rlcompose.keys.base import Count, NonNegative, OnlyWith, Positive
 from rlcompose.keys.learners import ReplaySettings, TeamReplaySettings
-from rlcompose.learning.architectures import MakeNetwork, denseLayers, joiningLate
 from rlcompose.keys.training import NoiseCondition
 from rlcompose.learning.algorithm import Algorithm, Losses
+from rlcompose.learning.architectures import MakeNetwork, denseLayers, joiningLate
 from rlcompose.learning.building import Design
 from rlcompose.learning.costs import Costs, bellmanTarget, checkGamma, squaredError
 from rlcompose.learning.dense import asTensor
@@ -68,7 +68,7 @@ class CriticCosts:
 
 @dataclass(frozen=True)
 class ActorCosts:
-    """−Q + outputPenalty·mean z² for each row, with the agent's own action drawn afresh and the others' as they were."""
+    """−Q + outputPenalty·mean z² for each row, with the agent's action drawn afresh and the others' as they were."""
 
     outputPenalty: float = 0
     keys: ClassVar = {"outputPenalty": "outputPenalty"}

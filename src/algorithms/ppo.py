@@ -5,15 +5,12 @@ actor:  minimise −min(ρ·A, clip(ρ, 1 ± clipRatio)·A) − entropyWeight·H
 critic: minimise Huber's loss between V(o) and V_old(o) + A
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, ClassVar
-
-from pydantic import Field
+from typing import ClassVar
 
 from rlcompose.buffers.miniBatch import MiniBatch
-from rlcompose.contracts import Tensor, Tensors, World
-from rlcompose.keys.base import NonNegative, Positive, Share
+from rlcompose.contracts import Tensor, Tensors
+from rlcompose.keys.base import NonNegative, Positive
 from rlcompose.keys.learners import OnPolicySettings
 from rlcompose.learning.algorithm import Algorithm, Losses
 from rlcompose.learning.building import Design
@@ -34,7 +31,9 @@ class Settings(OnPolicySettings):
     """PPO: the weight of the bonus for entropy."""
 
 
-def clippedCosts(logRatios: Tensor, advantages: Tensor, entropy: Tensor, clipRatio: float, entropyWeight: float) -> Costs:
+def clippedCosts(
+    logRatios: Tensor, advantages: Tensor, entropy: Tensor, clipRatio: float, entropyWeight: float
+) -> Costs:
     """Give the clipped surrogate, less the bonus for entropy, for each decision."""
     ratios = tf.exp(tf.minimum(logRatios, 20))
     surrogate = tf.minimum(ratios * advantages, tf.clip_by_value(ratios, 1 - clipRatio, 1 + clipRatio) * advantages)

@@ -66,7 +66,9 @@ def withSoftTargets(gamma: float, allModels: Sequence[ActorCritic], batch: MiniB
         outputs = actor.outputs(actor.network.parameters(), batch.nextObservations[agent])
         noise = actor.drawNoise(outputs.shape[0])
         nextActions.append(actor.head.sample(outputs, noise))
-        rewards[agent] += gamma * batch.discounts[agent] * temperatureOf(model) * actor.head.surprise(outputs, noise)[:, None]
+        rewards[agent] += (
+            gamma * batch.discounts[agent] * temperatureOf(model) * actor.head.surprise(outputs, noise)[:, None]
+        )
     return batch.replace(nextActions=nextActions, rewards=rewards)
 
 
@@ -80,7 +82,9 @@ def actorCosts(model: ActorCritic, parameters: Tensors, batch: MiniBatch, noise:
     actor = model.actor
     outputs = actor.outputs(parameters, batch.observations[model.agentID])
     own, entropy = actor.head.sample(outputs, noise), actor.head.surprise(outputs, noise)[:, None]
-    value = _expected(lowerValue, outputs, own, actor.space.sizes) if isinstance(actor.space, Choices) else lowerValue(own)
+    value = (
+        _expected(lowerValue, outputs, own, actor.space.sizes) if isinstance(actor.space, Choices) else lowerValue(own)
+    )
     return Costs(-value - temperatureOf(model) * entropy, entropy=entropy)
 
 
@@ -105,7 +109,9 @@ class TrainSoftActor(TrainActor):
     def __call__(self, agentID: int, model: ActorCritic, batch: MiniBatch) -> Figures:
         figures = super().__call__(agentID, model, batch)
         if "entropy" not in figures:
-            raise BadInput("SAC's temperature follows the entropy, so the actor's loss must give Costs(..., entropy=...)")
+            raise BadInput(
+                "SAC's temperature follows the entropy, so the actor's loss must give Costs(..., entropy=...)"
+            )
         target = self._target(model.actor.space, asTensor(batch.observations[agentID]))
         excess = figures["entropy"] - meanOver(target, batch.present[agentID])
         model.kept["temperature"].descend(lambda parameters: parameters[0][0] * excess, self.learningRate)
@@ -122,7 +128,9 @@ class TrainSoftActor(TrainActor):
 
 def buildTrainers(settings: Settings, losses: Losses) -> Trainers:
     trainActor = TrainSoftActor(losses.actor, settings.learningRateActor, targetEntropy=settings.targetEntropy)
-    return Trainers(UpdateParameters(1, settings.tau), trainActor, TrainCritic(losses.critic, settings.learningRateCritic))
+    return Trainers(
+        UpdateParameters(1, settings.tau), trainActor, TrainCritic(losses.critic, settings.learningRateCritic)
+    )
 
 
 def build(

@@ -2,7 +2,7 @@
 
 import difflib
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, NoReturn, Self
@@ -98,7 +98,9 @@ class MiniBatch:
     def fields(self) -> dict[str, Field]:
         """All fields by name."""
         added = [name for name, field in vars(self).items() if type(field) is Field]
-        return {name: getattr(self, name) for name in (*(self.layout.columns if self.layout.actionSizes else ()), *added)}
+        return {
+            name: getattr(self, name) for name in (*(self.layout.columns if self.layout.actionSizes else ()), *added)
+        }
 
     def replace(self, **fields: Sequence[Any]) -> Self:
         """Give a minibatch in which some fields are changed or added. A flat entry counts as a column."""

@@ -1,13 +1,12 @@
 """Rows that span n steps, in front of any replay."""
 
-from rlcompose.buffers.before import BeforeBuffer
 from collections import deque
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from rlcompose.buffers.before import BeforeBuffer
 from rlcompose.buffers.miniBatch import Layout, MiniBatch
 from rlcompose.buffers.replay import ReplayBuffer
 from rlcompose.contracts import Array, Experience

@@ -1,6 +1,5 @@
 """Prioritised replay (Schaul et al., 2016), in its proportional form."""
 
-from rlcompose.errors import BadInput
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from rlcompose.buffers.miniBatch import MiniBatch
 from rlcompose.buffers.replay import ReplayBuffer
 from rlcompose.contracts import Array, Experience, Rng
+from rlcompose.errors import BadInput
 
 FLOOR = 1e-6
 """Added to every error, so that no row is left out for good."""

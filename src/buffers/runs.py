@@ -1,12 +1,12 @@
 """Steps in the order of their episodes, and runs of them for networks that remember."""
 
-from rlcompose.buffers.before import BeforeBuffer
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from rlcompose.buffers.before import BeforeBuffer
 from rlcompose.buffers.miniBatch import Layout, MiniBatch
 from rlcompose.buffers.rollouts import Rollout
 from rlcompose.contracts import Array, Experience

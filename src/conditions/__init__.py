@@ -1,5 +1,7 @@
 """Conditions: the settings of a run, as users type them, checked before any work starts."""
 
+from rlcompose.conditions.learners import ActorCriticCondition, OneAgentCondition
+from rlcompose.conditions.teams import MADDPGCondition
 from rlcompose.keys.base import (
     BOOKKEEPING,
     INPUT_FILE,
@@ -9,14 +11,13 @@ from rlcompose.keys.base import (
     CountOrZero,
     Formerly,
     Needs,
-    OnlyWith,
     NonNegative,
+    OnlyWith,
     Positive,
     Share,
 )
-from rlcompose.conditions.learners import ActorCriticCondition
+from rlcompose.keys.learners import LearnerSettings, OnPolicySettings, ReplaySettings
 from rlcompose.keys.parsing import parseCondition
-from rlcompose.conditions.teams import MADDPGCondition
 from rlcompose.keys.training import NoiseCondition, RunCondition, Steps
 
 __all__ = [
@@ -28,12 +29,16 @@ __all__ = [
     "Count",
     "CountOrZero",
     "Formerly",
+    "LearnerSettings",
     "MADDPGCondition",
     "Needs",
     "NoiseCondition",
     "NonNegative",
+    "OnPolicySettings",
+    "OneAgentCondition",
     "OnlyWith",
     "Positive",
+    "ReplaySettings",
     "RunCondition",
     "Share",
     "Steps",

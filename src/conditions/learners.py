@@ -83,7 +83,9 @@ class LearnerCondition(LearnerSettings):
         for team, name in learners.items():
             keys, moved = cls._named(name).keys, cls._presetsInForce().get("learner", {}).get(name, {})
             if isinstance(own := given.get(team, {}), Mapping):
-                ofTeams[team] = to_jsonable_python({k: moved[k] for k in moved if k in keys and k not in settings}) | own
+                ofTeams[team] = (
+                    to_jsonable_python({k: moved[k] for k in moved if k in keys and k not in settings}) | own
+                )
         return {team: own for team, own in ofTeams.items() if own != {} or team in given}
 
     @model_validator(mode="before")
@@ -96,7 +98,9 @@ class LearnerCondition(LearnerSettings):
     @classmethod
     def defaults(cls, settings: Mapping[str, Any] | None = None) -> dict[str, Any]:
         defaults = super().defaults(settings)
-        moved = {key: own for key, own in (settings or {}).items() if key != "teamSettings" and own != defaults.get(key)}
+        moved = {
+            key: own for key, own in (settings or {}).items() if key != "teamSettings" and own != defaults.get(key)
+        }
         return defaults | {"teamSettings": cls._withTeamDefaults(moved)}
 
     @model_validator(mode="after")
@@ -106,9 +110,15 @@ class LearnerCondition(LearnerSettings):
         ofAny = {key for algorithm in self.algorithms for key in algorithm.keys}
         for team in (*learners, *self.teamSettings):
             algorithm, own = self._named(learners.get(team, usual.name)), self.teamSettings.get(team, {})
-            if foreign := [key for key in own if key not in algorithm.keys or key in TeamReplaySettings.model_fields.keys() - {"sharedMinibatch"}]:
+            if foreign := [
+                key
+                for key in own
+                if key not in algorithm.keys or key in TeamReplaySettings.model_fields.keys() - {"sharedMinibatch"}
+            ]:
                 raise ValueError(f"teamSettings: {foreign[0][:80]} is no key that {algorithm.name} has for one team")
-            settings = {key: value for key, value in self.settings().items() if key in algorithm.keys or key not in ofAny}
+            settings = {
+                key: value for key, value in self.settings().items() if key in algorithm.keys or key not in ofAny
+            }
             try:
                 checked = self.fromSettings(settings | own | {"learner": algorithm.name, "teamSettings": {}})
             except BadInput as error:
@@ -120,7 +130,9 @@ class LearnerCondition(LearnerSettings):
     @property
     def algorithm(self) -> Algorithm:
         """The algorithm of all teams that `learner` does not name."""
-        return self._named(self.learner if isinstance(self.learner, str) else type(self).model_fields["learner"].default)
+        return self._named(
+            self.learner if isinstance(self.learner, str) else type(self).model_fields["learner"].default
+        )
 
     @property
     def family(self) -> str:
@@ -183,8 +195,9 @@ class LearnerCondition(LearnerSettings):
         return needed + 8 * min(self.numWorlds, self.maxEpisode) * world.maxTimeStep * width
 
     def checkAgainst(self, world: World) -> None:
-        named = {"learner": self.learner if isinstance(self.learner, dict) else {}, "teamSettings": self.teamSettings}
-        for key, teams in (*named.items(), ("startTeams", self.startTeams)):
+        named = {"learner": list(self.learner) if isinstance(self.learner, dict) else []}
+        named |= {"teamSettings": list(self.teamSettings), "startTeams": list(self.startTeams)}
+        for key, teams in named.items():
             for team in teams:
                 if team not in world.teams:
                     raise BadInput(f"{key}: there is no team {team!r}; the teams are {', '.join(world.teams)}")
@@ -192,8 +205,14 @@ class LearnerCondition(LearnerSettings):
                     raise BadInput(f"{key} would do nothing for {team}, who do not learn")
         groups = self.groups(world)
         owned = {key for own, _ in groups for key in own.algorithm.keys}
-        idle = [key for key in type(self).model_fields if key not in owned and any(key in own.keys for own in self.algorithms)]
-        self.refuseUnused(idle, f"with learner={' or '.join(sorted({own.algorithm.name for own, _ in groups}))}", isNew=True)
+        idle = [
+            key
+            for key in type(self).model_fields
+            if key not in owned and any(key in own.keys for own in self.algorithms)
+        ]
+        self.refuseUnused(
+            idle, f"with learner={' or '.join(sorted({own.algorithm.name for own, _ in groups}))}", isNew=True
+        )
         for own, teams in groups:
             own._checkLearner(world, [agent for team in teams for agent in world.teams[team]])
         what = f"a run that keeps {max((own._rowsKept(world)[0] for own, _ in groups), default=0):,} steps"

@@ -5,11 +5,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from rlcompose.keys.base import INPUT_FILE, Count, Needs, OnlyWith
 from rlcompose.conditions.learners import ActorCriticCondition
-from rlcompose.keys.training import PoliciesFile
 from rlcompose.contracts import World
 from rlcompose.errors import BadInput
+from rlcompose.keys.base import INPUT_FILE, Count, Needs, OnlyWith
+from rlcompose.keys.training import PoliciesFile
 from rlcompose.loop.casting import areAlike
 from rlcompose.loop.evaluation import checkPoliciesFit
 from rlcompose.loop.pools import LIVE, SNAPSHOTS, Opponents

@@ -1,4 +1,4 @@
-"""DDPG's models. `joint` and `separate` have the names that TensorFlow 1 scripts use; the algorithm is `algorithms.ddpg`."""
+"""DDPG's models. `joint` and `separate` have the TensorFlow 1 names, and the algorithm is `algorithms.ddpg`."""
 
 from rlcompose.learning.acting import buildExploration
 from rlcompose.teams import buildModels

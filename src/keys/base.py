@@ -14,8 +14,8 @@ from typing import Annotated, Any, ClassVar, Self, TypeAlias
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 from pydantic_core import to_jsonable_python
 
-from rlcompose.keys.parsing import SUGGESTED, readScalar, readText
 from rlcompose.errors import BadInput
+from rlcompose.keys.parsing import SUGGESTED, readScalar, readText
 from rlcompose.storage.inputs import InputFiles
 
 BOOKKEEPING = "bookkeeping"

@@ -1,10 +1,10 @@
 """The keys that training scripts share. A script's own condition adds its world's keys and may move defaults."""
 
-from rlcompose.loop.learner import LearnerOf
 from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, Field, JsonValue, model_validator
 
+from rlcompose.contracts import World
 from rlcompose.keys.base import (
     BOOKKEEPING,
     INPUT_FILE,
@@ -14,7 +14,7 @@ from rlcompose.keys.base import (
     CountOrZero,
     NonNegative,
 )
-from rlcompose.contracts import World
+from rlcompose.loop.learner import LearnerOf
 from rlcompose.storage.snapshots import findInRun
 
 Episodes: TypeAlias = Annotated[Count, BOOKKEEPING]

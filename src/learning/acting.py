@@ -44,7 +44,9 @@ class Explore:
         policy, actor = self.policy, self._actor
         if self.remembers:
             if self._player is None:
-                raise BadInput("an actor is recurrent, so the learner needs beforeEpisode=act.beforeEpisode to clear it")
+                raise BadInput(
+                    "an actor is recurrent, so the learner needs beforeEpisode=act.beforeEpisode to clear it"
+                )
             policy = renewed(self._player, policy)
         self.latest = observations, (drawn := policy(observations, actor.rng))
         return squash(actor.space, drawn, NUMPY) if isinstance(actor.head, Gaussian) else drawn

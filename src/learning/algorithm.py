@@ -23,7 +23,9 @@ class Losses(NamedTuple):
 def plainTrainers(settings: Any, losses: Losses) -> Trainers:
     """Give Adam steps at the settings' rates, and targets that move by `tau`."""
     trainActor = TrainActor(losses.actor, settings.learningRateActor)
-    return Trainers(UpdateParameters(1, settings.tau), trainActor, TrainCritic(losses.critic, settings.learningRateCritic))
+    return Trainers(
+        UpdateParameters(1, settings.tau), trainActor, TrainCritic(losses.critic, settings.learningRateCritic)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,5 +55,7 @@ class Algorithm:
     def keys(self) -> list[str]:
         """All keys that belong to it, and that can differ between teams."""
         fields = self.Settings.model_fields
-        own = [key for key in fields if key not in RunCondition.model_fields and BOOKKEEPING not in fields[key].metadata]
+        own = [
+            key for key in fields if key not in RunCondition.model_fields and BOOKKEEPING not in fields[key].metadata
+        ]
         return [*own, *self.optionalKeys]

@@ -8,11 +8,11 @@ from functools import cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
-from rlcompose.learning.loading import tf
 
 from rlcompose.contracts import Architecture, Array, Rng, Tensor, Tensors
 from rlcompose.errors import BadInput, oneLine
 from rlcompose.learning.dense import Dense, JoinLate, asTensor
+from rlcompose.learning.loading import tf
 from rlcompose.learning.network import Network
 from rlcompose.process.console import say
 
@@ -35,7 +35,9 @@ class KerasArchitecture:
             raise BadInput(f"a Keras model must take one input of the shape (rows, {inputSize}). {cause}") from error
         self._model, self._fixed = model, [variable.numpy() for variable in model.non_trainable_variables]
         if model.losses or any(variable.constraint for variable in model.trainable_variables):
-            raise BadInput("a Keras model's regularisers and constraints would be ignored; add them to the loss as a term")
+            raise BadInput(
+                "a Keras model's regularisers and constraints would be ignored; add them to the loss as a term"
+            )
         trained, later = model.stateless_call(self.draw(), self._fixed, inputs, training=True)
         moved = zip(model.non_trainable_variables, self._fixed, later, strict=True)
         if any(not np.array_equal(*pair) for _, *pair in moved) or not np.allclose(trained, self(self.draw(), inputs)):

@@ -86,7 +86,7 @@ def _concat(entries: Sequence[Any]) -> Any:
     if not isinstance(entries[0], Observed):
         return None if entries[0] is None else tf.concat(entries, 0)
     numPast = [
-        None if own.past is None else own.numPast + tf.shape(own.past)[0] * np.int32([index, 0])
+        None if own.past is None else own.numPast + tf.shape(own.past)[0] * np.array([index, 0], np.int32)
         for index, own in enumerate(entries)
     ]
     now, past, member = (_concat([getattr(own, part) for own in entries]) for part in ("now", "past", "member"))

@@ -1,6 +1,5 @@
 """The shipped architecture, ReLU layers, with the fast paths that only it has."""
 
-from rlcompose.learning.batches import Observed
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -8,9 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from rlcompose.learning.loading import tf
 
 from rlcompose.contracts import Array, Rng, Tensor, Tensors
+from rlcompose.learning.batches import Observed
+from rlcompose.learning.loading import tf
 from rlcompose.loop.policy import Operations, forward
 
 THIN_INPUTS = 4

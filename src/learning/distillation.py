@@ -1,18 +1,18 @@
 """Starting a newcomer from what a trained team knows: one actor and one critic fitted to all the veterans'."""
 
-from functools import partial
-from rlcompose.learning.tracing import Traced
-from rlcompose.learning.updates import Figures, Update
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
-from rlcompose.learning.loading import tf
 
 from rlcompose.contracts import Array, PerAgent, Rng, Tensor, Tensors, World
 from rlcompose.learning.dense import asTensor
+from rlcompose.learning.loading import tf
 from rlcompose.learning.models import ActorCritic
 from rlcompose.learning.network import Network
+from rlcompose.learning.tracing import Traced
+from rlcompose.learning.updates import Figures, Update
 from rlcompose.loop.evaluation import playEpisodes
 from rlcompose.loop.policy import centreAndHalfRange
 

@@ -1,21 +1,17 @@
 """Training an ensemble: each sub-policy learns from the rows that it played, and gives their target actions."""
 
-from rlcompose.buffers.notes import Noting
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-from rlcompose.learning.loading import tf
-
-from rlcompose.buffers.before import BeforeBuffer
-from rlcompose.buffers.miniBatch import MiniBatch
+from rlcompose.buffers.notes import Noting
 from rlcompose.contracts import Array, Policy, Rng, Tensor, Tensors
 from rlcompose.errors import BadInput
 from rlcompose.learning.batches import Observed
-from rlcompose.learning.models import Actor, ActorCritic
+from rlcompose.learning.loading import tf
+from rlcompose.learning.models import Actor
 from rlcompose.learning.network import Network
 from rlcompose.loop.ensembles import EnsemblePolicy
 
@@ -76,4 +72,6 @@ class DrawLots:
 
     def noting(self, buffer: Any) -> Noting:
         """Give a buffer whose minibatches have the field `members`."""
-        return Noting(buffer, "members", lambda: [lot and lot.drawn for lot in self.lots], [1] * len(self.lots))
+        return Noting(
+            buffer, "members", lambda: [lot.drawn if lot else None for lot in self.lots], [1] * len(self.lots)
+        )

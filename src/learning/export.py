@@ -1,15 +1,15 @@
 """Turning what an actor computes into an ONNX graph, so that it plays and is stored without the user's code."""
 
-from rlcompose.learning.heads import Gaussian
 import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from rlcompose.learning.loading import tf
 
 from rlcompose.contracts import ActionSpace, Array, Head, Tensor, Tensors
 from rlcompose.errors import BadInput, oneLine
+from rlcompose.learning.heads import Gaussian
+from rlcompose.learning.loading import tf
 from rlcompose.loop.exported import ExportedPolicy
 
 

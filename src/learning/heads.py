@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from rlcompose.learning.loading import tf
 
 from rlcompose.contracts import ActionSpace, Bounded, Choices, Head, Masking, Tensor
 from rlcompose.errors import BadInput
 from rlcompose.learning.dense import TENSORFLOW, asTensor
+from rlcompose.learning.loading import tf
 from rlcompose.loop.masks import ILLEGAL, isMasked
 from rlcompose.loop.policy import centreAndHalfRange, hardened, squash
 

@@ -64,7 +64,10 @@ class InferPolicies:
         learningRate: float,
         rng: Rng,
     ) -> None:
-        self._trainCritics, self._updateTargets = list(map(onPresentRows, forEachAgent(trainCritic, allModels))), updateTargets
+        self._trainCritics, self._updateTargets = (
+            list(map(onPresentRows, forEachAgent(trainCritic, allModels))),
+            updateTargets,
+        )
         self._fit = Update(_Misfit(), learningRate, clipNorm=0.5)
         self.guesses = {
             agent: {own.agentID: _drawGuess(own.actor, layerWidth, rng) for own in allModels if own.agentID != agent}

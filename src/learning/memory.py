@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from rlcompose.learning.loading import tf
-
 from rlcompose.contracts import Array, Policy, Rng, Tensor, Tensors
 from rlcompose.errors import BadInput
-from rlcompose.learning.dense import TENSORFLOW, asTensor, glorotParameters
 from rlcompose.learning.batches import Observed
+from rlcompose.learning.dense import TENSORFLOW, asTensor, glorotParameters
+from rlcompose.learning.loading import tf
 from rlcompose.learning.models import Actor, Critic
 from rlcompose.learning.network import Network
 from rlcompose.loop.memory import FORGET_BIAS, MemoryPolicy
@@ -55,7 +54,9 @@ def recall(cell: Tensors, observations: Sequence[Observed]) -> Tensor:
         )
     outputs = runLstm(cell, tf.transpose(TENSORFLOW.join([own.past for own in observations]), [1, 0, 2]))[1]
     byRun = tf.transpose(tf.pad(outputs, [[1, 0], [0, 0], [0, 0]]), [1, 0, 2])
-    return tf.ensure_shape(tf.gather_nd(byRun, observations[0].numPast), [observations[0].shape[0], cell[1].shape[0] // 4])
+    return tf.ensure_shape(
+        tf.gather_nd(byRun, observations[0].numPast), [observations[0].shape[0], cell[1].shape[0] // 4]
+    )
 
 
 class RememberingActor(Actor):
@@ -68,7 +69,9 @@ class RememberingActor(Actor):
         super().__init__(withCell(body.network, size, width, rng), body.space, rng, body.head, size)
 
     def outputs(self, parameters: Tensors, observations: Any) -> Tensor:
-        return self.body.outputs(parameters[2:], tf.concat([recall(parameters[:2], [observations]), asTensor(observations)], 1))
+        return self.body.outputs(
+            parameters[2:], tf.concat([recall(parameters[:2], [observations]), asTensor(observations)], 1)
+        )
 
     @cached_property
     def policyWith(self) -> Callable[[Sequence[Array], bool], Policy]:

@@ -1,18 +1,17 @@
 """Actors and critics, as functions of their parameters."""
 
-from rlcompose.buffers.miniBatch import MiniBatch
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from rlcompose.learning.loading import tf
-
-from rlcompose.contracts import ActionSpace, Array, Head, Policy, Rng, Stateful, Tensor, Tensors
+from rlcompose.buffers.miniBatch import MiniBatch
+from rlcompose.contracts import ActionSpace, Array, Head, Policy, Rng, Tensor, Tensors
 from rlcompose.errors import BadInput
 from rlcompose.learning.dense import TENSORFLOW, Dense, asTensor, denseAlong
 from rlcompose.learning.export import exportPolicy
 from rlcompose.learning.heads import Gaussian, checkHead, distributionOf, headOf
+from rlcompose.learning.loading import tf
 from rlcompose.learning.network import Network
 from rlcompose.learning.playing import densePolicy
 from rlcompose.learning.views import View

@@ -8,11 +8,11 @@ from functools import cache
 from typing import Any, Protocol
 
 import numpy as np
-from rlcompose.learning.loading import tf
 
 from rlcompose.contracts import Array, Stateful, Tensor, Tensors
 from rlcompose.errors import BadInput, requireFinite
 from rlcompose.learning.dense import Dense, asTensor
+from rlcompose.learning.loading import tf
 
 
 def flatten(parts: Sequence[Tensor]) -> Tensor:
@@ -85,7 +85,10 @@ class Network:
     _VARIABLES = ("weights", "target", "firstMoment", "secondMoment", "numSteps", "numTargetCalls", "loss")
 
     def __init__(
-        self, parameters: Sequence[Array], optimizer: Optimizer | None = None, architecture: Callable[..., Any] | None = None
+        self,
+        parameters: Sequence[Array],
+        optimizer: Optimizer | None = None,
+        architecture: Callable[..., Any] | None = None,
     ) -> None:
         self.optimizer = optimizer or Adam()
         self.architecture: Callable[..., Any] = architecture or Dense()
@@ -171,7 +174,9 @@ class Network:
         values = {name: np.asarray(getattr(self, name).numpy()) for name in self._VARIABLES}
         for variable in values.values():
             requireFinite(variable, "a network's weights are")
-        own = {"architecture": self.architecture.getState()} if isinstance(self.architecture, Stateful) else {}
+        own: dict[str, Any] = (
+            {"architecture": self.architecture.getState()} if isinstance(self.architecture, Stateful) else {}
+        )
         return {"shapes": list(map(list, self.shapes)), **values, **own}
 
     def setState(self, state: dict[str, Any]) -> None:

@@ -62,7 +62,9 @@ def buildRound(allModels: Sequence[ActorCritic], trainers: Trainers, prepare: Pr
     for index, (agent, model) in enumerate(learners.items()):
         batch = 0 if isShared else index
         steps += [
-            Step((agent, "critic"), model.critic.networks[0], partial(trainCritics[agent], model.agentID, models), batch),
+            Step(
+                (agent, "critic"), model.critic.networks[0], partial(trainCritics[agent], model.agentID, models), batch
+            ),
             Step((agent, "actor"), model.actor.network, partial(trainActors[agent], model.agentID, model), batch),
         ]
     return Round(
@@ -91,7 +93,9 @@ class LearnInRounds:
             tellErrors(buffer, [batch for batches in rounds for batch in batches], self.runRounds(rounds))
 
 
-def buildReplay(settings: ReplaySettings, world: World, run: HasGenerators) -> tuple[Buffer, Callable[[Any], MiniBatch]]:
+def buildReplay(
+    settings: ReplaySettings, world: World, run: HasGenerators
+) -> tuple[Buffer, Callable[[Any], MiniBatch]]:
     """Give the buffer, and the piece that draws minibatches from it."""
     size, numDrawn, rng = settings.replayRows(world), settings.minibatchSize, run.generators("replay")
     if cut := settings.cutIntoRuns(world, settings.nStep):

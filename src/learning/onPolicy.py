@@ -1,8 +1,7 @@
 """Learning from the latest episodes: judge each step under the networks that played it, then make passes over them."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -54,10 +53,14 @@ class LearnOnPolicy:
         for team in self._teams:
             first, model = team[0], allModels[team[0]]
             steps += [
-                Step((first, "critic"), model.critic.networks[0], partial(_onAll, team, trainCritics[first], allModels)),
+                Step(
+                    (first, "critic"), model.critic.networks[0], partial(_onAll, team, trainCritics[first], allModels)
+                ),
                 Step((first, "actor"), model.actor.network, partial(_onAll, team, trainActors[first], model)),
             ]
-        self.runRounds = RunRounds(Round(sorted(steps, key=lambda step: step.name[1] == "actor")), allModels, settings.compile)
+        self.runRounds = RunRounds(
+            Round(sorted(steps, key=lambda step: step.name[1] == "actor")), allModels, settings.compile
+        )
         self._estimate = Traced(self._estimates, settings.compile, shapeOf=anyRows)
         self._waiting, self._numWaiting, self._longest = list[Array](), 0, 0
 
@@ -72,7 +75,9 @@ class LearnOnPolicy:
 
     def _makePasses(self, rows: MiniBatch) -> None:
         cut = self._cut and self._cut.fittedTo(self._longest)
-        rows, size = (cut.trim(rows), max(self.minibatchSize // cut.numCounted, 1)) if cut else (rows, self.minibatchSize)
+        rows, size = (
+            (cut.trim(rows), max(self.minibatchSize // cut.numCounted, 1)) if cut else (rows, self.minibatchSize)
+        )
         runs = rows.table.reshape(-1, rows.layout.runLength or 1, rows.layout.width)
         for _ in range(self.numPasses):
             order = np.resize(self._rng.permutation(len(runs)), (max(round(len(runs) / size), 1), size))
@@ -86,8 +91,12 @@ class LearnOnPolicy:
         for team in self._teams:
             rows, model = stackMembers(batch, team), self._models[team[0]]
             outputs = model.actor.outputs(model.actor.network.parameters(), rows.seen[team[0]])
-            values = [model.critic.value(*model.view(own, rows.actions)) for own in (rows.observations, rows.nextObservations)]
-            estimates.append(tf.reshape([model.actor.logProbability(outputs, rows.draws[team[0]]), *values], [3, len(team), -1]))
+            values = [
+                model.critic.value(*model.view(own, rows.actions)) for own in (rows.observations, rows.nextObservations)
+            ]
+            estimates.append(
+                tf.reshape([model.actor.logProbability(outputs, rows.draws[team[0]]), *values], [3, len(team), -1])
+            )
         return estimates
 
     def _judged(self, rows: MiniBatch, lengths: Array) -> MiniBatch:
@@ -127,8 +136,13 @@ class LearnOnPolicy:
         """Give the rows that wait in a checkpoint of version 2 the draws that they lack, as their actions tell them."""
         if table.shape[1] == layout.width:
             return table
-        heads, actions = [model.actor.head for model in self._models], (table[:, own] for own in layout.columns["actions"])
-        draws = (head.drawsOf(own) if isinstance(head, Gaussian) else own for head, own in zip(heads, actions, strict=True))
+        heads, actions = (
+            [model.actor.head for model in self._models],
+            (table[:, own] for own in layout.columns["actions"]),
+        )
+        draws = (
+            head.drawsOf(own) if isinstance(head, Gaussian) else own for head, own in zip(heads, actions, strict=True)
+        )
         return np.hstack([table, *draws])
 
     def getState(self) -> dict[str, Any]:

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from rlcompose.contracts import ActionSpace, Array, Head, Policy, Rng
 from rlcompose.learning.heads import LOG_SPREAD, Gaussian, headOf
-from rlcompose.loop.policy import NUMPY, ActorPolicy, forward, squash
+from rlcompose.loop.policy import NUMPY, ActorPolicy, forward
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +23,7 @@ class _DrawNormally:
 
 
 def densePolicy(space: ActionSpace, head: Head, parameters: Sequence[Array], explores: bool) -> Policy:
-    """Give a `Dense` actor with a shipped head. A `Gaussian` one plays its mode, or explores by draws before the tanh."""
+    """Give a `Dense` actor with a shipped head. A `Gaussian` one explores by its draws before the tanh."""
     if not isinstance(head, Gaussian):
         return ActorPolicy(parameters, space, head != headOf(space))
     if explores:

@@ -6,14 +6,11 @@ It works on a minibatch whose entries are teams: each has the rows of all its me
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from rlcompose.learning.loading import tf
-
-from rlcompose.buffers.miniBatch import Layout, MiniBatch
-from rlcompose.contracts import Array, Experience, Rng, Tensor, Tensors
+from rlcompose.contracts import Array, Rng, Tensor, Tensors
 from rlcompose.errors import BadInput
 from rlcompose.learning.dense import TENSORFLOW, glorotParameters, inBlocks
+from rlcompose.learning.loading import tf
 from rlcompose.learning.models import Critic
 from rlcompose.learning.views import View
 from rlcompose.loop.policy import forward

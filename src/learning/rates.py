@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-from rlcompose.learning.loading import tf
 
+from rlcompose.learning.loading import tf
 from rlcompose.learning.network import Network
 
 

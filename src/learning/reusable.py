@@ -49,7 +49,7 @@ class ReusableCritic:
             return None
         edges = list(itertools.accumulate(itertools.chain(*self.sizes)))
         places = np.arange(1.0, edges[-1] + 1)
-        trial = np.float32([places, np.random.default_rng(0).normal(size=len(places))])
+        trial = np.array([places, np.random.default_rng(0).normal(size=len(places))], np.float32)
         parts, numAgents = np.split(trial, edges[:-1], axis=1), len(self.sizes[0])
         shown = np.hstack([*itertools.chain(*self.model.view(parts[:numAgents], parts[numAgents:]))])
         columns = np.clip(shown[0], 0, len(places)).astype(int) - 1
@@ -63,7 +63,9 @@ class ReusableCritic:
 
     def startFrom(self, learned: dict[str, Any]) -> None:
         if learned["family"] != self.family:
-            raise BadInput(f"it was trained by {learned['family']}, whose values mean something else than {self.family}'s")
+            raise BadInput(
+                f"it was trained by {learned['family']}, whose values mean something else than {self.family}'s"
+            )
         if len(learned["networks"]) < len(self.model.critic.networks):
             raise BadInput("it has no twin")
         for network, (first, *later) in zip(self.model.critic.networks, learned["networks"], strict=False):

@@ -50,7 +50,7 @@ class Round:
         The errors are (batches, rows), or −1 where no step gave any. Minibatches without weights need none.
         """
         batches = [self.prepare(asTensors(batch)) for batch in batches]
-        losses, figures, errors = [], {}, [list[Tensor]() for _ in batches]
+        losses, figures, errors = [], dict[tuple[int, str], Tensor](), [list[Tensor]() for _ in batches]
         for (agent, _), network, take, index in self.steps:
             numSteps = network.numSteps.read_value()
             found = dict(asFigures(take(batches[index])))

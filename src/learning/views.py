@@ -4,11 +4,10 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from rlcompose.learning.loading import tf
-
 from rlcompose.contracts import Tensor, Tensors
 from rlcompose.errors import BadInput
 from rlcompose.learning.dense import asTensor
+from rlcompose.learning.loading import tf
 
 View: TypeAlias = Callable[[Tensors, Tensors], tuple[Tensors, Tensors]]
 

@@ -28,13 +28,17 @@ class StoredCritic:
     def __call__(self, observations: PerAgent, actions: PerAgent | None = None) -> Array:
         own = self.agents[self.agentID]
         if not (critic := own.get("critic")):
-            raise BadInput(f"agent {self.agentID} has no stored critic: it did not learn, or its run kept only policies")
+            raise BadInput(
+                f"agent {self.agentID} has no stored critic: it did not learn, or its run kept only policies"
+            )
         if (columns := critic["columns"]) is None:
             raise BadInput(f"agent {self.agentID}'s critic is recurrent, pooled or your own, and only runs in training")
         observationSizes, actionSizes = critic["sizes"]
         if actions is None and columns.max() >= sum(observationSizes):
             raise BadInput("this critic judges actions, so it needs those of all agents")
-        if len(observations) != len(self.agents) or len(observations if actions is None else actions) != len(self.agents):
+        if len(observations) != len(self.agents) or len(observations if actions is None else actions) != len(
+            self.agents
+        ):
             raise BadInput(f"a critic needs an entry for each of the {len(self.agents)} agents")
         units = [agent.get("normalisation", {}).get("units") for agent in self.agents]
         units = [each and readUnits(each) for each in units]

@@ -203,7 +203,7 @@ class RunAlgorithm:
         return meanRewards.tolist(), [tuple(step) for episodes, index in latest for step in episodes.trajectory(index)]
 
     def getState(self) -> dict[str, Any]:
-        own = self.runEpisode.getState() if isinstance(self.runEpisode, Stateful) else {}
+        own: dict[str, Any] = self.runEpisode.getState() if isinstance(self.runEpisode, Stateful) else {}
         return {"episode": self.episode, "runTime": self.runTime, **own}
 
     def setState(self, state: dict[str, Any]) -> None:

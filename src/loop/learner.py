@@ -1,6 +1,5 @@
 """A `Learner` put together from pieces, and the log of its losses."""
 
-from rlcompose.loop.episodes import RunAlgorithm
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -10,6 +9,7 @@ import numpy as np
 
 from rlcompose.contracts import Array, Learner, Reusable, Stateful
 from rlcompose.errors import NonFinite
+from rlcompose.loop.episodes import RunAlgorithm
 from rlcompose.state import getState, leavesOf, setState
 
 LossName: TypeAlias = tuple[int | None, str]
@@ -56,7 +56,12 @@ class LossLog:
         return dict(zip(self.names, (sums / np.where(counts, counts, np.nan)).tolist(), strict=True))
 
     def getState(self) -> dict[str, Any]:
-        return {"numRounds": self.numRounds, "sums": self._sums[0], "numSummed": self._sums[1], "figures": dict(self._figures)}
+        return {
+            "numRounds": self.numRounds,
+            "sums": self._sums[0],
+            "numSummed": self._sums[1],
+            "figures": dict(self._figures),
+        }
 
     def setState(self, state: dict[str, Any]) -> None:
         sums = np.array(np.broadcast_arrays(state["sums"], state["numSummed"]))

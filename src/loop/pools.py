@@ -1,6 +1,5 @@
 """A pool of opponents: in each episode of training, one team's places are taken by a member drawn uniformly."""
 
-from rlcompose.loop.adapters import withState
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from rlcompose.buffers.before import BeforeBuffer
 from rlcompose.contracts import Array, Experience, Learner, PerAgent, Rng, State
+from rlcompose.loop.adapters import withState
 from rlcompose.loop.ensembles import startTogether
 from rlcompose.loop.learner import LearnerOf
 from rlcompose.storage.policies import PolicyKinds, policyOf

@@ -1,14 +1,15 @@
 """Starting a world again as soon as it ends. A batch is then the next episodes to end."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from rlcompose.buffers.before import BeforeBuffer
 from rlcompose.buffers.miniBatch import perAgent
+from rlcompose.buffers.runs import ReplayOfRuns
 from rlcompose.contracts import Array, Recording, World
-from rlcompose.errors import BadInput
 from rlcompose.loop.episodes import Episodes, RunEpisode
 from rlcompose.loop.steps import readOnly
 
@@ -32,6 +33,20 @@ class _Ended(Episodes):
 
     def recording(self) -> Recording:
         return self.played
+
+
+@runtime_checkable
+class Restartable(Protocol):
+    """A buffer that can hear of some worlds that begin new episodes while the others go on."""
+
+    def restart(self, worlds: Array, /) -> None: ...
+
+
+def canRestart(buffer: object) -> bool:
+    """Tell whether a buffer is `Restartable`, and so is any that it stands before."""
+    if isinstance(buffer, ReplayOfRuns):
+        return False
+    return canRestart(buffer.buffer) if isinstance(buffer, BeforeBuffer) else isinstance(buffer, Restartable)
 
 
 class RestartAtOnce:
@@ -88,9 +103,7 @@ class RestartAtOnce:
 
     def getState(self) -> dict[str, Any]:
         episodes = {"underWay": self._underWay, "ended": self._ended}
-        return {
-            name: [list(map(np.array, vars(own).values())) for own in each] for name, each in episodes.items()
-        }
+        return {name: [list(map(np.array, vars(own).values())) for own in each] for name, each in episodes.items()}
 
     def setState(self, state: dict[str, Any]) -> None:
         self._underWay, self._ended = (

@@ -1,13 +1,14 @@
 """A policy that was learned on normalised observations and actions, and that takes and gives the world's own."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from rlcompose.contracts import ActionSpace, Array, Bounded, Rng
+from rlcompose.contracts import ActionSpace, Array, Bounded, Remembers, Rng
+from rlcompose.loop.memory import startPlaying
 from rlcompose.loop.policy import asObservations, readSpace
 
 LINEAR_RANGE = 10
@@ -74,11 +75,8 @@ class ScaledPolicy:
     def observationSize(self) -> int:
         return len(self.units.mean)
 
-    @property
-    def start(self) -> Callable[[], "ScaledPolicy"]:
-        """There only if the inner policy remembers."""
-        start = self.inner.start
-        return lambda: replace(self, inner=start())
+    def start(self) -> "ScaledPolicy":
+        return replace(self, inner=startPlaying(self.inner))
 
     def __call__(self, observations: Array, rng: Rng | None = None) -> Array:
         observations = asObservations(observations, self.observationSize, float)
@@ -86,6 +84,11 @@ class ScaledPolicy:
 
     def asTree(self) -> dict[str, Any]:
         return {"kind": "scaled", "inner": self.inner.asTree(), **asdict(self.units)}
+
+
+def remembers(policy: object) -> bool:
+    """Tell whether a policy carries something from step to step, within any normalisation."""
+    return remembers(policy.inner) if isinstance(policy, ScaledPolicy) else isinstance(policy, Remembers)
 
 
 def readUnits(tree: Mapping[str, Any]) -> Units:

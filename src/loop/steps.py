@@ -1,6 +1,5 @@
 """One step, of one world or a batch of them. One clock, `runTime`, counts the steps of all worlds from 0."""
 
-from rlcompose.buffers.before import BeforeBuffer
 import traceback
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rlcompose.buffers.before import BeforeBuffer
 from rlcompose.buffers.miniBatch import perAgent
 from rlcompose.buffers.replay import asBuffer
 from rlcompose.contracts import Array, Experience, IsTerminal, PerAgent, Prioritised, State, Status, neverTerminal

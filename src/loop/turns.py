@@ -9,7 +9,6 @@ import numpy as np
 from rlcompose.contracts import Rng
 from rlcompose.errors import BadInput
 from rlcompose.loop.episodes import Episodes
-from rlcompose.loop.steps import FillOnly
 from rlcompose.state import getState, setState
 
 

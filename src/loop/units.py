@@ -1,20 +1,18 @@
 """Learning in unit range, whatever units a world has. Rows are scaled as they are drawn; policies take raw units."""
 
-from rlcompose.loop.adapters import withState
-from rlcompose.loop.moments import Moments
-from rlcompose.contracts import State
-from dataclasses import asdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from rlcompose.buffers.before import BeforeBuffer
 from rlcompose.buffers.miniBatch import MiniBatch
-from rlcompose.contracts import ActionSpace, Array, Bounded, Experience, Learner, PerAgent, World
+from rlcompose.contracts import ActionSpace, Array, Bounded, Experience, Learner, PerAgent, State, World
+from rlcompose.loop.adapters import withState
 from rlcompose.loop.learner import LearnerOf
 from rlcompose.loop.masks import isMasked
+from rlcompose.loop.moments import Moments
 from rlcompose.loop.scaled import ScaledPolicy, Units
 from rlcompose.state import getState, setState
 
@@ -43,7 +41,9 @@ class Normalise:
         self, world: World, gamma: float, sharing: Iterable[Sequence[int]] = (), frozen: Mapping[int, Any] | None = None
     ) -> None:
         self._spaces, self._gamma, stored = world.actionSpaces, gamma, frozen or {}
-        self._fixed = {agent: policy.units if isinstance(policy, ScaledPolicy) else None for agent, policy in stored.items()}
+        self._fixed = {
+            agent: policy.units if isinstance(policy, ScaledPolicy) else None for agent, policy in stored.items()
+        }
         self.frozen = {agent: policy.inner if self._fixed[agent] else policy for agent, policy in stored.items()}
         spaces = [
             Bounded((-1,) * len(space.low), (1,) * len(space.low))
@@ -125,7 +125,12 @@ class Normalise:
         return float(earned.deviation[0] or abs(earned.mean[0]) or 1)
 
     def getState(self) -> dict[str, Any]:
-        return {"moments": getState(self._moments), "origins": self._origins, "returns": self.returns, "clips": self._clips}
+        return {
+            "moments": getState(self._moments),
+            "origins": self._origins,
+            "returns": self.returns,
+            "clips": self._clips,
+        }
 
     def setState(self, state: dict[str, Any]) -> None:
         setState(self._moments, state["moments"])
@@ -143,8 +148,8 @@ class _Statistics:
 
     def getLearned(self) -> dict[str, Any]:
         seen, earned = getState(self.normalise._moments[self.agent])
-        units, rewardUnit = asdict(self.normalise._units[self.agent]), self.normalise.rewardUnit(self.agent)
-        return {"observations": seen, "returns": earned, "units": units, "rewardUnit": rewardUnit}
+        units, rewardUnit = self.normalise._units[self.agent], self.normalise.rewardUnit(self.agent)
+        return {"observations": seen, "returns": earned, "units": units and asdict(units), "rewardUnit": rewardUnit}
 
     def startFrom(self, learned: dict[str, Any]) -> None:
         for moments, name in zip(self.normalise._moments[self.agent], ("observations", "returns"), strict=True):

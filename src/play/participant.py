@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from rlcompose.keys.parsing import readScalar
 from rlcompose.errors import BadInput
+from rlcompose.keys.parsing import readScalar
 from rlcompose.loop.summaries import meanOf
 from rlcompose.play.protocol import Protocol
 from rlcompose.play.trial import Game, Trial

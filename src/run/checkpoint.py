@@ -11,6 +11,7 @@ from typing import Any
 
 from rlcompose.contracts import Array
 from rlcompose.errors import BadInput, DamagedFile
+from rlcompose.run.migrations import upgraded
 from rlcompose.state import GrowingRows, packState, unpackState
 from rlcompose.storage.files import PathLike, onceFree, readArchive, unlessInUse, writeArchive, writing
 
@@ -79,7 +80,7 @@ class Checkpoint:
             return [restored(child, f"{name}.{i}") for i, child in enumerate(node)] if isinstance(node, list) else node
 
         path = self.folder / _STATE
-        return unpackState(restored(readArchive(path, "checkpoint"), "")) if path.exists() else None
+        return upgraded(unpackState(restored(readArchive(path, "checkpoint"), ""))) if path.exists() else None
 
     def _readSegment(self, name: str, start: int, stop: int) -> Array:
         path = self._segmentPath(name, start, stop)
@@ -99,7 +100,7 @@ def loadState(folder: PathLike) -> dict[str, Any]:
     """Give what a run's script named as its `state`, as it stood at the last checkpoint."""
     if not (path := statePath(folder)).exists():
         raise BadInput(f"{folder} has no checkpoint")
-    return unpackState(readArchive(path, "checkpoint")["script"])
+    return upgraded(unpackState(readArchive(path, "checkpoint")["script"]))
 
 
 def dropReplay(folder: PathLike) -> int:

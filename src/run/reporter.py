@@ -1,6 +1,6 @@
 """What a run writes as it goes: rows of metrics, measurements of skill, policies and their snapshots."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -42,7 +42,9 @@ class Reporter:
         evaluate: Evaluate,
         losses: Mapping[str, LossLog],
         best: BestPolicies | None,
+        saveLearned: Callable[[], None] = lambda: None,
     ) -> None:
+        self._saveLearned = saveLearned
         self._folder, self._condition, self._world, self._losses = folder, condition, world, losses
         self._best, fifth = best, max(evaluate.numEpisodes // 5, 1)
         self._validate = replace(evaluate, numEpisodes=fifth, seed=VALIDATION_SEED, split="validation")
@@ -71,6 +73,10 @@ class Reporter:
         isSkillDue = isDue(condition.evaluateEvery) and bool(means or self._best)
         hasRival = since is None and bool(self._best and self._best.policies)  # even if validation was turned off since
         skill = self._skill(policies, episode) if isSkillDue or hasRival else {}
+        isBest = bool(skill and self._best and self._best.policies and self._best.episode == episode)
+        if isBest or (isDue(condition.saveEvery) and self.kept(policies) is policies):
+            with nullcontext() if since is None else unlessInUse():
+                self._saveLearned()
         if isDue(condition.saveEvery):
             with nullcontext() if since is None else unlessInUse():
                 savePolicies(self.kept(policies), self._folder / "policies.npz")
@@ -109,10 +115,12 @@ class Reporter:
         row = {}
         for label, log in self._losses.items():
             means = log.take()
+            losses = {(agent, f"{kind}Loss"): mean for (agent, kind), mean in means.items()}
+            figures = dict([*losses.items(), *log.takeFigures().items()])
             for team, members in self._world.teams.items():
-                for kind in dict.fromkeys(kind for agent, kind in means if agent in members):
-                    losses = np.array([means[agent, kind] for agent in members if (agent, kind) in means])
-                    row[_labelled(label, f"{team}{kind[0].upper()}{kind[1:]}Loss")] = meanOf(losses)
+                for name in dict.fromkeys(name for agent, name in figures if agent in members):
+                    found = np.array([figures[agent, name] for agent in members if (agent, name) in figures])
+                    row[_labelled(label, _labelled(team, name))] = meanOf(found)
             others = {kind: mean for (agent, kind), mean in means.items() if agent is None}
             row |= {_labelled(label, kind): meanOf(np.array([mean])) for kind, mean in others.items()}
         return row

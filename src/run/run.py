@@ -9,25 +9,26 @@ from typing import Any
 
 from rlcompose.contracts import Learner, NamedGenerators, World
 from rlcompose.errors import BadInput, DamagedFile, RunFailed
+from rlcompose.keys.reading import refuseIdle, watch
 from rlcompose.loop.casting import recast
 from rlcompose.loop.comparing import Audit
-from rlcompose.loop.episodes import RunAlgorithm, buildLoop
+from rlcompose.loop.episodes import RunAlgorithm, buildEpisode, buildLoop
 from rlcompose.loop.evaluation import LEARNED, Evaluate, checkPoliciesFit
 from rlcompose.loop.learner import LearnerOf, doNothing
-from rlcompose.loop.restarting import RunWithRestarts
+from rlcompose.loop.restarting import RestartAtOnce, canRestart
 from rlcompose.process.console import Interrupted, say
 from rlcompose.process.signals import StopRequest, handlingSignals
 from rlcompose.run.best import BestPolicies
 from rlcompose.run.checkpoint import Checkpoint, dropReplay
 from rlcompose.run.clock import Stopwatch
 from rlcompose.run.extension import PICTURES, replaceResult, workFolder
-from rlcompose.keys.reading import refuseUnread, watch
 from rlcompose.run.progress import Progress
 from rlcompose.run.reporter import Reporter
 from rlcompose.run.stored import hasBegun
 from rlcompose.run.unnamed import UnnamedState
 from rlcompose.state import Generators, getState, leavesOf, setState
 from rlcompose.storage.files import unlessInUse, writeJson
+from rlcompose.storage.networks import saveNetworks
 from rlcompose.storage.policies import PolicyKinds, policyOf
 
 
@@ -101,33 +102,35 @@ class Run:
     ) -> None:
         """Let a `Learner` play in a `World`: resume if there is a checkpoint, play to the end, and evaluate.
 
-        A loop that is wired by hand takes their place, as `train(runAlgorithm, buffer, getPolicies=, losses=, state=)`.
+        `train(runAlgorithm, buffer, getPolicies=, losses=, state=)` is short for a `LearnerOf` with that `loop`.
         `keepBest` rates a validation, higher being better, and the run keeps the policies that it rated highest. It is
         given each measure as `matchup.measure`, and those of self-play by their bare names too.
-        With `restarts`, a world that ends starts again at once: see `RunWithRestarts`.
+        With `restarts`, a world that ends starts again at once: see `RestartAtOnce`.
         Teams that share their weights may practise in a `world` where they are smaller than in the run's own.
         """
         if getPolicies or losses or state:
             if not (getPolicies and losses) or restarts:
                 raise BadInput("a loop that is wired by hand needs getPolicies and losses, and takes no restarts")
-            loop, learner = learner, LearnerOf(buffer=world, log=losses, getPolicies=getPolicies, state=state or {})
+            learner = LearnerOf(loop=learner, buffer=world, log=losses, getPolicies=getPolicies, state=state or {})
             world = self.world
-        elif restarts:
-            if hooks := [name for name in ("beforeEpisode", "afterEpisode") if getattr(learner, name) is not doNothing]:
-                raise BadInput(
-                    f"the learner's {hooks[0]} needs the episodes of a batch to end together; give restartAtOnce=false"
-                )
-            loop = RunWithRestarts(
-                world, learner.act, learner.learn, self.condition.maxEpisode, self.condition.numWorlds
-            )
-        else:
-            around = {"beforeEpisode": learner.beforeEpisode, "afterEpisode": learner.afterEpisode}
-            loop = buildLoop(
-                world, learner.act, learner.learn, self.condition.maxEpisode, self.condition.numWorlds, **around
-            )
-        self._train(learner, world, loop, BestPolicies(keepBest, self.policyKinds) if keepBest else None)
+        parts = self.condition.prepare(LearnerOf.around(learner), world, bool(self._saved))
+        loop = parts.loop or self._loopOf(parts, world, restarts)
+        refuseIdle(self._condition, self._keysRead, [learner, world, keepBest])
+        self._train(learner, parts, world, loop, BestPolicies(keepBest, self.policyKinds) if keepBest else None)
 
-    def _train(self, learner: Learner, played: World, loop: RunAlgorithm, best: BestPolicies | None) -> None:
+    def _loopOf(self, learner: LearnerOf, world: World, restarts: bool) -> RunAlgorithm:
+        hooks = {"beforeEpisode": learner.beforeEpisode, "afterEpisode": learner.afterEpisode}
+        maxEpisode, numWorlds = self.condition.maxEpisode, self.condition.numWorlds
+        if not restarts:
+            return buildLoop(world, learner.act, learner.learn, maxEpisode, numWorlds, **hooks)
+        if any(hook is not doNothing for hook in hooks.values()) or not canRestart(learner.buffer):
+            raise BadInput("this learner needs the episodes of a batch to end together; give restartAtOnce=false")
+        runEpisode = RestartAtOnce(buildEpisode(world, learner.act, learner.learn), world, numWorlds)
+        return RunAlgorithm(runEpisode, maxEpisode, numWorlds=numWorlds)
+
+    def _train(
+        self, learner: Learner, parts: LearnerOf, played: World, loop: RunAlgorithm, best: BestPolicies | None
+    ) -> None:
         isPractice = len(played.actionSpaces) != len(self.world.actionSpaces)
         _checkCanBeKept(learner, played if isPractice else self.world, self.policyKinds)
 
@@ -136,13 +139,17 @@ class Run:
                 recast(learner.getPolicies(), played.teams, self.world.teams) if isPractice else learner.getPolicies()
             )
 
+        def saveLearned() -> None:
+            if parts.reusable:
+                saveNetworks(parts.reusable, learner.getPolicies(), played.teams, self._work)
+
         checkPoliciesFit(policies(), self.world, "the learner")
         logs, stopwatch = learner.log if isinstance(learner.log, Mapping) else {"": learner.log}, Stopwatch()
-        reporter = Reporter(self._work, self._condition, self.world, self._evaluate, logs, best)
+        reporter = Reporter(self._work, self._condition, self.world, self._evaluate, logs, best, saveLearned)
         holders: dict[str, Any] = {"loop": loop, "losses": learner.log, "script": learner, "stopwatch": stopwatch}
-        holders |= {"generators": self.generators, "metrics": reporter.metrics, "replay": learner.buffer}
+        holders |= {"generators": self.generators, "metrics": reporter.metrics, "replay": parts.buffer}
         holders |= {"best": best} if best else {}
-        pieces, declared = {"learner": learner, "world": played, "loop": loop}, [learner, learner.log, learner.buffer]
+        pieces, declared = {"learner": learner, "world": played, "loop": loop}, [learner, learner.log, parts.buffer]
         unnamed = UnnamedState(pieces, [*declared, self.generators], trusted=[loop])
         holders = {"unnamed": unnamed, **holders}  # first, so that declared state has the last word
         self._resume(holders)
@@ -155,11 +162,9 @@ class Run:
             return sum(log.numRounds for log in logs.values())
 
         def reportedBatches() -> Iterator[tuple[int, float]]:
-            isLearning, hadLearned = False, numUpdates() > 0  # after a resume too, the first round waits for its graph
-            for episodes in loop.batches(learner.buffer):
+            isLearning = False  # after a resume too, the first round waits for its graph
+            for episodes in loop.batches(parts.buffer):
                 seconds = stopwatch.lap(episodes.numSteps, isLearning)
-                if not (isLearning or hadLearned) and (numUpdates() or loop.episode == loop.maxEpisode):
-                    refuseUnread(self._condition, self._keysRead)  # by now all pieces have run
                 isLearning = numUpdates() > 0
                 self.hasNothingToKeep &= not isLearning and loop.episode < loop.maxEpisode
                 if self.world.isPure and episodes.isBatch and not isPractice:
@@ -248,3 +253,17 @@ class Run:
         writeJson(self.folder / "summary.json", "summary", self._summary)
         if not self._condition.keepReplay:
             dropReplay(self.folder)
+
+
+class Rehearsal(Run):
+    """A run that lets a script wire its learner, refuses what does not fit, and then stops it before any step."""
+
+    class Over(Exception):
+        """Ends the script's `train`."""
+
+    @property
+    def isResumed(self) -> bool:
+        return True
+
+    def _train(self, *arguments: Any) -> None:
+        raise self.Over

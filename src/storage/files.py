@@ -29,17 +29,19 @@ PathLike: TypeAlias = str | os.PathLike[str]
 FORMAT_VERSIONS = {
     "condition": 3,
     "summary": 2,
-    "policies": 2,
+    "policies": 3,
     "trajectories": 3,
     "model": 2,
     "checkpoint": 3,
     "rows": 1,
+    "networks": 1,
     "study": 2,
     "pool": 2,
     "parts": 1,
     "participant": 1,
     "answer": 1,
-    "export": 1,
+    "export": 2,
+    "spaces": 1,
 }
 _REQUIRED_KEYS = {"condition": ("experiment", "ownScript", "settings"), "summary": ("episodes", "steps", "evaluation")}
 
@@ -227,7 +229,7 @@ def writeArchive(path: PathLike, kind: str, tree: Any) -> None:
         )
 
 
-def readArchive(path: PathLike, kind: str) -> Any:
+def readArchive(path: PathLike, kind: str, *otherKinds: str) -> Any:
     """Read what `writeArchive` stored. Every entry is read whole, so that its checksum is verified."""
     with _reading(path) as file, zipfile.ZipFile(file) as archive:
 
@@ -239,7 +241,8 @@ def readArchive(path: PathLike, kind: str) -> Any:
             return [load(child) for child in node] if isinstance(node, list) else node
 
         header = json.loads(archive.read("header.json"))
-        _checkStamp(path, kind, header)
+        given = header.get("format") if isinstance(header, dict) else None
+        _checkStamp(path, str(given) if given in otherKinds else kind, header)
         return load(header["content"])
 
 

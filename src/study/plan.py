@@ -10,8 +10,8 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import Field, JsonValue, model_validator
 
 from rlcompose.conditions import Condition
-from rlcompose.keys.parsing import findFile, readFile
 from rlcompose.errors import BadInput
+from rlcompose.keys.parsing import findFile, readFile
 from rlcompose.process.console import say
 from rlcompose.storage.names import nameAfter
 from rlcompose.study.parts import PART_NAME

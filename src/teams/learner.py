@@ -78,11 +78,12 @@ def buildLearner(
         met = [model if whose[agent] == index else outsiders[id(model)] for agent, model in enumerate(models)]
         ofTeams = {team: trainersOf(condition.ofTeam(team)) for team in own}
         ofAgents = [ofTeams.get(team, ofTeams[own[0]]) for team in teams]
-        lists = ([forEachAgent(each[role], models)[agent] for agent, each in enumerate(ofAgents)] for role in (1, 2))
+        trainActors = [forEachAgent(each.trainActor, models)[agent] for agent, each in enumerate(ofAgents)]
+        trainCritics = [forEachAgent(each.trainCritic, models)[agent] for agent, each in enumerate(ofAgents)]
         gate = startLearn.get(own[0]) if isinstance(startLearn, Mapping) else startLearn
         if gate and "learningStart" not in settings.algorithm.keys:
             raise BadInput(f"startLearn would do nothing with learner={settings.learner}, which has no replay")
-        pieces = Trainers(ofTeams[own[0]].updateTargets, *lists), *([gate] if gate else [])
+        pieces = Trainers(ofTeams[own[0]].updateTargets, trainActors, trainCritics), *([gate] if gate else [])
         learners.append(settings.algorithm.build(settings, world, run, met, *pieces))
 
     sizes, reusable = (world.observationSizes, [len(space.low) for space in world.actionSpaces]), []

@@ -8,7 +8,7 @@ import numpy as np
 
 from rlcompose.conditions.learners import LearnerCondition
 from rlcompose.conditions.teams import MADDPGCondition
-from rlcompose.contracts import ActionSpace, Head, Remembers, Rng, Tensor, World
+from rlcompose.contracts import ActionSpace, Head, Rng, Tensor, World
 from rlcompose.errors import BadInput
 from rlcompose.keys.learners import TeamReplaySettings
 from rlcompose.learning.architectures import MakeNetwork, denseLayers
@@ -22,6 +22,7 @@ from rlcompose.learning.network import Network
 from rlcompose.learning.pooling import PooledCritic, drawPooled
 from rlcompose.learning.views import HideActions, SeeAgents, View
 from rlcompose.loop.policy import ActorPolicy
+from rlcompose.loop.scaled import remembers
 
 
 class StoredActor(Actor):
@@ -29,7 +30,7 @@ class StoredActor(Actor):
 
     def __init__(self, policy: Any, rng: Rng) -> None:
         super().__init__(Network([np.zeros(1)]), policy.space, rng)
-        self.observationSize, self.isForeseeable = policy.observationSize, not isinstance(policy, Remembers)
+        self.observationSize, self.isForeseeable = policy.observationSize, not remembers(policy)
         self.policyWith = lambda parameters, explores: policy
 
     def currentAction(self, observations: Tensor) -> Tensor:
@@ -58,7 +59,7 @@ def _unforeseenBy(team: str, condition: LearnerCondition, world: World, frozen: 
 
     Those are a pool's members, and the recurrent policies and ensembles that the team's own learner does not train.
     """
-    hidden = {agent for agent, policy in frozen.items() if isinstance(policy, Remembers)}
+    hidden = {agent for agent, policy in frozen.items() if remembers(policy)}
     ofTeams = condition if isinstance(condition, MADDPGCondition) else MADDPGCondition()
     for settings, teams in condition.groups(world):
         others = [other for other in teams if team not in teams and (settings.memory or other in ofTeams.ensemble)]

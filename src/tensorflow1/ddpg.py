@@ -1,28 +1,21 @@
 """The models that the two wirings share, and their round."""
 
-from rlcompose.buffers.miniBatch import MiniBatch
-from rlcompose.keys.reading import piecesOf
-from rlcompose.learning.rounds import Round, Step
-from rlcompose.learning.network import Network
-from rlcompose.learning.updates import Figures
-from rlcompose.tensorflow1.maddpg import refuseIgnored
-import itertools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
-from rlcompose.learning.loading import tf
 
-from rlcompose.contracts import ActionSpace, Array, Bounded, Head, Rng, Tensor, Tensors, World
-from rlcompose.learning.architectures import MakeNetwork, denseLayers
-from rlcompose.learning.building import DrawModel
-from rlcompose.learning.dense import Dense
+from rlcompose.buffers.miniBatch import MiniBatch
+from rlcompose.contracts import Array, Bounded, Tensor
+from rlcompose.keys.reading import piecesOf
+from rlcompose.learning.loading import tf
 from rlcompose.learning.models import Actor, ActorCritic, actorOf
-from rlcompose.learning.rounds import RunRounds
-from rlcompose.learning.views import SeeAgents
+from rlcompose.learning.network import Network
+from rlcompose.learning.rounds import Round, RunRounds, Step
+from rlcompose.learning.updates import Figures
 from rlcompose.storage.logs import Writer
+from rlcompose.tensorflow1.maddpg import refuseIgnored
 
 
 def boundsOf(actionDim: int, actionRange: Any, centre: Any) -> Bounded:
@@ -65,7 +58,9 @@ class TrainOnMiniBatches:
         steps = [Step((0, "critic"), critic, criticStep), Step((0, "actor"), actor, partial(trainActor, *models))]
         round = Round(steps, finish=lambda: [updateParameters(model) for model in reversed(models)])
         self.runRounds, self._networks = RunRounds(round, models, compile), {"criticLoss": critic, "actorLoss": actor}
-        self._reporting = [own for own in piecesOf([trainCritic, trainActor]) if isinstance(own, Reports) and own.writer]
+        self._reporting = [
+            own for own in piecesOf([trainCritic, trainActor]) if isinstance(own, Reports) and own.writer
+        ]
         self.log = self.runRounds.log
 
     def __call__(self, miniBatch: Any) -> Array | None:

@@ -1,6 +1,5 @@
 """DDPG (Lillicrap et al., 2016) with one model that holds actor and critic."""
 
-from rlcompose.learning.costs import checkGamma
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
@@ -10,15 +9,24 @@ import numpy as np
 
 from rlcompose.buffers.miniBatch import asMiniBatch
 from rlcompose.contracts import Array, Loss, Rng, Tensor
-from rlcompose.tensorflow1.ddpg import Reports, Trained, TrainOnMiniBatches, actByPolicyTarget, actByPolicyTrain, boundsOf, withRefusals
 from rlcompose.learning import Dense, UpdateParameters, squaredError
-from rlcompose.tensorflow1 import maddpg
 from rlcompose.learning.batches import asTensors
-from rlcompose.tensorflow1.maddpg import offer, resetTargetParamToTrainParam
+from rlcompose.learning.costs import checkGamma
 from rlcompose.learning.models import Actor, ActorCritic, Critic
 from rlcompose.learning.network import Network
 from rlcompose.learning.views import SeeAgents
 from rlcompose.storage.logs import Writer
+from rlcompose.tensorflow1 import maddpg
+from rlcompose.tensorflow1.ddpg import (
+    Reports,
+    Trained,
+    TrainOnMiniBatches,
+    actByPolicyTarget,
+    actByPolicyTrain,
+    boundsOf,
+    withRefusals,
+)
+from rlcompose.tensorflow1.maddpg import offer, resetTargetParamToTrainParam
 
 __all__ = [
     "BuildDDPGModels",
@@ -107,7 +115,9 @@ class TrainCriticBySASR(Reports):
             return self.actByPolicyTarget(model, observations[0])
 
         train = maddpg.TrainCriticBySASR(act, self.learningRate, self.gamma, clipNorm=None, loss=self.loss)
-        figures = train(0, [model], [states], [actions], [nextStates], [rewards], discounts=[discounts], weights=[weights])
+        figures = train(
+            0, [model], [states], [actions], [nextStates], [rewards], discounts=[discounts], weights=[weights]
+        )
         return Trained.of(model.critic.networks[0], model, figures)
 
 

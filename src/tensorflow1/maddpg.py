@@ -22,7 +22,7 @@ from rlcompose.learning.dense import asTensor
 from rlcompose.learning.heads import headOf
 from rlcompose.learning.loading import tf
 from rlcompose.learning.models import ActorCritic
-from rlcompose.learning.offPolicy import LearnInRounds, actionOfOutsider, buildRound
+from rlcompose.learning.offPolicy import LearnInRounds, buildRound
 from rlcompose.learning.rounds import Refusal, RunRounds
 from rlcompose.learning.updates import Figures, Trainer, Trainers, UpdateParameters, asFigures
 from rlcompose.learning.views import SeeAgents, View
@@ -126,7 +126,7 @@ def resetTargetParamToTrainParam(modelList: Sequence[Any]) -> Sequence[Any]:
 def batchOf(numAgents: int, **fields: Tensors | None) -> MiniBatch:
     """Gather the arguments of a TensorFlow 1 trainer. A field that is not given has None for each agent."""
     entries = {name: [None] * numAgents if field is None else field for name, field in fields.items()}
-    return MiniBatch(None, Layout((), ()), **entries)
+    return MiniBatch(None, Layout((), ()), None, **entries)
 
 
 def offer(piece: Callable[..., Any], batch: MiniBatch, names: Sequence[str]) -> dict[str, Any]:
@@ -186,10 +186,18 @@ class TrainActorFromSA:
     outputPenalty: float = 0.001
 
     def __call__(
-        self, agentID: int, model: ActorCritic, observations: Tensors, actions: Tensors, *, present: Tensors | None = None
+        self,
+        agentID: int,
+        model: ActorCritic,
+        observations: Tensors,
+        actions: Tensors,
+        *,
+        present: Tensors | None = None,
     ) -> Figures:
         if model.kept:
-            raise BadInput("these models were built for SAC or PPO, and DDPG's trainer is given them; see buildTrainers")
+            raise BadInput(
+                "these models were built for SAC or PPO, and DDPG's trainer is given them; see buildTrainers"
+            )
         seen = [asTensor(own) if isinstance(own, list | np.ndarray) else own for own in observations]
         batch = batchOf(len(seen), observations=seen, actions=actions, present=present)
         train = updates.TrainActor(ActorCosts(self.outputPenalty), self.learningRate, clipNorm=self.clipNorm)

@@ -5,7 +5,6 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
-from rlcompose.learning.loading import tf
 
 from rlcompose.buffers.miniBatch import asMiniBatch
 from rlcompose.contracts import Loss, Rng, Tensor, Tensors
@@ -13,11 +12,20 @@ from rlcompose.learning.architectures import denseLayers, drawCritics, drawNetwo
 from rlcompose.learning.batches import asTensors
 from rlcompose.learning.costs import Costs, asColumn, bellmanTarget, checkGamma, squaredError
 from rlcompose.learning.dense import asTensor
+from rlcompose.learning.loading import tf
 from rlcompose.learning.models import Actor, Critic
 from rlcompose.learning.updates import Update, UpdateParameters
-from rlcompose.tensorflow1.ddpg import Reports, Trained, TrainOnMiniBatches, actByPolicyTarget, actByPolicyTrain, boundsOf, withRefusals
-from rlcompose.tensorflow1.maddpg import offer, resetTargetParamToTrainParam
 from rlcompose.storage.logs import Writer
+from rlcompose.tensorflow1.ddpg import (
+    Reports,
+    Trained,
+    TrainOnMiniBatches,
+    actByPolicyTarget,
+    actByPolicyTrain,
+    boundsOf,
+    withRefusals,
+)
+from rlcompose.tensorflow1.maddpg import offer, resetTargetParamToTrainParam
 
 __all__ = [
     "BuildActorModel",
