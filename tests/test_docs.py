@@ -17,7 +17,6 @@ import rlcompose as rl
 from rlcompose.conditions import parseCondition
 from rlcompose.exec import cli
 from rlcompose.exec.experiment import SCRIPTS, loadExperiment
-from rlcompose.learning import rounds
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 PRETRAINED = ROOT / "trainedModels" / "pretrained"
@@ -60,7 +59,6 @@ def test_the_tutorials_script_learns_outside_the_repository_and_its_study_passes
     page = ROOT / "docs" / "tutorial.md"
     (_, *train), *others = (shlex.split(line) for block in blocks(page, "sh") for line in block.splitlines())
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(rounds, "XLA_BELOW", 0)
     (tmp_path / train[0]).write_text("\n\n".join(blocks(page, "py")))
     (tmp_path / "effort.toml").write_text(blocks(page, "toml")[0])
     assert loadExperiment(train[0]).main([*train[1:], "maxEpisode=500", "pictures=false"]) == 0

@@ -5,16 +5,20 @@ import importlib.util
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from rlcompose.conditions import RunCondition, parseCondition
+from rlcompose.conditions.learners import LearnerCondition
 from rlcompose.contracts import NamedGenerators, Recording, Rng, World
 from rlcompose.errors import BadInput, importExtra
 from rlcompose.exec.experiment.ownCode import findMaker, modulesOfEnv
 from rlcompose.exec.experiment.pictures import drawPictures
+from rlcompose.learning import Algorithm
 from rlcompose.loop.batching import checkBatching
 from rlcompose.loop.summaries import formatEvaluation
 from rlcompose.process.console import Parser, reportErrors, say
@@ -26,6 +30,7 @@ from rlcompose.run.fingerprint import Fingerprints
 from rlcompose.run.folder import RunFolder
 from rlcompose.run.imports import ownModules
 from rlcompose.run.rescoring import evaluateAgain
+from rlcompose.run.run import Rehearsal
 from rlcompose.run.sources import digestSources
 from rlcompose.run.stored import begunRun, defaultName, describeKept, keptDefaults, withdraw
 from rlcompose.state import Generators
@@ -144,6 +149,21 @@ class Experiment(Generic[Settings]):
         checkRoomForTensorFlow(condition.memoryNeeded(world))
         return condition
 
+    def rehearse(self, condition: Settings) -> None:
+        """Let a script of the user's wire its learner, and refuse what it would refuse before its first step."""
+        if self.ownScript or self.replacedParts:
+            prepareProcess(condition.threads)
+            with TemporaryDirectory() as scratch, suppress(Rehearsal.Over):
+                run = Rehearsal(Path(scratch), condition, self.buildWorld, self.policyKinds)
+                run.experiment = self
+                self.train(run.condition, run.world, run)
+
+    def offering(self, algorithm: Algorithm) -> "Experiment[Any]":
+        """Give this experiment with one more algorithm to choose as `learner`, which is then the default."""
+        if not issubclass(self.Condition, LearnerCondition):
+            raise BadInput(f"{self.name} has a learner of its own, and no key `learner` that could choose another")
+        return replace(self, Condition=self.Condition.offering(algorithm))
+
     def run(
         self,
         settings: Mapping[str, Any] | PathLike | Sequence[str] = (),
@@ -216,9 +236,16 @@ class Experiment(Generic[Settings]):
         choice.add_argument("--fresh", action="store_true", help="set an earlier run in the folder aside")
         meaning = "go on although code or an input file has changed; the summary then has exact=false"
         choice.add_argument("--continue", dest="goOn", action="store_true", help=meaning)
+        parser.add_argument(
+            "--dry-run", action="store_true", help="check the settings and the wiring, and train nothing"
+        )
         arguments = parser.parse_intermixed_args(argv)
 
         def work() -> None:
+            if arguments.dry_run:
+                self.rehearse(condition := self.check(parseCondition(arguments.condition, SCRIPTS / "conditions")))
+                checkBatching(partial(self.buildWorld, condition))
+                return say("the settings pass all checks")
             summary = self.run(arguments.condition, arguments.out, fresh=arguments.fresh, acceptChanges=arguments.goOn)
             say(f"{summary['steps']:,} steps at {summary['stepsPerSecond']:,.0f} a second, in {summary['folder']}")
             print(asJson(summary) if arguments.json else formatEvaluation(summary))

@@ -12,15 +12,15 @@ from support import metricsOf, resultOf
 import rlcompose as rl
 from rlcompose.buffers.rollouts import Rollout
 from rlcompose.conditions import parseCondition
+from rlcompose.dispatch.groups import dealPicks
+from rlcompose.dispatch.offers import asPicks, readOffers, sizesOf
+from rlcompose.dispatch.policy import scorerOf
 from rlcompose.errors import DamagedFile
 from rlcompose.exec import cli
 from rlcompose.exec.experiment import SCRIPTS
 from rlcompose.exec.trainDispatch import buildLearner, buildWorld, experiment
 from rlcompose.learning.tracing import Traced, asTensors
 from rlcompose.loop.evaluation import Evaluate
-from rlcompose.dispatch.groups import dealPicks
-from rlcompose.dispatch.offers import asPicks, readOffers, sizesOf
-from rlcompose.dispatch.policy import scorerOf
 from rlcompose.storage.policies import policyOf
 from rlcompose.visualize.animation import Look, saveAnimation
 

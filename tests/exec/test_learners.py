@@ -13,16 +13,10 @@ from rlcompose import maddpg
 from rlcompose.conditions import MADDPGCondition
 from rlcompose.exec import trainMADDPG
 from rlcompose.exec.experiment import Experiment, loadExperiment
-from rlcompose.learning import rounds
 
 LEARNERS = ["maddpg", "masac", "mappo"]
 QUIET = {"pictures": False, "evaluateEvery": 0, "saveEvery": 10**6, "evaluationEpisodes": 200}
 SMALL = QUIET | {"layerWidth": [8], "minibatchSize": 14, "learnInterval": 30, "numWorlds": 4, "evaluationEpisodes": 5}
-
-
-@pytest.fixture(autouse=True)
-def _plainGraphs(monkeypatch):
-    monkeypatch.setattr(rounds, "XLA_BELOW", 0)
 
 
 def experimentIn(buildWorld, train=trainMADDPG.train):
@@ -79,12 +73,14 @@ def test_every_learner_plays_every_piece_in_a_world_of_masks_bounds_and_leavers(
         ("trainMADDPG", {"learner": "mappo", "tau": 0.5}, "tau would do nothing with learner=mappo"),
         ("trainMADDPG", {"learner": "masac", "actorDelay": 2}, "actorDelay would do nothing with learner=masac"),
         ("trainMADDPG", {"clipRatio": 0.1}, "clipRatio would do nothing with learner=maddpg"),
-        ("trainMADDPG", {"learner": "sac"}, "'maddpg', 'masac' or 'mappo'"),
-        ("trainMADDPG", {"memoryWidth": 8}, "without memory=true"),
+        ("trainMADDPG", {"learner": "sac"}, "choose from maddpg, masac, mappo"),
+        ("trainMADDPG", {"memoryWidth": 8}, "with memory=false"),
         ("trainDDPG", {"learner": "sac", "noiseScale": 0.3}, "noiseScale would do nothing"),
         ("trainDDPG", {"learner": "ppo", "wiring": "separate"}, "wiring would do nothing"),
         ("trainPettingZoo", {"learner": "mappo", "tau": 0.01}, "tau would do nothing"),
         ("trainDDPG", {"env": "CartPole-v1"}, "add learner=ppo or sac"),
+        ("trainDDPG", {"learner": "sac", "targetEntropy": 1}, "cannot be reached.*-inf and 0.68"),
+        ("trainMADDPG", {"learner": "masac", "targetEntropy": -1}, "cannot be reached.*0 and 1.61"),
         ("trainNewcomer", {"memory": True}, "memory cannot work here"),
     ],
 )

@@ -28,16 +28,10 @@ from rlcompose.ddpg import joint, separate
 from rlcompose.environment import mujoco, particle, pendulum
 from rlcompose.environment.particle import getPosFromAgentState as getPos
 from rlcompose.environment.particle import getVelFromAgentState as getVel
-from rlcompose.learning import rounds
 from rlcompose.visualize import VisualizeGymPendulum, showTrajectory
 
 WOLVES, SHEEP, BLOCKS, SIZES = [0, 1], [2], [3], [0.075, 0.075, 0.05, 0.2]
 NEVER = lambda state: [False] * 3
-
-
-@pytest.fixture(autouse=True)
-def _plainGraphs(monkeypatch):
-    monkeypatch.setattr(rounds, "XLA_BELOW", 0)
 
 
 def chaseReward(RewardWolf, punish, wolves=WOLVES, sheep=SHEEP, sizes=SIZES):

@@ -13,7 +13,9 @@ from rlcompose.conditions import MADDPGCondition
 from rlcompose.contracts import Experience
 from rlcompose.exec import cli, trainMADDPG
 from rlcompose.exec.experiment import Experiment
-from rlcompose.learning import rounds
+from rlcompose.learning.batches import asTensors
+from rlcompose.learning.ensembles import DrawLots
+from rlcompose.learning.inferring import WithLatest
 from rlcompose.loop.ensembles import EnsemblePolicy
 from rlcompose.loop.policy import ActorPolicy
 from rlcompose.storage.policies import savePolicies
@@ -21,11 +23,6 @@ from rlcompose.storage.policies import savePolicies
 SPACE, ONES = rl.Choices(3, hard=True), np.ones((2, 60))
 QUICK = {"layerWidth": [8], "minibatchSize": 50, "learnInterval": 10, "learningStart": 100, "maxEpisode": 1500}
 QUICK |= {"pictures": False, "evaluateEvery": 0, "evaluationEpisodes": 300, "saveEvery": 10**6}
-
-
-@pytest.fixture(autouse=True)
-def _plainGraphs(monkeypatch):
-    monkeypatch.setattr(rounds, "XLA_BELOW", 0)
 
 
 def always(choice):
@@ -65,8 +62,9 @@ def step(action=0):
 
 def test_only_the_sub_policy_that_played_a_row_learns_from_it():
     models = modelsOf(ensemble=["us"])
-    buffer = learning.NoteMembers(rl.getBuffer(99), models, np.random.default_rng(0))
-    buffer.beforeEpisode(60)
+    drawLots = DrawLots([models[0].actor.lot, None], np.random.default_rng(0))
+    buffer = drawLots.noting(rl.getBuffer(99))
+    drawLots(60)
     buffer.add(step())
     before, drawn = models[0].actor.network.weights.numpy(), models[0].actor.lot.drawn
     maddpg.TrainActor(maddpg.TrainActorFromSA(0.1))(0, models[0], buffer.take(np.flatnonzero(drawn == 1)))
@@ -88,9 +86,8 @@ def test_an_inferred_policy_follows_the_latest_actions_and_is_what_the_critic_is
     models, buffer, given = modelsOf(), rl.getBuffer(150), []
     for action in (0, 0, 2):
         buffer.add(step(action))
-    infer = maddpg.InferPolicies(
+    infer = learning.InferPolicies(
         lambda agent, models, batch: given.append(batch.nextActions[1].numpy()),
-        maddpg.actByPolicyTargetNoisyForNextState,
         maddpg.UpdateParameters(1),
         models,
         [0],
@@ -99,7 +96,8 @@ def test_an_inferred_policy_follows_the_latest_actions_and_is_what_the_critic_is
         rng=np.random.default_rng(0),
     )
     for _ in range(15):
-        infer(0, models, maddpg.WithLatest(rl.SampleFromMemory(20))(buffer))
+        batch = asTensors(WithLatest(rl.SampleFromMemory(20))(buffer))
+        infer(0, models, batch.replace(nextActions=batch.actions))
     assert given[0][0, 2] < 0.9 < given[-1][0, 2]
 
 

@@ -18,18 +18,13 @@ from worlds import ownNetworks
 import rlcompose as rl
 from rlcompose import ddpg, dqn, maddpg
 from rlcompose.exec import cli, trainDDPG, trainMADDPG
-from rlcompose.learning import Softmax, rounds
+from rlcompose.learning import Softmax
 from rlcompose.run import loadState
 from rlcompose.storage.policies import savePolicies
 
 SCRIPT = ROOT / "tests" / "worlds" / "ownNetworks.py"
 SETTINGS = {key: value for key, value in TINY.items() if key != "layerWidth"} | {"numWolves": 1, "maxEpisode": 16}
 SEEN = np.random.default_rng(0).normal(size=(6, 12)).astype(np.float32)
-
-
-@pytest.fixture(autouse=True)
-def _plainGraphs(monkeypatch):
-    monkeypatch.setattr(rounds, "XLA_BELOW", 0)
 
 
 @pytest.fixture(scope="module")
@@ -68,10 +63,7 @@ def test_it_opens_without_the_users_code_or_tensorflow_and_with_telemetry_off(tr
     assert done.stdout == "(5,) set() 1\n", done.stderr
 
 
-def test_it_is_evaluated_drawn_crossed_with_and_frozen_against_the_shipped_network(
-    trained, tmp_path, monkeypatch, capsys
-):
-    monkeypatch.setattr(rounds, "XLA_BELOW", 10**9)  # XLA cannot compile the call of a stored graph
+def test_it_is_evaluated_drawn_crossed_with_and_frozen_against_the_shipped_network(trained, tmp_path, capsys):
     frozen = {"frozenTeam": "wolves", "frozenPolicies": str(trained), "layerWidth": [8]}
     other = tmp_path / "other"
     assert trainMADDPG.experiment.run(SETTINGS | frozen, other)["updates"]
@@ -96,8 +88,7 @@ def test_the_seed_fixes_a_keras_model_each_network_differs_and_the_global_genera
     assert not np.array_equal(*(twin.weights for twin in build([4], 0).critic.networks))
 
 
-@pytest.mark.parametrize("wiring", ["joint", "separate"])
-def test_ddpg_trains_keras_models(tmp_path, wiring):
+def test_ddpg_trains_keras_models(tmp_path):
     def train(condition, world, run):
         own = {"actorNetwork": ownNetworks.normed, "criticNetwork": ownNetworks.normed}
         models = ddpg.buildModels(condition, world, run.generators("models"), **own)
@@ -105,7 +96,7 @@ def test_ddpg_trains_keras_models(tmp_path, wiring):
         run.train(trainDDPG.buildLearner(condition, world, run, models), world)
         assert before != models[0].policy(np.ones(3)) == rl.loadPolicies(tmp_path)[0](np.ones(3))
 
-    settings = {key: value for key, value in SETTINGS.items() if key != "numWolves"} | {"wiring": wiring}
+    settings = {key: value for key, value in SETTINGS.items() if key != "numWolves"}
     assert replace(trainDDPG.experiment, train=train).run(settings, tmp_path)["updates"] == 4
 
 

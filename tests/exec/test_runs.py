@@ -25,12 +25,6 @@ TD3 = {"twinCritics": True, "targetNoise": 0.2, "actorDelay": 2}
 OWN_LIMIT = {"maxTimeStep": None}
 
 
-@pytest.fixture(autouse=True)
-def _plainGraphs(monkeypatch):
-    """XLA would spend seconds compiling each of these tiny runs. test_processes.py resumes under it."""
-    monkeypatch.setattr(rounds, "XLA_BELOW", 0)
-
-
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished")

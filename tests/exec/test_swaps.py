@@ -14,7 +14,6 @@ from rlcompose.contracts import Status
 from rlcompose.ddpg import joint, separate
 from rlcompose.exec import trainDDPG, trainMADDPG
 from rlcompose.exec.experiment import loadExperiment
-from rlcompose.learning import rounds
 from rlcompose.run import loadState
 
 TD3 = {"twinCritics": True, "targetNoise": 0.2, "actorDelay": 2}
@@ -23,11 +22,6 @@ LEAVING = {
     "agentStatus": lambda state: [0 * state[..., 0, 0], Status.TERMINATED * (state[..., 1, 0] > 0)],
 }
 TARGET = maddpg.actByPolicyTargetNoisyForNextState
-
-
-@pytest.fixture(autouse=True)
-def _plainGraphs(monkeypatch):
-    monkeypatch.setattr(rounds, "XLA_BELOW", 0)
 
 
 def wired(wrap=lambda piece: piece, edit=lambda learner: learner, **own):
@@ -319,7 +313,9 @@ def test_an_actors_own_forward_pass_is_trained_played_and_saved_and_the_actor_cl
     actor = NegatedActor(own.actor.network, own.actor.space, np.random.default_rng(0))
     assert actor.policy([1.0]) == pytest.approx(-shipped.policy([1.0]), abs=1e-6)
     own, train = replace(own, critic=NegatedCritic(own.critic.networks)), maddpg.TrainActorFromSA(0.01, outputPenalty=0)
-    assert float(train(0, own, ones, ones)) == pytest.approx(-float(train(0, shipped, ones, ones)))
+    for model in (own, shipped):
+        train(0, model, ones, ones)
+    assert float(own.actor.network.loss) == pytest.approx(-float(shipped.actor.network.loss))
     assert own.actor.network.firstMoment.numpy() == pytest.approx(-shipped.actor.network.firstMoment.numpy(), abs=1e-7)
 
 
@@ -334,10 +330,8 @@ def test_wrapping_every_piece_of_maddpg_in_a_lambda_changes_no_bit(tmp_path, set
     assert resultOf(tmp_path / "wrapped") == resultOf(tmp_path / "bare")
 
 
-@pytest.mark.parametrize(("wiring", "xlaBelow"), [("joint", 10**9), ("separate", 0)])
-def test_wrapping_every_piece_of_ddpg_in_a_lambda_changes_no_bit(wiring, xlaBelow, monkeypatch):
-    monkeypatch.setattr(rounds, "XLA_BELOW", xlaBelow)
-
+@pytest.mark.parametrize("wiring", ["joint", "separate"])
+def test_wrapping_every_piece_of_ddpg_in_a_lambda_changes_no_bit(wiring):
     def weightsAfter(w):
         generators = rl.Generators(0)
         world = line(generators, isTerminal=LEAVING["isTerminal"], observe=lambda state: [state[..., 0, :]])

@@ -11,17 +11,13 @@ import rlcompose as rl
 from rlcompose.buffers.miniBatch import Layout, MiniBatch
 from rlcompose.environment import particle
 from rlcompose.exec import cli, trainMADDPG, trainParticle
-from rlcompose.learning import Network, dense, rounds
-from rlcompose.learning.pooling import PooledCritic, byTeams, drawPooled
+from rlcompose.learning import Network, dense
+from rlcompose.learning.batches import byTeams
+from rlcompose.learning.pooling import PooledCritic, drawPooled
 from rlcompose.run import loadState
 
 TEAMS, LAYOUT = [range(3), range(3, 5)], Layout((2, 2, 2, 1, 1), (1,) * 5)
 SWARM = TINY | {"pooledCritic": True, "numNeighbours": 2, "numWolves": 3, "maxEpisode": 16}
-
-
-@pytest.fixture(autouse=True)
-def _plainGraphs(monkeypatch):
-    monkeypatch.setattr(rounds, "XLA_BELOW", 0)
 
 
 def test_rows_in_blocks_give_the_values_and_gradients_of_one_product(monkeypatch):
@@ -54,8 +50,10 @@ def test_each_member_is_judged_as_a_loop_over_members_would_with_only_its_own_ac
         return np.maximum(joined @ parameters[4] + parameters[5], 0) @ parameters[6] + parameters[7]
 
     critic = PooledCritic([Network(parameters)], [3, 2], 0)
-    for given, own in ((batch.actions[0], np.hstack(rows.actions[:3])), (tf.constant(fresh.reshape(-1, 1)), fresh)):
-        values = critic.value(batch.observations, [given, batch.actions[1]]).numpy().reshape(7, 3)
+    changed = [critic.networks[0].parameters(), lambda *shown: shown, batch.observations, batch.actions, 0]
+    asPlayed, asChanged = critic.value(*changed[2:4]), critic.valueOfChange(*changed, tf.constant(fresh.reshape(-1, 1)))
+    for found, own in ((asPlayed, np.hstack(rows.actions[:3])), (asChanged, fresh)):
+        values = found.numpy().reshape(7, 3)
         np.testing.assert_allclose(values, np.hstack([expected(at, own[:, [at]]) for at in range(3)]), atol=1e-5)
 
 

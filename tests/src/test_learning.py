@@ -7,15 +7,20 @@ import tensorflow as tf
 import rlcompose as rl
 from rlcompose.buffers.miniBatch import asMiniBatch
 from rlcompose.errors import NonFinite
-from rlcompose.learning import Actor, Critic, Network, SmoothTargetAction, UpdateParameters, rounds, tracing
-from rlcompose.learning import resetTargetParamToTrainParam as resetTargets
+from rlcompose.learning import Actor, Critic, Network, Round, Step, Update, UpdateParameters, rounds, tracing
+from rlcompose.learning.batches import asTensors
+from rlcompose.learning.costs import Costs, Sum, squaredError
 from rlcompose.learning.dense import TENSORFLOW, glorotParameters
 from rlcompose.learning.network import clipEachByNorm
-from rlcompose.learning.updates import fitCritic, meanOver, squaredError
+from rlcompose.maddpg import SmoothTargetAction
+from rlcompose.maddpg import resetTargetParamToTrainParam as resetTargets
 
 
-def fit(critic, seen, done, targets, **step):
-    return fitCritic(critic, seen, done, lambda values: meanOver(squaredError(values, targets)), **step)
+def fit(critic, seen, done, targets, learningRate):
+    costsOf = lambda parameters: squaredError(critic.evaluate(parameters, seen, done), targets)
+    for network in critic.networks:
+        Update(costsOf, learningRate).step(network, costsOf)
+    return critic.networks[0].loss
 
 
 def linear(kernel, bias=0.0):
@@ -30,6 +35,29 @@ def test_a_loss_that_cannot_teach_is_refused_and_an_unused_parameter_stays():
         network.descend(lambda parameters: parameters[0] ** 2, 0.1)
     network.descend(lambda parameters: tf.reduce_sum(parameters[0]), 0.1)
     assert network.weights.numpy() == pytest.approx([0.9, -2.1, 3])
+
+
+def test_an_update_weights_each_row_by_its_presence_and_its_weight_whatever_the_loss():
+    network, costs = linear([0]), tf.constant([[2.0], [4], [float("nan")], [8]])
+    costsOf = lambda parameters: Costs(costs + parameters[1], size=2 * costs, errors=-tf.ones(4))
+    figures = Update(costsOf, 0.1).step(network, costsOf, present=[1, 1, 0, 0], weights=[1, 0.5, 1, 1])
+    assert (float(network.loss), float(figures["size"])) == ((2 + 0.5 * 4) / 2, 6)
+    assert figures["errors"].numpy().ravel().tolist() == [1, 1, 0, 0]
+    assert network.firstMoment.numpy() == pytest.approx([0, 0.1 * (1 + 0.5) / 2])
+
+
+def test_terms_add_row_by_row_and_costs_that_are_no_column_are_refused():
+    total = Sum(lambda: Costs([[1.0], [2]], entropy=[5.0, 6]), lambda: tf.constant([10.0, 20]))()
+    assert (total.rows.numpy().tolist(), list(total.figures)) == ([[11], [22]], ["entropy"])
+    for wrong, cause in ((tf.ones((2, 1)) - tf.ones(2), "pairs every row"), (tf.constant(1.0), "not their mean")):
+        with pytest.raises(rl.BadInput, match=cause):
+            Costs(wrong)
+
+
+def test_each_call_for_a_target_action_is_a_new_sample():
+    actor = Actor(Network([np.zeros((1, 3)), np.zeros(3)]), rl.Choices(3), np.random.default_rng(0))
+    seen = asTensors([([1.0], [0, 0, 1], 0, [1.0])]).nextObservations[0]
+    assert len({actor.targetAction(seen).numpy().tobytes() for _ in range(8)}) == 8
 
 
 def test_steps_follow_adams_equations():
@@ -114,7 +142,8 @@ def test_the_short_cut_to_one_actions_gradient_equals_the_plain_gradient():
     seen, before, own, after = (tf.constant(rng.normal(size=(5, size)), tf.float32) for size in (3, 1, 2, 3))
     with tf.GradientTape(persistent=True) as tape:
         tape.watch(own)
-        plain, short = critic.value([seen], [before, own, after]), critic.valueAlong([seen], [before, own, after], own)
+        plain, view = critic.value([seen], [before, own, after]), lambda *shown: shown
+        short = critic.valueOfChange(critic.networks[0].parameters(), view, [seen], [before, None, after], 1, own)
     np.testing.assert_allclose(tape.gradient(short, own), tape.gradient(plain, own), atol=1e-6)
 
 
@@ -131,8 +160,7 @@ def test_a_thin_layer_has_the_value_and_the_gradients_of_a_matrix_product():
 def fitRewards(compile):
     network = linear([0])
     train = lambda batch: fit(Critic([network]), batch.observations, [], batch.rewards[0], learningRate=0.1)
-    learn = lambda step, batch: step((0, "actor"), batch, train)
-    return rounds.RunRounds(learn, {(0, "actor"): network}, [], compile), network
+    return rounds.RunRounds(Round([Step((0, "actor"), network, train)]), [], compile), network
 
 
 @pytest.mark.parametrize("way", ["xla", "graph", "public call"])

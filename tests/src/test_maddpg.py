@@ -10,15 +10,9 @@ from rlcompose import maddpg
 from rlcompose.buffers.miniBatch import asMiniBatch
 from rlcompose.exec.settings import ChaseCondition
 from rlcompose.exec.trainMADDPG import buildWorld
-from rlcompose.learning import rounds
 
 UNIT = rl.Bounded((-1.0,), (1.0,))
 TARGET = maddpg.actByPolicyTargetNoisyForNextState
-
-
-@pytest.fixture(autouse=True)
-def _plainGraphs(monkeypatch):
-    monkeypatch.setattr(rounds, "XLA_BELOW", 0)
 
 
 def linearPair():
@@ -62,7 +56,8 @@ def test_the_critics_loss_is_the_squared_bellman_error_worked_by_hand(discount, 
     # Q = 1 + 2 + 3 + 4 = 10; the targets act 0, so Q′ = 3 + 2·3 = 9; y = 1 + 0.5·discount·9
     one, three, train = [[1.0]], [[3.0]], maddpg.TrainCriticBySASR(TARGET, 0.1, 0.5)
     steps = ([one, one], [one, one], [three, three], [[99.0], [1.0]])
-    assert train(1, linearPair(), *steps, discounts=[[1], [discount]]).numpy() == pytest.approx(loss)
+    train(1, models := linearPair(), *steps, discounts=[[1], [discount]])
+    assert models[1].critic.networks[0].loss.numpy() == pytest.approx(loss)
 
 
 def test_on_a_linear_critic_the_actors_gradient_is_the_one_worked_by_hand_and_nothing_else_moves():
@@ -77,8 +72,8 @@ def test_on_a_linear_critic_the_actors_gradient_is_the_one_worked_by_hand_and_no
 def test_the_actors_loss_takes_the_others_actions_from_the_batch_and_penalises_its_outputs():
     models = linearPair()
     models[1].actor.network.weights.assign([0, 20])
-    loss = maddpg.TrainActorFromSA(0.1)(1, models[1], [[[0.0]], [[0.0]]], [[[0.5]], [[-9.0]]])
-    assert loss.numpy() == pytest.approx(-(3 * 0.5 + 4 * 1) + 0.001 * 20**2)
+    maddpg.TrainActorFromSA(0.1)(1, models[1], [[[0.0]], [[0.0]]], [[[0.5]], [[-9.0]]])
+    assert models[1].actor.network.loss.numpy() == pytest.approx(-(3 * 0.5 + 4 * 1) + 0.001 * 20**2)
 
 
 def test_gradients_are_clipped_to_a_half_by_default():

@@ -16,13 +16,13 @@ from scipy.stats import entropy
 import rlcompose as rl
 from rlcompose import ppo
 from rlcompose.buffers.rollouts import Rollout, estimateAdvantages
-from rlcompose.errors import NonFinite
-from rlcompose.learning import Network
-from rlcompose.loop.learner import LossLog
 from rlcompose.dispatch.credit import Played
 from rlcompose.dispatch.grouping import drawGroups, entropyOf
 from rlcompose.dispatch.networks import orthogonal
 from rlcompose.dispatch.offers import Offers, Options
+from rlcompose.errors import NonFinite
+from rlcompose.learning import Network
+from rlcompose.loop.learner import LossLog
 from rlcompose.ppo.update import asTensors
 
 rngOf = np.random.default_rng

@@ -4,21 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import tensorflow as tf
 from worlds.line import experimentOf
+from worlds.wirings import wireJoint, wireSeparate
 
 import rlcompose as rl
-from rlcompose import ddpg, learning, maddpg
+from rlcompose import learning, maddpg
 from rlcompose.buffers.priorities import SumTree
 from rlcompose.contracts import Experience
 from rlcompose.ddpg import joint
 from rlcompose.exec import trainDDPG, trainMADDPG
-from rlcompose.learning import rounds
-
-
-@pytest.fixture(autouse=True)
-def _plainGraphs(monkeypatch):
-    monkeypatch.setattr(rounds, "XLA_BELOW", 0)
 
 
 def replayOf(rewards, size=8, minibatchSize=64, **options):
@@ -74,41 +68,33 @@ def test_a_round_gives_each_row_the_mean_error_of_the_critics(compile):
     assert replay.getState()["priorities"] == pytest.approx([2, 4, 0.5], abs=1e-5)
 
 
-@pytest.mark.parametrize(("wiring", "xlaBelow"), [("joint", 10**9), ("separate", 0)])
-def test_several_rounds_in_one_call_each_tell_their_own_rows(wiring, xlaBelow, monkeypatch):
-    monkeypatch.setattr(rounds, "XLA_BELOW", xlaBelow)
-    condition = trainDDPG.Condition(wiring=wiring, layerWidth=(4, 4), learningRateCritic=1e-9)
-    world = rl.World(
-        **dict.fromkeys(["transit", "reward"]),
-        **{"reset": lambda: 0, "observe": lambda state: [np.zeros(1)], "maxTimeStep": 1},
-        **{"actionSpaces": [rl.Bounded(-1, 1)], "teams": {"one": [0]}},
-    )
-    train = trainDDPG.buildTrainModels(condition, ddpg.buildModels(condition, world, np.random.default_rng(0))[0])
-    replay = replayOf([[reward] for reward in range(2, 10)], minibatchSize=2, alpha=1)
-    train.inTurn(batches := [replay.sample(replay) for _ in range(4)])
+@pytest.mark.parametrize("wire", [wireJoint, wireSeparate])
+def test_several_rounds_in_one_call_each_tell_their_own_rows(wire):
+    train = wire(joint.BuildDDPGModels(1, 1)([4, 4])[1], rate=1e-9)
+    replay, batches = replayOf([[reward] for reward in range(2, 10)], minibatchSize=2, alpha=1), []
+    sample = lambda buffer: batches.append(replay.sample(buffer)) or batches[-1]
+    rl.LearnFromBuffer(0, sample, train).inTurn(replay, range(4))
     isDrawn = np.isin(range(8), [batch.places for batch in batches])
     assert replay.getState()["priorities"] == pytest.approx(np.where(isDrawn, range(2, 10), 1), abs=1e-4)
 
 
-@pytest.mark.parametrize("notes", [False, True])
-def test_a_trainer_of_ones_own_notes_its_errors_or_is_refused(tmp_path, notes):
+@pytest.mark.parametrize("returns", [False, True])
+def test_a_trainer_of_ones_own_returns_its_errors_or_is_refused(tmp_path, returns):
     def trainCritic(agent, models, batch):
-        def lossOf(parameters):
-            errors = models[agent].critic.evaluate(parameters, batch.observations, batch.actions) - batch.rewards[agent]
-            if notes:
-                learning.noteErrors(batch, errors)
-            return learning.meanOver(tf.square(errors), None, batch.weights[agent])
-
-        models[agent].critic.networks[0].descend(lossOf, 0.01)
+        critic = models[agent].critic
+        errorsOf = lambda own: critic.evaluate(own, batch.observations, batch.actions) - batch.rewards[agent]
+        errors = errorsOf(critic.networks[0].parameters())
+        critic.networks[0].descend(lambda own: learning.meanOver(errorsOf(own) ** 2, None, batch.weights[agent]), 0.01)
+        return {"errors": errors} if returns else None
 
     def train(condition, world, run):
         trainers = (*trainMADDPG.buildTrainers(condition)[:2], trainCritic)
         run.train(trainMADDPG.buildLearner(condition, world, run, trainers=trainers), world)
 
-    if notes:
+    if returns:
         assert experimentOf(train).run({"prioritised": True}, tmp_path)["updates"] == 4
     else:
-        with pytest.raises(rl.BadInput, match="noteErrors"):
+        with pytest.raises(rl.BadInput, match="priorities need each row's error"):
             experimentOf(train).run({"prioritised": True}, tmp_path)
 
 
@@ -161,6 +147,6 @@ def test_one_reward_in_20000_rows_is_learned_by_priority_and_not_by_uniform_draw
     critic = joint.TrainCritic(joint.reshapeBatchToGetSASR, joint.TrainCriticBySASR(0.002, 0.9, None))
     train = joint.TrainDDPGModels(lambda model: None, lambda *step: None, critic, model)
     sample = replay.sample if isPrioritised else rl.SampleFromMemory(64, rng=rng)
-    for _ in range(1000):
-        train(sample(replay))
+    for step in range(1000):
+        rl.LearnFromBuffer(0, sample, train)(replay, step)
     assert (abs(float(model.critic.value([seen[:1]], [seen[1:2]])[0, 0]) - 1) < 0.1) == isPrioritised
