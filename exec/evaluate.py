@@ -72,11 +72,24 @@ def _checkFlags(arguments: argparse.Namespace) -> None:
         raise BadInput(f"--online would do nothing with --matchup {arguments.matchup}")
 
 
-def _writeRows(scores: Mapping[str, Scores], path: Path) -> None:
-    rows: list[list[Any]] = [["matchup", "episode", *next(iter(scores.values()))]]
+def _changedKeys(
+    experiment: Experiment[Any], settings: Mapping[str, Any], condition: Any, words: Any
+) -> dict[str, Any]:
+    """Give the keys that were typed, and any that moved with them, with the values that were played."""
+    stored, played = experiment.Condition.fromSettings(settings).settings(), condition.settings()
+    return {
+        key: played[key] for key in [*parseCondition(words), *(key for key in played if played[key] != stored[key])]
+    }
+
+
+def _writeRows(scores: Mapping[str, Scores], changed: Mapping[str, Any], path: Path) -> None:
+    columns = ["matchup", "episode", *next(iter(scores.values()))]
+    rows: list[list[Any]] = [[*columns, *(f"settings.{key}" if key in columns else key for key in changed)]]
+    cells = [asJson(value, None) if isinstance(value, list | dict) else value for value in changed.values()]
+    cells = [str(cell).upper() if isinstance(cell, bool) else cell for cell in cells]
     for matchup, measures in scores.items():
         for episode, values in enumerate(np.column_stack(list(measures.values())).tolist()):
-            rows.append([matchup, episode, *(None if math.isnan(value) else value for value in values)])
+            rows.append([matchup, episode, *(None if math.isnan(value) else value for value in values), *cells])
     writeText(path, asCsv(rows))
     say(f"wrote {path}")
 
@@ -123,9 +136,10 @@ def _evaluate(arguments: argparse.Namespace) -> None:
         name: score(world, online[name].recording) if name in online else evaluate.scores(policies, name)
         for name in ([arguments.matchup] if arguments.matchup else matchups)
     }
+    changed = _changedKeys(experiment, settings, condition, arguments.condition)
     if arguments.rows:
-        _writeRows(scores, arguments.rows)
-    results = summarise(scores)
+        _writeRows(scores, changed, arguments.rows)
+    results = summarise(scores) | ({"settings": changed} if changed else {})
     print(asJson(results) if arguments.json else formatEvaluation(results))
 
 
@@ -143,10 +157,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--snapshot", type=int, metavar="EPISODE", help="use policies kept by saveAllmodels")
     parser.add_argument("--seed", type=int, default=EVALUATION_SEED, help="other starts than all runs share")
     parser.add_argument("--out", type=Path, metavar="FILE", help="save the matchup's episodes as .csv or .npz")
-    parser.add_argument("--rows", type=Path, metavar="FILE", help="write a CSV row for each matchup and episode")
+    parser.add_argument(
+        "--rows", type=Path, metavar="FILE", help="write a CSV row for each matchup and episode, with the changed keys"
+    )
     meaning = "add the matchup online: each episode starts from the stored policies and learns while it is measured"
     parser.add_argument("--online", action="store_true", help=meaning)
-    parser.add_argument("--json", action="store_true", help="print the results as JSON")
+    parser.add_argument("--json", action="store_true", help="print the results, and the changed keys, as JSON")
     addReplayFlags(parser)
     arguments = parser.parse_intermixed_args(argv)
     return reportErrors(lambda: _evaluate(arguments))

@@ -11,9 +11,9 @@ from rlcompose.contracts import Altered, Array, NamedGenerators, Policy, Recordi
 from rlcompose.errors import BadInput
 from rlcompose.loop.comparing import Audit
 from rlcompose.loop.ensembles import startTogether
-from rlcompose.loop.episodes import RunEpisode, joinRecordings
+from rlcompose.loop.episodes import Episodes, RunEpisode, joinRecordings
 from rlcompose.loop.masks import moveCheck
-from rlcompose.loop.steps import RunTimeStep, SampleOneStep, explainWriting, readOnly
+from rlcompose.loop.steps import RunTimeStep, SampleOneStep, Step, explainWriting, ofWorld, readOnly
 from rlcompose.loop.summaries import STRETCH, Scores, summarise
 from rlcompose.state import Generators
 from rlcompose.storage.trajectories import Trajectories
@@ -26,7 +26,13 @@ VALIDATION_SEED = 2**63 + 1
 """Of the measurements during training."""
 
 BATCH_BYTES = 200_000_000
-"""The most that the states of one batch of evaluation episodes take."""
+"""The most that the states of the episodes that are measured together take."""
+BATCH_STEPS = 200_000
+"""The most steps, counted for each agent, that are measured together."""
+PLAYED_BYTES = 500_000_000
+"""The most that the steps of the episodes that are played side by side take."""
+USUAL_LENGTH = 25
+"""Longer episodes are played as many at a time as these, while they fit, since a step of a batch has a fixed cost."""
 
 
 def buildPlay(
@@ -74,6 +80,18 @@ def playEpisodes(
     """Play one batch without learning. Agents that have a script follow it instead of their policy."""
     play, limit = buildPlay(world, policies, scripts, numEpisodes, rng, sample), maxTimeStep or world.maxTimeStep
     return replace(play, maxTimeStep=min(world.maxTimeStep, limit))(numWorlds=numEpisodes).recording()
+
+
+def _inParts(episodes: Episodes, width: int) -> Iterator[Recording]:
+    """Stack a batch's steps for so many episodes at a time, since a measure needs several times their memory."""
+    for first in range(0, len(episodes.lengths), width):
+        part = slice(first, first + width)
+        lengths = episodes.lengths[part]
+        steps = [
+            Step(step.state[part], ofWorld(step.action, part), None, step.nextState[part])
+            for step in episodes.steps[: lengths.max()]
+        ]
+        yield Episodes(steps, episodes.rewards[part, : len(steps)], lengths, isBatch=True).recording()
 
 
 def score(world: World, recording: Recording) -> Scores:
@@ -125,13 +143,19 @@ class Evaluate:
     def _audit(self) -> Audit:
         return Audit(self.buildWorld)
 
-    def _batchWidth(self, world: World) -> int:
-        width = min(
-            world.maxWorlds or (1000 if world.isPure else 100), 200_000 // (world.maxTimeStep * len(world.actionSpaces))
-        )
-        if world.isPure:  # another world's start is measured, so that this one's draws stay as they are
-            width = min(width, BATCH_BYTES // (world.maxTimeStep * self._audit.twin.reset().nbytes))
-        return max(width, 1)
+    def _widths(self, world: World) -> tuple[int, int]:
+        """Give the numbers of episodes that are played side by side, and that are measured together."""
+        most, numAgents = world.maxWorlds or (1000 if world.isPure else 100), len(world.actionSpaces)
+        if not world.isPure:  # these step one by one, so a wider batch would be no quicker
+            return (width := max(min(most, BATCH_STEPS // (world.maxTimeStep * numAgents)), 1)), width
+        stateBytes = self._audit.twin.reset().nbytes  # of another world, so that this one's draws stay as they are
+
+        def measurable(length: int) -> int:
+            return max(min(most, BATCH_STEPS // (length * numAgents), BATCH_BYTES // (length * stateBytes)), 1)
+
+        stepBytes = stateBytes + 8 * sum(len(space.low) + 3 for space in world.actionSpaces)  # rewards are held thrice
+        played = min(measurable(USUAL_LENGTH), PLAYED_BYTES // (world.maxTimeStep * stepBytes))
+        return max(played, measurable(world.maxTimeStep)), measurable(world.maxTimeStep)
 
     def _play(self, policies: Sequence[Policy], matchup: str) -> Iterator[tuple[World, Recording]]:
         """Play a matchup in batches that fit in memory."""
@@ -139,12 +163,13 @@ class Evaluate:
         world, rng = self.buildWorld(generators), generators("actions")
         world = replace(world, reset=world.heldOut.get(self.split, world.reset))
         scripts = {} if matchup in (LEARNED, *world.hindsight) else world.matchups[matchup]
-        width, sample = self._batchWidth(world), world.samplesPolicies if self.sample is None else self.sample
+        (width, measured), sample = self._widths(world), world.samplesPolicies if self.sample is None else self.sample
         for done in range(0, self.numEpisodes, width):
-            recording = playEpisodes(world, policies, scripts, min(width, self.numEpisodes - done), rng, sample)
-            if world.isPure and self.split == "test":
-                self._audit(recording)
-            yield world, recording
+            play = buildPlay(world, policies, scripts, numWorlds := min(width, self.numEpisodes - done), rng, sample)
+            for recording in _inParts(play(numWorlds=numWorlds), measured):
+                if world.isPure and self.split == "test":
+                    self._audit(recording)
+                yield world, recording
 
     def scores(self, policies: Sequence[Policy], matchup: str = LEARNED) -> Scores:
         """Give every episode's measures in one matchup, or by one yardstick of hindsight."""

@@ -37,7 +37,7 @@ def test_a_matchup_replaces_only_its_own_agents():
 
 def test_recorded_episodes_are_the_scored_ones_even_over_several_batches_of_unequal_length():
     build = partial(buildWorld, ChaseCondition(selfishIndex=0, killProbability=1, maxTimeStep=20_000))
-    evaluate = Evaluate(build, 5)  # two worlds a batch
+    evaluate = Evaluate(build, 5)  # measured two at a time
     recording = evaluate.record([None] * 4, "pursuersOnRandom").recording
     assert recording.lengths.tolist() == evaluate.scores([None] * 4, "pursuersOnRandom")["length"].tolist()
     assert recording.rewards[..., :3].sum(axis=(1, 2)) == pytest.approx([10] * 5)
@@ -49,3 +49,24 @@ def test_the_yardsticks_have_their_known_strength():
     assert results["randomOnRandom"]["touches"] == pytest.approx(0.3, abs=0.08)
     assert results["pursuersOnRandom"]["touches"] == pytest.approx(14, abs=0.6)
     assert results["pursuersOnRandom"]["wolvesReturn"] == pytest.approx(10 * results["pursuersOnRandom"]["touches"])
+
+
+def test_long_episodes_are_played_as_many_at_a_time_as_short_ones_within_a_bound_on_memory(monkeypatch):
+    def widthsAt(length):
+        widths = []
+
+        def policy(observations, rng=None):
+            widths.append(len(observations))
+            return pushing(0)(observations)
+
+        condition = ChaseCondition(numWolves=1, numBlocks=0, maxTimeStep=length)
+        scores = Evaluate(partial(buildWorld, condition), 20, split="validation").scores([policy, pushing(0)])
+        return widths, scores["sheepReturn"]
+
+    monkeypatch.setattr("rlcompose.loop.evaluation.BATCH_STEPS", 1000)  # two episodes of 250 steps
+    (short, _), (long, returns) = widthsAt(25), widthsAt(250)
+    assert (short, long) == ([20] * 25, [20] * 250)
+    monkeypatch.setattr("rlcompose.loop.evaluation.PLAYED_BYTES", 500_000)
+    narrow, again = widthsAt(250)
+    assert max(narrow) == 10
+    np.testing.assert_allclose(again, returns)
