@@ -61,8 +61,14 @@ class Cast:
         return FindTouches(self.wolvesID, self.sheepsID, self.sizes, self.isCollision)
 
 
-def buildTransit(cast: Cast, sheepSpeedMultiplier: float = 1.0) -> physics.TransitMultiAgentChasing:
-    """Wire the chase's usual physics: unit masses, fixed blocks, top speeds of 1 for wolves and 1.3 for sheep."""
+def buildTransit(
+    cast: Cast, sheepSpeedMultiplier: float = 1.0, *, scaleSheepForce: bool = True
+) -> physics.TransitMultiAgentChasing:
+    """Wire the chase's usual physics: unit masses, fixed blocks, top speeds of 1 for wolves and 1.3 for sheep.
+
+    The multiplier scales the sheep's top speed and, with `scaleSheepForce`, its force, and so every speed that it has.
+    """
+    sheepGain = sheepSpeedMultiplier if scaleSheepForce else 1.0
     numEntities = len(cast.roles)
     movable = [role != "block" for role in cast.roles]
     topSpeeds = [{"wolf": 1.0, "sheep": 1.3 * sheepSpeedMultiplier}.get(role) for role in cast.roles]
@@ -70,7 +76,7 @@ def buildTransit(cast: Cast, sheepSpeedMultiplier: float = 1.0) -> physics.Trans
     return physics.TransitMultiAgentChasing(
         numEntities,
         physics.ReshapeAction(),
-        physics.ApplyActionForce(cast.wolvesID, cast.sheepsID, movable),
+        physics.ApplyActionForce(cast.wolvesID, cast.sheepsID, movable, sheepGain=sheepGain),
         physics.ApplyEnvironForce(numEntities, movable, cast.sizes, physics.GetCollisionForce(), getPosFromAgentState),
         physics.IntegrateState(numEntities, movable, masses, topSpeeds, getVelFromAgentState, getPosFromAgentState),
     )

@@ -89,12 +89,15 @@ class ApplyActionForce:
     sheepsID: Sequence[int]
     entitiesMovableList: Sequence[bool]
     actionDim: int = 2
+    sheepGain: float = field(default=1.0, kw_only=True)
+    """A factor on the push of each sheep."""
 
     def __call__(self, force: Array, actions: PerAgent) -> Array:
         force = np.array(force, float)
-        for agent in (*self.wolvesID, *self.sheepsID):
-            if self.entitiesMovableList[agent]:
-                force[..., agent, : self.actionDim] += actions[agent]
+        for team, gain in ((self.wolvesID, 1), (self.sheepsID, self.sheepGain)):
+            for agent in team:
+                if self.entitiesMovableList[agent]:
+                    force[..., agent, : self.actionDim] += actions[agent] if gain == 1 else gain * actions[agent]
         return force
 
 

@@ -171,7 +171,9 @@ def buildPredatorPrey(
     )
     return World(
         reset=particle.ResetMultiAgentChasing(cast.numAgents, numBlocks, rng=generators("reset")),
-        transit=pieces.WithGains(particle.buildTransit(cast, faster), [3] * numAgents + [4 * faster]),
+        transit=pieces.WithGains(
+            particle.buildTransit(cast, faster, scaleSheepForce=False), [3] * numAgents + [4 * faster]
+        ),
         reward=particle.JoinRewards([particle.RewardWolf(wolves, sheep, cast.sizes, cast.isCollision), rewardSheep]),
         observe=particle.buildObserve(cast),
         maxTimeStep=maxTimeStep,

@@ -1,14 +1,17 @@
 """The keys of a chase: who takes part, and how the wolves are paid."""
 
-from typing import Annotated, Self, TypeAlias
+from collections.abc import Mapping
+from typing import Annotated, Any, Self, TypeAlias
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from rlcompose.conditions import MADDPGCondition
+from rlcompose.conditions import Formerly, MADDPGCondition
 from rlcompose.conditions.base import NonNegative, Positive, Share
 from rlcompose.conditions.training import Steps
 
 TeamSize: TypeAlias = Annotated[int, Field(ge=1, le=100)]
+FULL_FORCE_SPEED = 2.0
+"""The speed at which damping cancels a particle's full force."""
 
 
 class CastCondition(MADDPGCondition):
@@ -23,18 +26,43 @@ class CastCondition(MADDPGCondition):
     maxTimeStep: Steps = 25
     """Steps in an episode."""
     sheepSpeedMultiplier: Annotated[float, Field(ge=0, le=100)] = 1.0
-    """Scales the sheep's top speed of 1.3. A wolf's is 1."""
+    """How many times as fast the sheep move. At 1 their top speed is 1.3, and a wolf's is 1."""
     sightRadius: Positive | None = None
     """How far an agent sees other agents; null for any distance."""
     numNeighbours: TeamSize | None = None
     """An agent observes only so many of the nearest wolves, and of the nearest sheep; null for all."""
 
 
-class ChaseCondition(CastCondition):
+class ParticleCastCondition(CastCondition):
+    """Who takes part in a chase among particles, which have top speeds."""
+
+    scaleSheepForce: Annotated[bool, Formerly(False)] = True
+    """Let sheepSpeedMultiplier scale the sheep's force too. False moves only its speed limit, which the sheep reaches
+    up to a multiplier of 1.5."""
+
+    @field_validator("scaleSheepForce")
+    @classmethod
+    def _unifyEqualPhysics(cls, value: bool, info: ValidationInfo) -> bool:
+        return value or info.data.get("sheepSpeedMultiplier") == 1
+
+    @classmethod
+    def formerDefaults(cls, settings: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """Both rules agree at a multiplier of 1, so a stored run that has it is a run of today's."""
+        isUsual = (settings or {}).get("sheepSpeedMultiplier", 1) == 1
+        return super().formerDefaults(settings) | ({"scaleSheepForce": True} if isUsual else {})
+
+    def forPoliciesOf(self, trained: Self) -> Self:
+        """Give the sheep the force that a newly asked speed needs."""
+        isNew = self.sheepSpeedMultiplier != trained.sheepSpeedMultiplier
+        needsForce = isNew and 1.3 * self.sheepSpeedMultiplier > FULL_FORCE_SPEED
+        return super().forPoliciesOf(trained).model_copy(update={"scaleSheepForce": self.scaleSheepForce or needsForce})
+
+
+class ChaseCondition(ParticleCastCondition):
     """A chase, and how its wolves are paid. By default each gets 10 whenever any of them touches a sheep."""
 
     individualRewardWolf: bool = False
-    """Pay only the wolf that touches a sheep, not the whole pack."""
+    """Pay 10 to the wolf that touches a sheep, and nothing to the others. sharingWeight=0 shares that same total."""
     sharingWeight: Share | None = None
     """Pay 10 in all for a touch: this share to the toucher, the rest equally to all wolves."""
     selfishIndex: NonNegative | None = None

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 
 import rlcompose as rl
 from rlcompose.environment import particle
-from rlcompose.exec import trainWalls
+from rlcompose.exec import trainIterSheep, trainWalls
 from rlcompose.exec.settings import ChaseCondition
 from rlcompose.exec.trainMADDPG import buildWorld
 from rlcompose.loop.evaluation import Evaluate
+from rlcompose.state import Generators
 
 CAST = particle.Cast(3, 1, 0)
 INDIVIDUAL = particle.RewardWolfIndividual(CAST.wolvesID, CAST.sheepsID, CAST.sizes, CAST.isCollision)
@@ -74,3 +75,12 @@ def test_kills_can_be_added_to_a_world_with_physics_frames_and_held_out_starts()
 
     trajectories = Evaluate(buildDeadlyArena, 2).record([None] * 3, "randomOnRandom")
     np.testing.assert_allclose(trajectories.frames[:, :, -1], trajectories.recording.states[:, 1:, :-1, :2], atol=1e-6)
+
+
+@pytest.mark.parametrize(("isStored", "totals"), [(False, [10, 10]), (True, [30, 10])])
+def test_the_iterated_sheeps_packs_earn_the_same_for_a_touch_unless_a_stored_run_began_otherwise(isStored, totals):
+    condition = trainIterSheep.Condition(**trainIterSheep.Condition.completeStored({}) if isStored else {})
+    state = np.array([[x, 0, 0, 0] for x in (0, 0.5, -0.5, 0.05, 3, 4)])  # only the first wolf touches the sheep
+    worlds = [trainIterSheep.buildPackWorld(condition, Generators(0), own) for own in (False, True)]
+    shared, individual = (world.reward(state, None, state)[:3] for world in worlds)
+    assert (shared, individual) == (pytest.approx([totals[0] / 3] * 3), [totals[1], 0, 0])
