@@ -1,7 +1,7 @@
 """Demand: how many orders each cell can expect at each step, and what trips they ask for."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +27,8 @@ class Demand:
     longestTrip: int
     typicalFare: float
     """The fixed scale on which fares are observed."""
+    heldOut: Mapping[str, "Demand"] = field(default_factory=dict)
+    """The demand of "validation" and "test" days, where it comes from records that training must not see."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,20 +5,29 @@ from dataclasses import dataclass
 import numpy as np
 
 from rlcompose.contracts import Array, PerAgent, Rng, State
+from rlcompose.environment.city.demand import Demand
 from rlcompose.environment.city.state import NEW_ORDER, Candidates, City, Parts, ranksWithin
 from rlcompose.errors import BadInput
 
 
-def _addOrders(city: City, parts: Parts, rng: Rng) -> None:
-    """Draw the new orders of a batch into its parts. None comes once the day is over."""
-    time = parts.time.astype(int)
-    counts = rng.poisson(city.demand.rates[time % city.numSteps] * (time < city.numSteps)[:, None])
+def _addOrders(city: City, states: State, rng: Rng) -> None:
+    """Draw the new orders of a batch into its states, each by its day's demand."""
+    for index, demand in enumerate(city.demands):
+        worlds = np.flatnonzero(states[:, -1] == index) if city.demand.heldOut else np.arange(len(states))
+        if len(worlds):
+            _drawOrders(city, demand, city.split(states), worlds, rng)
+
+
+def _drawOrders(city: City, demand: Demand, parts: Parts, worlds: Array, rng: Rng) -> None:
+    """None comes once the day is over."""
+    time = parts.time[worlds].astype(int)
+    counts = rng.poisson(demand.rates[time % city.numSteps] * (time < city.numSteps)[:, None])
     world, origin = np.divmod(np.arange(counts.size).repeat(counts.ravel()), city.numCells)
-    orders = np.column_stack([origin, *city.demand.drawTrips(time[world], origin, rng)])
+    orders = np.column_stack([origin, *demand.drawTrips(time[world], origin, rng)])
     row = ranksWithin(world)
     fits = row < city.room
-    parts.orders[world[fits], 0, row[fits]] = orders[fits]
-    parts.overflow[:] = np.maximum(counts.sum(axis=1) - city.room, 0)
+    parts.orders[worlds[world[fits]], 0, row[fits]] = orders[fits]
+    parts.overflow[worlds] = np.maximum(counts.sum(axis=1) - city.room, 0)
 
 
 @dataclass(frozen=True)
@@ -27,12 +36,16 @@ class ResetCity:
 
     city: City
     rng: Rng
+    split: str | None = None
+    """Which of the held-out demands the day has; None for that of training."""
 
     def __call__(self, numWorlds: int | None = None) -> State:
         states = np.zeros((numWorlds or 1, self.city.stateSize), np.float32)
         parts = self.city.split(states)
         parts.idle[:] = self.city.driversPerCell
-        _addOrders(self.city, parts, self.rng)
+        if self.split:
+            states[:, -1] = 1 + list(self.city.demand.heldOut).index(self.split)
+        _addOrders(self.city, states, self.rng)
         return states if numWorlds else states[0]
 
 
@@ -66,7 +79,9 @@ class TransitCity:
         isNew = picked.kind == NEW_ORDER
         then.orders[:, 1] = now.orders[:, 0]
         then.orders[picked.world[isNew], 1, picked.slot[isNew] - (len(city.kinds) - 2 * city.room)] = 0
-        _addOrders(city, then, self.rng)
+        if city.demand.heldOut:
+            nextStates[:, -1] = states[:, -1]
+        _addOrders(city, nextStates, self.rng)
         return nextStates.reshape(state.shape)
 
     def _legal(self, states: State, picks: Array) -> Candidates:

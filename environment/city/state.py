@@ -49,7 +49,8 @@ def splitState(state: State, numCells: int, longestTrip: int) -> Parts:
     """Name the parts of one state or of any array of them."""
     lead, firstOrder = state.shape[:-1], 3 + (1 + longestTrip) * numCells
     drivers = state[..., 3 + numCells : firstOrder].reshape(*lead, longestTrip, numCells)
-    orders = state[..., firstOrder:].reshape(*lead, 2, -1, 4)
+    end = state.shape[-1] - (state.shape[-1] - firstOrder) % 8  # one more number may say which demand the day has
+    orders = state[..., firstOrder:end].reshape(*lead, 2, -1, 4)
     return Parts(state[..., 0], state[..., 1], state[..., 2], state[..., 3 : 3 + numCells], drivers, orders)
 
 
@@ -78,6 +79,11 @@ class City:
     """Do not offer "stay". Drivers for whom no candidate is left stay all the same."""
 
     @property
+    def demands(self) -> list[Demand]:
+        """The demand of training days, then any that are held out, in which case a state ends with its day's index."""
+        return [self.demand, *self.demand.heldOut.values()]
+
+    @property
     def numCells(self) -> int:
         return self.cityMap.numCells
 
@@ -92,12 +98,12 @@ class City:
     @cached_property
     def room(self) -> int:
         """The rows for one step's new orders in the whole city. They run out less than once in 10⁹ steps."""
-        peak = self.demand.rates.sum(axis=1).max()
+        peak = max(demand.rates.sum(axis=1).max() for demand in self.demands)
         return math.ceil(peak + 6 * peak**0.5 + 10)
 
     @property
     def stateSize(self) -> int:
-        return 3 + (1 + self.demand.longestTrip) * self.numCells + 8 * self.room
+        return 3 + (1 + self.demand.longestTrip) * self.numCells + 8 * self.room + bool(self.demand.heldOut)
 
     @cached_property
     def _standing(self) -> Array:

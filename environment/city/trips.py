@@ -1,7 +1,7 @@
 """A city made from trip records: its zones are the cells, and each day resamples the recorded trips."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -109,6 +109,22 @@ def neighboursFromTrips(origins: Array, destinations: Array, seconds: Array, num
     return [np.flatnonzero(row).tolist() for row in joined | joined.T]
 
 
+def _holdOut(trips: Records, share: float, path: str | Path) -> tuple[dict[str, Array], str]:
+    """Mark the trips for training, validation and the test, and say how they were chosen."""
+    distinct, places = np.unique(trips.pickup // DAY, return_inverse=True)
+    isByDate = len(distinct) >= 3
+    if not isByDate:  # shuffle them, in a way that does not depend on the order of the file's rows
+        places = np.random.default_rng(0).permutation(len(places))[np.lexsort(trips).argsort()]
+    if (total := places.max() + 1) < 3:
+        raise BadInput(f"{path} has too few trips to hold some out for validation and the test; give heldOutShare=0")
+    count = min(max(round(share * total), 1), (total - 1) // 2)
+    stages = np.searchsorted([total - 2 * count, total - count], places, side="right")
+    which = f"{count:,} {'date' if isByDate else 'trip'}{'s' * (count > 1)}"
+    how = f"the last {which} for the test, and as many before for validation"
+    how = how if isByDate else f"{which} at random for the test, and as many for validation, since dates are too few"
+    return {name: stages == stage for stage, name in enumerate(("training", "validation", "test"))}, f"  held out {how}"
+
+
 def readCity(
     path: str | Path,
     numZones: int = 36,
@@ -118,12 +134,16 @@ def readCity(
     columns: Mapping[str, str] | None = None,
     timeFormat: TimeFormat = None,
     warn: Warn = None,
+    heldOutShare: float = 0,
 ) -> RecordedCity:
     """Make a city of the given or else the busiest zones of trip records, with each one's rate of orders by hour.
 
     A day has the mean date's orders or, with `foldDates`, those of all dates. None folds where the mean date has
     less than one order for each zone and step. `columns` names those that are not TLC's, as in {"fare": "Total"}.
     With `warn`, unclear dates are read in the order that puts them closest together, and not refused.
+
+    With a `heldOutShare`, that share of the dates, the last, gives the demand of test days, as many before them that of
+    validation days, and the rest that of training. Fewer than three dates are split by trip. All share one map.
 
     A trip is dropped for an empty or unreadable cell, a fare of 0 or less or above 1,000, a duration of 0 or less or
     above 3 hours, a zone outside 1 to 263, a stray date, or an end outside the zones. In columns that you name, a zone
@@ -143,21 +163,31 @@ def readCity(
     origins, destinations = np.searchsorted(cells, trips.origin), np.searchsorted(cells, trips.destination)
     seconds, pools = trips.dropoff - trips.pickup, (trips.pickup % DAY // 3600).astype(int) * len(cells) + origins
     durations = np.ceil(seconds / (60 * STEP_MINUTES)).astype(int)
-    order = np.lexsort((trips.fare, durations, destinations, pools))
-    counts = np.bincount(pools, minlength=24 * len(cells)).reshape(24, -1)
-    resample = ResampleTrips(counts, destinations[order], durations[order], trips.fare[order])
-
-    numDates = len(np.unique(trips.pickup // DAY))
+    dates = trips.pickup // DAY
+    numDates = len(np.unique(dates))
     isFolded = len(pools) < numDates * len(cells) * STEPS_IN_A_DAY if foldDates is None else foldDates
     numDays = 1 if isFolded else numDates
-    rates = counts.repeat(STEPS_IN_AN_HOUR, axis=0) / (STEPS_IN_AN_HOUR * numDays)
-    demand = Demand(rates, resample, int(durations.max()), float(resample.fares.mean()))
+
+    def demandOf(isIn: Array) -> Demand:
+        """Resample some of the trips, for a day that stands for as many dates as a day of all the trips does."""
+        own = [column[isIn] for column in (trips.fare, durations, destinations, pools)]
+        order = np.lexsort(own)
+        fares, steps, ends = (column[order] for column in own[:3])
+        counts = np.bincount(own[-1], minlength=24 * len(cells)).reshape(24, -1)
+        share = len(np.unique(dates[isIn])) / numDates if numDates >= 3 else isIn.mean()
+        rates = counts.repeat(STEPS_IN_AN_HOUR, axis=0) / (STEPS_IN_AN_HOUR * numDays * share)
+        return Demand(rates, ResampleTrips(counts, ends, steps, fares), int(durations.max()), float(fares.mean()))
+
+    parts, how = _holdOut(trips, heldOutShare, path) if heldOutShare else ({"training": np.ones(len(pools), bool)}, "")
+    demands = {name: demandOf(isIn) for name, isIn in parts.items()}
+    demand = replace(demands.pop("training"), heldOut=demands)
     neighbours = neighboursFromTrips(origins, destinations, seconds, len(cells))
     drivers = int(np.ceil(durations.sum() / (numDays * STEPS_IN_A_DAY * len(cells))))
 
     day = f"{'all' if isFolded else 'the mean of'} {numDates:,} date{'s' * (numDates > 1)}"
     lines = [f"{path}: kept {len(pools):,} of {numRows:,} trips, in {len(cells)} zones", *reasons]
-    lines.append(f"  a day is {day}: {rates.sum():,.0f} orders at a mean fare of {demand.typicalFare:.2f}, ")
+    lines.append(f"  a day is {day}: {demand.rates.sum():,.0f} orders at a mean fare of {demand.typicalFare:.2f}, ")
     lines[-1] += f"a load for {drivers:,} driver{'s' * (drivers > 1)} in each zone"
+    lines += [how] * bool(how)
     cityMap = CityMap(neighbours, names=[f"{zone:.0f}" for zone in cells])
     return RecordedCity(cityMap, demand, drivers, dropped, "\n".join(lines))

@@ -1,5 +1,6 @@
 """The keys of trainDispatch's world, and the city and the reward that they describe."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -23,7 +24,7 @@ __all__ = ["buildCity", "buildReward"]
 _CITY_KEYS = ["side", "adjacency", "longestTrip", "citySeed", "trips", "numZones", "zones", "foldDates", "demandScale"]
 _CITY_KEYS += ["driversPerCell", "maxTimeStep", "fleetManagement", "forcedAcceptance", "tabularGamma", "tabularRounds"]
 _COLUMN_KEYS = {f"{role}Column": role for role in ("pickup", "dropoff", "origin", "destination", "fare")}
-_CITY_KEYS += [*_COLUMN_KEYS, "timeFormat", "lenient"]
+_CITY_KEYS += [*_COLUMN_KEYS, "timeFormat", "lenient", "heldOutShare"]
 
 MAX_CELLS = 2500
 
@@ -45,6 +46,9 @@ class CityCondition(RunCondition):
     """Fixes the cells' demand. It is the same in training and evaluation, and for every seed."""
     trips: Annotated[str | None, INPUT_FILE, SPLIT_DATA] = None
     """A CSV or Parquet file of trip records, which gives the map and the demand."""
+    heldOutShare: Annotated[float, Field(ge=0, le=0.4), Formerly(0)] = 0.15
+    """The share of the trips' dates, the last, that only the test sees. As many before them serve validation. With 0,
+    all three draw from all the trips."""
     pickupColumn: str | None = None
     """The trips' column of start times; null for that of New York's TLC, as in the next four."""
     dropoffColumn: str | None = None
@@ -98,7 +102,8 @@ class CityCondition(RunCondition):
         if self.trips:
             self.refuseUnused(["side", "adjacency", "longestTrip", "citySeed"], "with trips")
         else:
-            self.refuseUnused(["numZones", "zones", "foldDates", "timeFormat", *_COLUMN_KEYS], "without trips")
+            unused = ["numZones", "zones", "foldDates", "timeFormat", "heldOutShare", *_COLUMN_KEYS]
+            self.refuseUnused(unused, "without trips")
         if self.zones:
             self.refuseUnused(["numZones"], "with zones")
         if self.adjacency:
@@ -110,6 +115,12 @@ class CityCondition(RunCondition):
         if self.rewardSharing == "potential" and (self.rewardRings or 0) > 5:
             raise ValueError("rewardSharing=potential has weights only up to rewardRings=5")
         return self
+
+    @classmethod
+    def formerDefaults(cls, settings: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """A stored run without trips had nothing to hold out, and so is a run of today's."""
+        today = {} if (settings or {}).get("trips") else {"heldOutShare": cls.defaults()["heldOutShare"]}
+        return super().formerDefaults(settings) | today
 
     def forPoliciesOf(self, trained: Self) -> Self:
         """Read other trips onto the zones that the policies know."""
@@ -128,11 +139,17 @@ def buildCity(condition: CityCondition) -> tuple[cities.City, cities.TabularAdva
     return _buildCity(CityCondition(**{key: getattr(condition, key) for key in _CITY_KEYS}), version)
 
 
+def _scaled(demand: cities.Demand, factor: float, numSteps: int) -> cities.Demand:
+    heldOut = {split: _scaled(own, factor, numSteps) for split, own in demand.heldOut.items()}
+    return replace(demand, rates=factor * demand.rates[:numSteps], heldOut=heldOut)
+
+
 @lru_cache(maxsize=8)
 def _buildCity(condition: CityCondition, fileVersion: object) -> tuple[cities.City, cities.TabularAdvantage]:
     if condition.trips:
         columns = {role: name for key, role in _COLUMN_KEYS.items() if (name := getattr(condition, key))}
         how: dict[str, Any] = {"timeFormat": condition.timeFormat, "warn": say if condition.lenient else None}
+        how["heldOutShare"] = condition.heldOutShare
         cityMap, demand, drivers, _, report = cities.readCity(
             condition.trips, condition.numZones, condition.foldDates, condition.zones, columns=columns, **how
         )
@@ -141,7 +158,7 @@ def _buildCity(condition: CityCondition, fileVersion: object) -> tuple[cities.Ci
         cityMap = cities.CityMap(condition.adjacency) if condition.adjacency else cities.hexagonalMap(condition.side)
         longestTrip = condition.longestTrip or (3 if cityMap.numCells < 100 else 5)
         demand, drivers = cities.drawDemand(cityMap, longestTrip, np.random.default_rng(condition.citySeed)), 10
-    demand = replace(demand, rates=condition.demandScale * demand.rates[: condition.maxTimeStep])
+    demand = _scaled(demand, condition.demandScale, condition.maxTimeStep)
     options = condition.driversPerCell or drivers, condition.fleetManagement, condition.forcedAcceptance
     city = cities.City(cityMap, demand, *options)
     needed = 300 * city.numSteps * (city.numDrivers + city.room)

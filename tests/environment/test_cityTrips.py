@@ -1,6 +1,7 @@
 """Cities made from trip records."""
 
 from datetime import datetime, timedelta
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,9 @@ from rlcompose.environment.city import readCity
 from rlcompose.environment.city.records import readRecords
 from rlcompose.environment.city.trips import neighboursFromTrips
 from rlcompose.errors import BadInput
+from rlcompose.exec import trainDispatch
+from rlcompose.exec.settings.city import buildCity
+from rlcompose.loop.evaluation import Evaluate
 
 NAMES = ["tpep_pickup_datetime", "tpep_dropoff_datetime", "PULocationID", "DOLocationID", "fare_amount"]
 
@@ -142,3 +146,28 @@ def test_records_that_cannot_be_used_are_refused_with_the_cause(tmp_path, make, 
     make(tmp_path / "trips")
     with pytest.raises(BadInput, match=cause):
         readCity(tmp_path / "trips")
+
+
+@pytest.mark.parametrize("isOneDate", [False, True])
+def test_training_validation_and_test_days_draw_on_separate_trips(tmp_path, isOneDate):
+    days = np.repeat(np.arange(1, 21), 30)
+    rows = [trip(1 if isOneDate else day, hour=0, fare=day + index / 1000) for index, day in enumerate(days)]
+    settings = {"trips": str(write(tmp_path / "trips.csv", rows)), "maxTimeStep": 6, "tabularRounds": 1}
+
+    def faresOf(settings, split):
+        condition = trainDispatch.experiment.Condition.fromSettings(settings)
+        evaluate = Evaluate(partial(trainDispatch.buildWorld, condition), 4, split=split)
+        orders = buildCity(condition)[0].split(evaluate.record([], "fare").recording.states).orders[:, :, 0]
+        return orders[..., 3][orders[..., 3] > 0]
+
+    training, validation, test = fares = [faresOf(settings, split) for split in ("training", "validation", "test")]
+    assert len(np.unique(np.concatenate(fares))) == sum(len(np.unique(own)) for own in fares)
+    assert [len(own) / 4 for own in fares] == pytest.approx([600] * 3, rel=0.1)  # each day has all dates' orders
+    if not isOneDate:
+        assert [(int(own.min()), int(own.max())) for own in (training, validation, test)] == [
+            (1, 14),
+            (15, 17),
+            (18, 20),
+        ]
+    stored = trainDispatch.experiment.Condition.completeStored(settings)
+    assert set(faresOf(stored, "test").astype(int)) == set(days)

@@ -260,7 +260,9 @@ def test_trips_columns_are_named_by_keys_and_a_run_stored_without_the_key_lenien
     settings = {"trips": str(path), "destinationColumn": "To", "fareColumn": "paid", "tabularRounds": 1}
     with pytest.raises(rl.BadInput, match="timeFormat=dayFirst"):
         experiment.check(settings)
-    for settled in (settings | {"timeFormat": "dayFirst"}, experiment.Condition.completeStored(settings)):
+    with pytest.raises(rl.BadInput, match="too few trips.*heldOutShare=0"):
+        experiment.check(dated := settings | {"timeFormat": "dayFirst"})
+    for settled in (dated | {"heldOutShare": 0}, experiment.Condition.completeStored(settings)):
         experiment.check(settled)
         assert "2 orders at a mean fare of 15.00" in capsys.readouterr().err
 
