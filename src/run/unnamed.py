@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from types import FunctionType, MethodType, ModuleType, SimpleNamespace
+from types import BuiltinMethodType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -102,6 +102,8 @@ def _partsOf(value: Any) -> Iterator[tuple[str, _Place]]:
             yield f"[{key!r}]", _Place(part, None if isinstance(value, tuple) else partial(entries.__setitem__, key))
     elif isinstance(value, MethodType):
         yield from (("", _Place(value.__self__)), (f".{value.__name__}", _Place(value.__func__)))
+    elif isinstance(value, BuiltinMethodType):
+        yield "", _Place(value.__self__)
     elif isinstance(value, partial):
         yield from ((f".{name}", _Place(getattr(value, name))) for name in ("func", "args", "keywords"))
     elif isinstance(value, FunctionType):
@@ -172,14 +174,19 @@ class _Search:
             for _, place in _partsOf(value):
                 self._cover(place.value)
 
+    def _isNamed(self, holder: Any) -> bool:
+        if _isUsers(holder):
+            return id(holder) in self._declared
+        inner = [place.value for _, place in _partsOf(holder) if isinstance(place.value, Stateful)]
+        return id(holder) in self._covered or (bool(inner) and all(id(part) in self._covered for part in inner))
+
     def visit(self, path: str, place: _Place, isWatched: bool, isLearner: bool = False) -> None:
         """`isWatched` tells that a user's code holds the value, and so may change it."""
         value = place.value
         if _isPassedOver(value):
             return
         if handles := _handles(value):
-            isNamed = id(value) in (self._declared if _isUsers(value) else self._covered)
-            if not isNamed and id(value) not in self._seen:
+            if not self._isNamed(value) and id(value) not in self._seen:
                 self.places[path] = place
                 self._cover(value)
             if not (isLearner or _isOurs(value)):

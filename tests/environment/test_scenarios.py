@@ -68,11 +68,15 @@ def test_observations_rewards_messages_and_next_velocities_are_mpe2s(scenario):
 
 
 @pytest.mark.parametrize("scenario", THEIRS)
-def test_each_is_batched_and_drawn(scenario, tmp_path):
+def test_each_is_batched_and_its_picture_follows_its_episode(scenario, tmp_path):
     rl.checkBatching(build := builder(scenario))
     matchup = list(build(rl.Generators(0)).matchups)[-1]
-    saveAnimation(Evaluate(build, 1).record([], matchup), tmp_path / "a.png", look=Look(size=100))
-    assert (tmp_path / "a.png").stat().st_size
+
+    def picture(seed):
+        saveAnimation(Evaluate(build, 1, seed).record([], matchup), tmp_path / "a.png", look=Look(size=100))
+        return (tmp_path / "a.png").read_bytes()
+
+    assert picture(0) == picture(0) != picture(1)
 
 
 @pytest.mark.parametrize(

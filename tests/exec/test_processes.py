@@ -1,6 +1,7 @@
 """trainMADDPG in real processes, under real signals and a real limit on the disk."""
 
 import json
+import os
 import resource
 import shutil
 import signal
@@ -33,7 +34,8 @@ def waitForEpisode(episode, folder, process):
 @pytest.fixture(scope="module")
 def uninterrupted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("whole")
-    done = runScript(*words(folder, threads=2), "--json")
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}  # the tests set some
+    done = runScript(*words(folder, threads=2), "--json", env=plain)
     assert done.returncode == 0, done.stderr
     return folder, done
 
@@ -46,9 +48,9 @@ def test_json_is_alone_on_stdout(uninterrupted):
 
 @pytest.mark.skipif(version("tensorflow").startswith(("2.20.", "2.21.")), reason="these log whatever their log level")
 def test_tensorflow_is_silent(uninterrupted):
-    assert all(
-        line.startswith(("training in", "episode", "6,010 steps")) for line in uninterrupted[1].stderr.splitlines()
-    )
+    first, *progress, last = uninterrupted[1].stderr.splitlines()
+    assert (first.startswith("training in"), last.startswith("6,010 steps")) == (True, True)
+    assert [line for line in progress if not line.startswith("episode")] == []
 
 
 def test_a_run_that_meets_every_mishap_ends_bit_for_bit_as_one_that_met_none(tmp_path, uninterrupted):

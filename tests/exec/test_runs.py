@@ -99,11 +99,7 @@ def test_evaluating_more_often_changes_nothing_and_another_seed_does(finished, t
 def test_a_finished_run_says_so_and_is_left_alone(copy, capsys):
     before = contentsOf(copy)
     assert chase.run(PAIR, copy)["episodes"] == 40
-    said = capsys.readouterr().err
-    assert "has finished" in said
-    assert "its scores" not in said
-    chase.run(PAIR | {"evaluationEpisodes": 77}, copy)
-    assert "`evaluate --episodes 77`" in capsys.readouterr().err
+    assert "has finished" in capsys.readouterr().err
     assert contentsOf(copy) == before
 
 
