@@ -34,6 +34,7 @@ def buildWorld(condition: DispatchCondition, generators: NamedGenerators) -> rl.
         measures=cities.cityMeasures(city),
         matchups={"untrained": {0: 1}} | {name: {0: cities.FollowRule(city, score)} for name, score in rules.items()},
         hindsight={"bound": cities.BoundInHindsight(city)} if condition.bound else {},
+        heldOut={split: cities.ResetCity(city, generators("orders"), split) for split in city.demand.heldOut},
         samplesPolicies=condition.fleetManagement,
         scene=city.describeScene(),
     )

@@ -5,29 +5,31 @@ The run's policies are the shared pack's, then the sheep's, then the individual 
 
 import sys
 from dataclasses import replace
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import model_validator
 
 import rlcompose as rl
-from rlcompose.conditions import Count, MADDPGCondition, Positive
+from rlcompose.conditions import Count, Formerly, MADDPGCondition, Positive
 from rlcompose.contracts import NamedGenerators
 from rlcompose.exec import trainMADDPG
 from rlcompose.exec.experiment import Experiment
-from rlcompose.exec.settings import CastCondition, ChaseCondition
+from rlcompose.exec.settings.chase import ChaseCondition, ParticleCastCondition
 from rlcompose.run import Run
 
 __all__ = ["experiment"]
 
 
-class Condition(CastCondition):
-    presets = CastCondition.presets  # the defaults below are MADDPG's
+class Condition(ParticleCastCondition):
+    presets = ParticleCastCondition.presets  # the defaults below are MADDPG's
 
     maxEpisode: int = 120_000
     sampleMethod: Count | Literal["random"] = 5
     """Episodes that a pack plays in a row, or random for a coin before each. No batch of worlds spans two packs."""
     sheepLr: Positive = 0.005
     """Adam's rate for the sheep's actor and critic. The other rates are the wolves'."""
+    sameTotal: Annotated[bool, Formerly(False)] = True
+    """Pay either pack 10 in all for a touch. False pays 10 to each wolf of the shared pack."""
 
     @model_validator(mode="after")
     def _checkNoneIsFrozen(self) -> Self:
@@ -49,8 +51,9 @@ class Condition(CastCondition):
 
 
 def buildPackWorld(condition: Condition, generators: NamedGenerators, isIndividual: bool) -> rl.World:
-    cast = condition.model_dump(include=CastCondition.model_fields.keys() - MADDPGCondition.model_fields.keys())
-    return trainMADDPG.buildWorld(ChaseCondition(**cast, individualRewardWolf=isIndividual), generators)
+    cast = condition.model_dump(include=ParticleCastCondition.model_fields.keys() - MADDPGCondition.model_fields.keys())
+    pay = {"sharingWeight": float(isIndividual)} if condition.sameTotal else {"individualRewardWolf": isIndividual}
+    return trainMADDPG.buildWorld(ChaseCondition(**cast, **pay), generators)
 
 
 def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:

@@ -37,7 +37,7 @@ def buildWorld(condition: ChaseCondition, generators: NamedGenerators) -> rl.Wor
 
     world = rl.World(
         reset=particle.ResetMultiAgentChasing(cast.numAgents, cast.numBlocks, rng=generators("reset")),
-        transit=particle.buildTransit(cast, condition.sheepSpeedMultiplier),
+        transit=particle.buildTransit(cast, condition.sheepSpeedMultiplier, scaleSheepForce=condition.scaleSheepForce),
         reward=particle.JoinRewards([rewardWolf, rewardSheep]),
         observe=particle.buildObserve(cast, condition.sightRadius, condition.numNeighbours),
         maxTimeStep=condition.maxTimeStep,

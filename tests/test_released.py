@@ -33,7 +33,7 @@ def test_a_stored_run_opens_evaluates_draws_and_goes_on(tmp_path, capsys, name):
     longer = loadExperiment(stored["experiment"]).run(stored["settings"] | {"maxEpisode": 20}, folder)
     assert (longer["episodes"], longer["steps"] > summary["steps"]) == (20, True)
     assert "will not equal" not in capsys.readouterr().err
-    assert metricsOf(folder)[:-1] == rows
+    assert [{name: row[name] for name in rows[0]} for row in metricsOf(folder)[:-1]] == rows
 
 
 @pytest.mark.parametrize(

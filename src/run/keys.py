@@ -5,7 +5,8 @@ from typing import Any
 from rlcompose.conditions import Condition
 
 _INHERITED_FROM = [f"rlcompose.conditions.{name}" for name in ("training", "learners", "teams")] + [
-    "rlcompose.exec.settings"
+    "rlcompose.exec.settings",
+    "rlcompose.exec.settings.chase",
 ]
 
 

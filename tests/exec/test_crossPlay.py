@@ -71,7 +71,7 @@ def digitPlayer(name, digit, teams):
 def store(folder, ownScript=None, **settings):
     run = entrant(**settings)
     condition = loadExperiment("trainMADDPG").Condition.fromSettings(run.settings)
-    RunFolder(folder, "trainMADDPG", condition, ownScript).record(Path(__file__))
+    RunFolder(folder, "trainMADDPG", condition, ownScript).record()
     savePolicies(run.policies, folder / "policies.npz")
     return str(folder)
 

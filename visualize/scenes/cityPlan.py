@@ -69,7 +69,7 @@ def partsOf(trajectories: Trajectories, numCells: int) -> Parts:
     if type(longestTrip) is not int or longestTrip < 1:
         raise BadInput(f"a city's scene needs a positive whole longestTrip, not {longestTrip!r}")
     left = states.shape[-1] - 3 - (1 + longestTrip) * numCells
-    if states.ndim != 3 or left <= 0 or left % 8 or not (np.isfinite(states).all() and states.min() >= 0):
+    if states.ndim != 3 or left < 8 or left % 8 > 1 or not (np.isfinite(states).all() and states.min() >= 0):
         raise BadInput(f"these are not the states of a city of {numCells} cells")
     parts = splitState(states, numCells, longestTrip)
     if parts.orders[..., :2].max() >= numCells:
