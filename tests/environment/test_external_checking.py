@@ -166,7 +166,8 @@ class TestAnswers:
 
     def test_an_agent_that_has_ended_and_is_still_listed_earns_what_it_is_paid(self):
         world = yard(lambda env, answer: {"terminations": answer["terminations"] | {"hen_1": env.steps >= 3}})
-        assert returns(world) == [[8, 8, 8]]
+        states = play(world).states[0]
+        assert np.sum(world.reward(states[:-1], [], states[1:]), axis=1).tolist() == [8, 8, 8]
 
     @pytest.mark.parametrize(
         ("slip", "cause"),
