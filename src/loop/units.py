@@ -11,6 +11,7 @@ from rlcompose.buffers.miniBatch import MiniBatch
 from rlcompose.contracts import ActionSpace, Array, Bounded, Experience, Learner, PerAgent, World
 from rlcompose.loop.learner import LearnerOf
 from rlcompose.loop.masks import isMasked
+from rlcompose.loop.resting import Resting
 from rlcompose.loop.scaled import ScaledPolicy, Units
 from rlcompose.state import getState, setState
 
@@ -44,12 +45,13 @@ def _inverse(values: Array) -> Array:
     return 1 / np.where(values, values, np.inf)
 
 
-def _unitsOf(seen: Moments, space: ActionSpace) -> Units:
+def _unitsOf(seen: Moments, resting: Resting, space: ActionSpace) -> Units:
     """A mask's flags stay as they are."""
+    scale = _inverse(seen.deviation) * resting.factor
     if not isMasked(space):
-        return Units(seen.mean, _inverse(seen.deviation), space)
+        return Units(seen.mean, scale, space)
     isFlag = np.arange(len(seen.mean)) >= len(seen.mean) - len(space.low)
-    return Units(seen.mean * ~isFlag, np.where(isFlag, 1, _inverse(seen.deviation)), space)
+    return Units(seen.mean * ~isFlag, np.where(isFlag, 1, scale), space)
 
 
 class Normalise:
@@ -74,16 +76,17 @@ class Normalise:
         ]
         self.world = replace(world, actionSpaces=spaces)
         self._moments = [[Moments(size), Moments(1)] for size in world.observationSizes]
+        self._resting = list(map(Resting, world.observationSizes))
         for first, *others in sharing:
             for agent in others:
-                self._moments[agent] = self._moments[first]
+                self._moments[agent], self._resting[agent] = self._moments[first], self._resting[first]
         self._origins: list[Array] = []
         self.returns: Any = 0
         self._update()
 
     def _update(self) -> None:
         self._units = [
-            self._fixed[agent] if agent in self._fixed else _unitsOf(seen, space)
+            self._fixed[agent] if agent in self._fixed else _unitsOf(seen, self._resting[agent], space)
             for agent, ((seen, _), space) in enumerate(zip(self._moments, self._spaces, strict=True))
         ]
 
@@ -97,6 +100,7 @@ class Normalise:
             own = experience.observations[agent]
             isStirring = isPresent.all() or (own != experience.nextObservations[agent]).any(axis=1)  # as a stand-in is
             seen.add(own[isPresent | isStirring])
+            self._resting[agent].add(own[isPresent | isStirring])
             earned.add(self.returns[agent, isPresent, None])
         self._update()
         firsts = zip(experience.observations, self._units, strict=True)
@@ -142,10 +146,17 @@ class Normalise:
         )
 
     def getState(self) -> dict[str, Any]:
-        return {"moments": getState(self._moments), "origins": self._origins, "returns": self.returns}
+        return {
+            "moments": getState(self._moments),
+            "resting": getState(self._resting),
+            "origins": self._origins,
+            "returns": self.returns,
+        }
 
     def setState(self, state: dict[str, Any]) -> None:
         setState(self._moments, state["moments"])
+        if "resting" in state:
+            setState(self._resting, state["resting"])
         self._origins, self.returns = state["origins"], state.get("returns", 0)
         self._update()
 

@@ -44,10 +44,9 @@ def test_a_replay_gives_its_rows_in_unit_range_as_worked_by_hand(offset):
         row, one = np.array([[offset + seen, 7]]), np.ones((1, 1))
         learner.buffer.add(Experience([row], [6 * one], reward * one, [row + 5000], one, one))
     assert raw.take(np.arange(2)).table[0].tolist() == [0, 0, 6, 4, 5000, 5000, 1, 1]
-    assert learner.buffer.take(np.arange(2)).table.tolist() == [
-        [-1, 0, 0.5, 2, 10, 0, 1, 1],
-        [1, 0, 0.5, 3, 10, 0, 1, 1],
-    ]
+    far = 10 + 10 * np.log(np.array([49, 51, 5000 / 7]) / 10)  # the number that never varied is measured by its 7
+    expected = [[-1, 0, 0.5, 2, far[0], far[2], 1, 1], [1, 0, 0.5, 3, far[1], far[2], 1, 1]]
+    np.testing.assert_allclose(learner.buffer.take(np.arange(2)).table, expected, rtol=1e-6)
     assert (normalise.world.actionSpaces, learner.act([np.array([offset + 250.0, 7])], 0)) == ([rl.Bounded(-1, 1)], [6])
 
 
