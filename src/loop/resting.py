@@ -25,9 +25,9 @@ class Resting:
 
     @property
     def factor(self) -> Array:
-        """What multiplies one over the deviation. It is 1 for a number that rests in at most half of the steps."""
-        moving = np.maximum(self._count - np.maximum(*self._atRest), 1)
-        return np.sqrt(np.minimum(2 * moving / max(self._count, 1), 1))
+        """What multiplies one over the deviation. It is 1 for a number that never repeats."""
+        moving = self._count - np.maximum(*self._atRest)
+        return np.sqrt(np.minimum((moving + 1) / max(self._count, 1), 1))
 
     def getState(self) -> list[Any]:
         return [self._count, self._values, self._atRest]

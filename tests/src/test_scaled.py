@@ -37,5 +37,5 @@ def test_rare_values_are_scaled_to_about_one_and_common_ones_as_ever():
     for part in np.split(rows, [0, 1, 400]):
         resting.add(part)
     seen = (rows - rows.mean(axis=0)) / rows.std(axis=0) * resting.factor
-    np.testing.assert_allclose(np.abs(seen[:, :2]).max(axis=0), np.sqrt(2), rtol=0.01)
+    np.testing.assert_allclose(np.abs(seen[:, :2]).max(axis=0), 1, rtol=0.15)
     assert resting.factor[2] == 1
