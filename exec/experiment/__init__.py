@@ -176,8 +176,8 @@ class Experiment(Generic[Settings]):
             run = Run(path, condition, self.buildWorld, self.policyKinds)
             run.experiment = self
             folder.record(Path(self.file))
-            if run.world.meanings:
-                writeJson(path / "spaces.json", "spaces", {"agents": run.world.meanings})
+            if meanings := getattr(run.world, "meanings", ()):
+                writeJson(path / "spaces.json", "spaces", {"agents": meanings})
             say(f"training in {path}")
             prepareProcess(condition.threads)
             try:
