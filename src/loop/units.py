@@ -13,6 +13,7 @@ from rlcompose.loop.adapters import withState
 from rlcompose.loop.learner import LearnerOf
 from rlcompose.loop.masks import isMasked
 from rlcompose.loop.moments import Moments
+from rlcompose.loop.resting import Resting
 from rlcompose.loop.scaled import ScaledPolicy, Units
 from rlcompose.state import getState, setState
 
@@ -21,12 +22,13 @@ def _inverse(values: Array) -> Array:
     return 1 / np.where(values, values, np.inf)
 
 
-def _unitsOf(seen: Moments, space: ActionSpace, clips: bool) -> Units:
+def _unitsOf(seen: Moments, resting: Resting, space: ActionSpace, clips: bool) -> Units:
     """A mask's flags stay as they are."""
+    scale = _inverse(seen.deviation) * resting.factor
     if not isMasked(space):
-        return Units(seen.mean, _inverse(seen.deviation), space, clips)
+        return Units(seen.mean, scale, space, clips)
     isFlag = np.arange(len(seen.mean)) >= len(seen.mean) - len(space.low)
-    return Units(seen.mean * ~isFlag, np.where(isFlag, 1, _inverse(seen.deviation)), space, clips)
+    return Units(seen.mean * ~isFlag, np.where(isFlag, 1, scale), space, clips)
 
 
 class Normalise:
@@ -53,9 +55,10 @@ class Normalise:
         ]
         self.world = replace(world, actionSpaces=spaces)
         self._moments = [[Moments(size), Moments(1)] for size in world.observationSizes]
+        self._resting = list(map(Resting, world.observationSizes))
         for first, *others in sharing:
             for agent in others:
-                self._moments[agent] = self._moments[first]
+                self._moments[agent], self._resting[agent] = self._moments[first], self._resting[first]
         self._origins: list[Array] = []
         self.returns: Any = 0
         self._clips = False
@@ -64,7 +67,7 @@ class Normalise:
 
     def _update(self) -> None:
         self._units = [
-            self._fixed[agent] if agent in self._fixed else _unitsOf(seen, space, self._clips)
+            self._fixed[agent] if agent in self._fixed else _unitsOf(seen, self._resting[agent], space, self._clips)
             for agent, ((seen, _), space) in enumerate(zip(self._moments, self._spaces, strict=True))
         ]
 
@@ -78,6 +81,8 @@ class Normalise:
             own = experience.observations[agent]
             isStirring = isPresent.all() or (own != experience.nextObservations[agent]).any(axis=1)  # as a stand-in is
             seen.add(own[isPresent | isStirring])
+            if not self._clips:
+                self._resting[agent].add(own[isPresent | isStirring])
             earned.add(self.returns[agent, isPresent, None])
         self._update()
         firsts = zip(experience.observations, self._units, strict=True)
@@ -127,6 +132,7 @@ class Normalise:
     def getState(self) -> dict[str, Any]:
         return {
             "moments": getState(self._moments),
+            "resting": getState(self._resting),
             "origins": self._origins,
             "returns": self.returns,
             "clips": self._clips,
@@ -134,6 +140,8 @@ class Normalise:
 
     def setState(self, state: dict[str, Any]) -> None:
         setState(self._moments, state["moments"])
+        if "resting" in state:
+            setState(self._resting, state["resting"])
         self._origins, self.returns = state["origins"], state.get("returns", 0)
         self._clips = state.get("clips", True)
         self._update()
@@ -146,14 +154,17 @@ class _Statistics:
     normalise: Normalise
     agent: int
 
+    @property
+    def _counters(self) -> dict[str, Moments | Resting]:
+        seen, earned = self.normalise._moments[self.agent]
+        return {"observations": seen, "returns": earned, "resting": self.normalise._resting[self.agent]}
+
     def getLearned(self) -> dict[str, Any]:
-        seen, earned = getState(self.normalise._moments[self.agent])
         units, rewardUnit = self.normalise._units[self.agent], self.normalise.rewardUnit(self.agent)
-        return {"observations": seen, "returns": earned, "units": units and asdict(units), "rewardUnit": rewardUnit}
+        return getState(self._counters) | {"units": units and asdict(units), "rewardUnit": rewardUnit}
 
     def startFrom(self, learned: dict[str, Any]) -> None:
-        for moments, name in zip(self.normalise._moments[self.agent], ("observations", "returns"), strict=True):
-            moments.setState(learned.get(name, moments.getState()))
+        setState({name: counter for name, counter in self._counters.items() if name in learned}, learned)
         self.normalise._update()
 
 
