@@ -12,6 +12,7 @@ import rlcompose as rl
 from rlcompose.conditions import parseCondition
 from rlcompose.dqn.design import ModelName
 from rlcompose.environment.graphs import Graph, readGraph, solveWith
+from rlcompose.environment.graphs.judging import BOUND
 from rlcompose.environment.graphs.problems import PROBLEMS
 from rlcompose.exec.experiment import SCRIPTS
 from rlcompose.exec.trainGraphDQN import buildWorld, experiment
@@ -36,7 +37,7 @@ def ratio(policy: Any, matchup: str = "learned", **settings: Any) -> str:
     """Give the mean ratio on test graphs, as `evaluate RUN key=value --episodes 100` does."""
     condition = experiment.Condition.fromSettings(settings | {"exactSeconds": 600})
     scores = Evaluate(partial(buildWorld, condition), NUM_GRAPHS).scores([policy], matchup)
-    return f"{scores['ratio'].mean():.4f}" + " (to the best found)" * (not scores["proven"].all())
+    return f"{scores['ratio'].mean():.4f}" if scores["proven"].all() else f"at least {scores[BOUND].mean():.4f}"
 
 
 def _bySeed(policies: list[Any], problem: str, **settings: Any) -> list[str]:

@@ -1,19 +1,21 @@
 """The claims of Lowe et al. (2017), judged by a finished `sweep lowe2017`: `lowe2017.py STUDYFOLDER`.
 
-A claim holds if the 95% interval of the difference lies on the paper's side of 0, and fails if on the other.
+A claim holds if the comparison is decided for the paper's side, and fails if it is decided for the other. The verdicts
+have Holm's correction for the whole table.
 """
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import pandas
 
-from rlcompose.study import statistics
-from rlcompose.study.crossTable import CrossTable
+from rlcompose.study.claims import Comparison, compare, comparePaired, corrected
 from rlcompose.study.derived import readCrossPlay
-from rlcompose.study.pairings import pairConditions
+from rlcompose.study.pairings import pseudoValues
 from rlcompose.study.results import loadResults
-from rlcompose.study.statistics import Estimate
 
 CLAIMS = [
     ("The listener ends nearer the goal, M : D", "communication", "finalDistance", "MADDPG", "DDPG", 0.133, 0.456),
@@ -41,40 +43,60 @@ AS_WELL = 0.1
 """The difference in distance within which two do as well."""
 
 
-def row(claim: str, theirs: tuple[float | None, float | None], ours: tuple[float, float], lead: Estimate) -> str:
+class Claim(NamedTuple):
+    words: str
+    theirs: tuple[float | None, float | None]
+    ours: tuple[float, float]
+    comparison: Comparison
+
+
+def row(claim: Claim, comparison: Comparison) -> str:
+    """Judge a claim by its comparison, as corrected for the whole table."""
+    lead, (first, second), isDecided = comparison.lead, claim.theirs, comparison.verdict != "undecided"
     low, high = lead.interval or (-np.inf, np.inf)
-    if theirs[0] is None or theirs[1] is None:
-        paper, holds, fails = "the same", max(-low, high) < AS_WELL, low > AS_WELL or high < -AS_WELL
+    if first is None or second is None:
+        paper, holds = "the same", max(-low, high) < AS_WELL and not lead.numMissing
+        fails = isDecided and (low > AS_WELL or high < -AS_WELL)
     else:
-        paper, (holds, fails) = "{} : {}".format(*theirs), (low > 0, high < 0)[:: 1 if theirs[0] > theirs[1] else -1]
-    verdict = "holds" if holds else "**fails**" if fails else "undecided"
-    cells = [claim, paper, "{:.3g} : {:.3g}".format(*ours), f"{lead.value:.2f} [{low:.2f}, {high:.2f}]", verdict]
+        paper, holds = f"{first} : {second}", comparison.verdict == ("higher" if first > second else "lower")
+        fails = isDecided and not holds
+    verdict = "holds" if holds else "**fails**" if fails else "undecided" if isDecided else comparison.finding
+    ours = "{:.3g} : {:.3g}".format(*claim.ours)
+    cells = [claim.words, paper, ours, f"{lead.value:.2f} [{low:.2f}, {high:.2f}]", verdict]
     return f"| {' | '.join(cells)} |".replace(" -", " −").replace("[-", "[−")
+
+
+def marked(words: str, runs: pandas.DataFrame) -> str:
+    return words + " (runs of unequal length)" * (runs.episodes.nunique() > 1)
+
+
+def ofArms(results: pandas.DataFrame) -> Iterator[Claim]:
+    for words, part, measure, *arms, first, second in CLAIMS:
+        runs = results[(results.part == part) & results.arm.isin(arms)]
+        ours, others = (runs[runs.arm == arm][f"learned.{measure}"] for arm in arms)
+        yield Claim(marked(words, runs), (first, second), (ours.mean(), others.mean()), compare(ours, others))
+
+
+def ofEnsembles(results: pandas.DataFrame, folder: Path) -> Iterator[Claim]:
+    for words, part, measure, first, second in ENSEMBLES:
+        runs = results[results.part == part]
+        if not (table := readCrossPlay(folder / part)) or (runs.status != "done").any():
+            sys.exit(f"{folder / part} has no cross-play of all its runs; repeat the sweep")
+        seeds = np.unique(runs.seed)
+        names = [[f"arm={arm}_seed={seed}" for seed in seeds] for arm in ("ensemble", "single")]
+        ours, others = (
+            table.measures[measure][np.ix_([*map(table.rowSides.index, down)], [*map(table.columnSides.index, across)])]
+            for down, across in (names, names[::-1])
+        )
+        comparison = comparePaired(pseudoValues(ours - others, seeds, seeds))
+        yield Claim(marked(words, runs), (first, second), (ours.mean(), others.mean()), comparison)
 
 
 def main(folder: Path) -> None:
     results = loadResults(folder)
+    claims = [*ofArms(results), *ofEnsembles(results, folder)]
     print("| Claim | Theirs | Ours | Our difference | It |\n|---|---|---|---|---|")
-    for claim, part, measure, *arms, first, second in CLAIMS:
-        scores = [results[(results.part == part) & (results.arm == arm)][f"learned.{measure}"] for arm in arms]
-        print(row(claim, (first, second), (scores[0].mean(), scores[1].mean()), statistics.difference(*scores)))
-    for claim, part, measure, first, second in ENSEMBLES:
-        table, seeds = readCrossPlay(folder / part), sorted(set(results.seed))
-        names = {arm: [f"arm={arm}_seed={seed}" for seed in seeds] for arm in ("ensemble", "single")}
-        blocks = [
-            table.measures[measure][np.ix_([*map(table.rowSides.index, down)], [*map(table.columnSides.index, across)])]
-            for down, across in (names.values(), reversed(names.values()))
-        ]
-        runs = {name: (arm, seed) for arm in names for name, seed in zip(names[arm], seeds, strict=True)}
-        leads = CrossTable(table.teams, names["ensemble"], names["single"], {measure: blocks[0] - blocks[1]})
-        print(
-            row(
-                claim,
-                (first, second),
-                (blocks[0].mean(), blocks[1].mean()),
-                pairConditions(leads, runs).estimates[measure][0][0],
-            )
-        )
+    print(*map(row, claims, corrected([claim.comparison for claim in claims])), sep="\n")
     for part, measure in (("communication", "finalDistance"), ("covert", "bobIsRight")):
         for arm, own in results[results.part == part].groupby("arm", sort=False):
             changes = own[f"shuffledMessages.{measure}"] - own[f"learned.{measure}"]

@@ -2,7 +2,7 @@
 
 import sys
 
-from rlcompose.study import statistics
+from rlcompose.study import claims, statistics
 from rlcompose.study.results import loadResults
 
 COLUMNS = ("pool.kills", "pool.length", "pace")
@@ -14,8 +14,13 @@ if __name__ == "__main__":
     for (cost, index), seeds in runs.groupby(["costActionRatio", "selfishIndex"]):
         estimates = [statistics.mean(seeds[name], isRate=name == "pool.kills") for name in COLUMNS]
         print(f"| {index:g}", cost, *estimates, sep=" | ", end=" |\n")
+    if runs.episodes.nunique() > 1:
+        print(
+            f"The runs trained for unequal lengths, {runs.episodes.min():,.0f} to {runs.episodes.max():,.0f} episodes."
+        )
+    leads = {}
     for cost, packs in runs.groupby("costActionRatio"):
         sharers, selfish = (seeds["pace"] for _, seeds in packs.groupby("selfishIndex"))
-        print(
-            f"At a cost of {cost:g}, selfish wolves lead by {statistics.difference(selfish, sharers)} kills in 75 steps"
-        )
+        leads[cost] = claims.compare(selfish, sharers)
+    for cost, lead in zip(leads, claims.corrected(list(leads.values())), strict=True):
+        print(f"At a cost of {cost:g}, the selfish wolves' kills in 75 steps less the sharers' are {lead}")

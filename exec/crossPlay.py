@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +14,19 @@ from tqdm import tqdm
 from rlcompose.errors import BadInput
 from rlcompose.exec.experiment.stored import addReplayFlags, openRun
 from rlcompose.process.console import Parser, reportErrors, say
+from rlcompose.run.result import readResult
 from rlcompose.run.stored import readCondition
 from rlcompose.storage.files import asJson
-from rlcompose.storage.outputs import checkOutputs
+from rlcompose.storage.outputs import checkOutputs, checkWritable
 from rlcompose.storage.policies import loadPolicies
+from rlcompose.storage.tables import alignColumns
 from rlcompose.study.crossplay import crossPlay
 from rlcompose.study.crossTable import CrossTable, formatTable, writeTable
 from rlcompose.study.derived import HEAT_MAP, POOL, TABLE, Sources, setOutdatedAside, sourcesOf, stamp
 from rlcompose.study.entrants import Entrant, checkFit
 from rlcompose.study.folder import isStudy, lockedStudy, readStandings, readStudy
-from rlcompose.study.results import readRows, refresh, writePool
+from rlcompose.study.results import refresh, writePool
+from rlcompose.study.worldKeys import Recipe
 from rlcompose.visualize.plots.labels import Labels
 
 __all__ = ["main"]
@@ -51,7 +54,7 @@ def _enter(folders: Mapping[Path, str | None], env: str | None) -> list[Entrant]
     parent, entrants = os.path.commonpath([path.parent for path in paths]), []
     for path, folder in paths.items():
         experiment, stored = openRun(folder, folders[folder] if path in areOwn or not areOwn else None, env)
-        buildWorld = partial(experiment.buildWorld, experiment.Condition.fromSettings(stored))
+        buildWorld = Recipe(experiment.buildWorld, experiment.Condition.fromSettings(stored))
         policies = loadPolicies(folder, kinds=experiment.policyKinds)
         settings = {
             "script": conditions[path]["experiment"],
@@ -59,6 +62,15 @@ def _enter(folders: Mapping[Path, str | None], env: str | None) -> list[Entrant]
         }
         entrants.append(Entrant(path.relative_to(parent).as_posix(), buildWorld, policies, settings))
     return entrants
+
+
+def _unequalLengths(folders: Iterable[Path]) -> dict[str, int]:
+    """Give the episodes that each finished run trained for, unless all trained equally long."""
+    lengths: dict[str, int] = {}
+    for folder in folders:
+        with suppress(BadInput):
+            lengths |= {str(folder): result.summary["episodes"]} if (result := readResult(folder)) else {}
+    return lengths if len(set(lengths.values())) > 1 else {}
 
 
 def _showProgress(pairings: list[Any]) -> Iterable[Any]:
@@ -89,7 +101,7 @@ def _saveInStudy(table: CrossTable, study: Path, sources: Sources, measure: str 
     listed = readStudy(study)
     setOutdatedAside(study, listed, readStandings(study, listed), isAll=True)
     _save(table, study, measure, listed)
-    writePool(study, readRows(study), table.poolByRun(), **how)
+    writePool(study, table, **how)
     stamp(study, [TABLE, HEAT_MAP, POOL], sources)
     refresh(study)
 
@@ -109,14 +121,20 @@ def _crossPlay(arguments: argparse.Namespace) -> None:
     out = arguments.out or (first if isOneStudy else Path())
     if out.exists() and not out.is_dir():
         raise BadInput(f"--out must name a folder, and {out} is a file")
-    if not (isItsOwn := isOneStudy and out.resolve() == first.resolve()):
+    if isItsOwn := isOneStudy and out.resolve() == first.resolve():
+        checkWritable(out)
+    else:
         checkOutputs(out / TABLE, out / HEAT_MAP, inputs=[*arguments.runs, arguments.script])
     sides = arguments.sides or (readStudy(first).get("sides", []) if isStudy(first) else [])
     done = {folder: _doneRuns(folder) for folder in arguments.runs if isStudy(folder)}
     folders = [folder / name for folder in arguments.runs for name in done.get(folder, [""])]
     table = _play(_enter(dict.fromkeys(folders, arguments.script), arguments.env), episodes, sides, measure)
     results = {"episodes": episodes, "pairings": table.rows(), "pool": table.againstPool()}
-    tables = [table]
+    tables, remark = [table], ""
+    if lengths := _unequalLengths(folders):
+        results["trainingEpisodes"] = lengths
+        remark = "\n\nThese runs trained for unequal numbers of episodes:\n"
+        remark += alignColumns([[name, f"{length:,}"] for name, length in lengths.items()])
     if isOneStudy:
         from rlcompose.study.pairings import pairConditions  # late, to keep start-up short
 
@@ -127,7 +145,8 @@ def _crossPlay(arguments: argparse.Namespace) -> None:
             tables + [pairings] * (len(pairings.rowSides) < len(table.rowSides)),
         )
     shown = (formatTable(own, measure or next(iter(table.measures))) for own in tables)
-    print(asJson(results) if arguments.json else "\n\nBy condition, without sides that trained together:\n".join(shown))
+    text = "\n\nBy condition, without sides that trained together:\n".join(shown) + remark
+    print(asJson(results) if arguments.json else text)
     if isItsOwn:
         with lockedStudy(first):
             _saveInStudy(table, first, done[first], measure, episodes=episodes, sides=sides)

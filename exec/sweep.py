@@ -15,7 +15,8 @@ from rlcompose.process.console import Parser, reportErrors, say
 from rlcompose.process.signals import RESUMABLE
 from rlcompose.storage.files import writeJson
 from rlcompose.storage.locks import locked
-from rlcompose.study.derived import listDerived, readPool
+from rlcompose.storage.outputs import checkWritable
+from rlcompose.study.derived import TABLE, listDerived, readCrossPlay, readPool
 from rlcompose.study.folder import isStudy, lockedStudy, logPath, namingRemedy, readStandings, readStudy, sweeping
 from rlcompose.study.jobs import Command, Job
 from rlcompose.study.local import runLocally
@@ -127,9 +128,14 @@ def _judge(plan: Plan) -> None:
 
     out, sides, study = plan.out, list(plan.study.sides), readStudy(plan.out)
     pool = readPool(out, study, standings := readStandings(out, study))
-    isJudged = pool and pool.get("sides", []) == sides and pool.get("episodes", EPISODES) >= EPISODES
-    if isJudged or not all(each.isDone for each in standings):
+    if not all(each.isDone for each in standings):
         return
+    if pool and pool.get("sides", []) == sides and pool.get("episodes", EPISODES) >= EPISODES:
+        try:
+            if readCrossPlay(out):
+                return
+        except BadInput:
+            say(f"{out / TABLE} is damaged, so the cross-play is played again")
     try:
         scripts = {run.name: run.script for run in plan.runs if run.script not in BUILT_IN}
         judgeAgainstPool(out, scripts, plan.runs[0].settings.get("env"), sides)
@@ -163,6 +169,8 @@ def _sweep(plan: Plan, arguments: argparse.Namespace, numBefore: int) -> None:
 
 def _sweepAll(out: Path, plans: Sequence[Plan], arguments: argparse.Namespace) -> None:
     """Run each part, also after one has failed."""
+    for folder in () if arguments.dry_run else (out, *(plan.out for plan in plans)):
+        checkWritable(folder)
     if plans[0].out != out and not arguments.dry_run:
         titles = {plan.out.name: plan.study.labels.get(plan.out.name, plan.out.name) for plan in plans}
         with lockedStudy(out):

@@ -8,10 +8,11 @@ from pathlib import Path
 from rlcompose.errors import BadInput
 from rlcompose.process.console import Parser, reportErrors
 from rlcompose.storage.files import PathLike, readJson
-from rlcompose.storage.outputs import checkOutputs, refuseOwned
+from rlcompose.storage.outputs import checkOutputs, checkWritable, refuseOwned
 from rlcompose.study.folder import isStudy, readStudy
 from rlcompose.study.parts import readParts
 from rlcompose.study.results import deriving, loadResults
+from rlcompose.study.validation import VALIDATION
 
 __all__ = ["main", "writeReport"]
 
@@ -33,14 +34,14 @@ def _write(folder: Path, path: Path, figureFolder: Path, asked: Sequence[str], t
 
     summaries = {row["run"]: readJson(folder / row["run"] / "summary.json", "summary") for row in finished}
     measures, rates = chosen[:MAX_MEASURES], comparison.ratesOf(summaries.values())
-    groups = comparison.groupRuns(study, finished, measures, rates)
+    validated, scripted = comparison.chooseValidated(finished, measures), comparison.scriptedIn(summaries.values())
+    groups = comparison.groupRuns(study, rows, [*measures, *validated, *(VALIDATION + own for own in validated)], rates)
     writePage(
         "pages/report.html",
         path,
-        page=page.Page(
-            folder, figureFolder, groups, measures, rates, study, comparison.scriptedIn(summaries.values()), trustedEnv
-        ),
+        page=page.Page(folder, figureFolder, groups, measures, rates, study, scripted, validated, trustedEnv),
         tables=tables,
+        validation=VALIDATION,
         title=folder.resolve().name,
         script=study["script"],
         summaries=summaries,
@@ -48,7 +49,7 @@ def _write(folder: Path, path: Path, figureFolder: Path, asked: Sequence[str], t
         unshown=chosen[MAX_MEASURES:],
         mostShown=comparison.MAX_SHOWN,
         hasPool=any(measure.startswith("pool.") for measure in measures),
-        hasLoneSeed=any(mean.numSeeds == 1 for group in groups for mean in group.means.values()),
+        hasLoneSeed=any(mean.numSeeds == 1 for group in groups for mean in map(group.means.__getitem__, measures)),
     )
     return figureFolder / f"{page.nameOf('factors', next(iter(measures), ''))}.png"
 
@@ -57,6 +58,7 @@ def _report(folder: Path, path: Path, measures: Sequence[str], trustedEnv: str |
     figureFolder = path.with_name(f"{path.stem}-figures")
     checkOutputs(path, inputs=[folder])
     refuseOwned(figureFolder)
+    checkWritable(figureFolder)
     with deriving(folder, [path, figureFolder]):
         return _write(folder, path, figureFolder, measures, trustedEnv)
 

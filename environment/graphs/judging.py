@@ -14,6 +14,8 @@ from rlcompose.environment.graphs.packing import HELD_OUT, REPEATED, Packing
 from rlcompose.environment.graphs.problems import Problem
 
 MEASURES = ("ratio", "gapPercent", "value", "proven")
+BOUND = "ratioLowerBound"
+"""The ratio to the best answer that is known. The ratio to the optimum is at least as high."""
 PROGRESS_SECONDS = 5
 
 
@@ -34,14 +36,16 @@ def findOptimum(problem: Problem, graph: Graph, seconds: float, warn: Callable[[
         found = [spare] if nodes is None else [problem.polish(graph, nodes), spare]
         nodes = max(found, key=lambda own: problem.sign * problem.check(graph, own))
         if warn:
-            warn(f"warning: no optimum is proven for {graph.numNodes} nodes, so the best found stands for it")
+            warn(
+                f"warning: no optimum is proven for {graph.numNodes} nodes, so this graph has no ratio, only a {BOUND}"
+            )
     assert nodes is not None
     return Optimum(nodes, problem.check(graph, nodes), isProven)
 
 
 @dataclass(frozen=True)
 class Judge:
-    """Give the `MEASURES` of recorded episodes: of what was played, or of a solver on the same graphs."""
+    """Give the `MEASURES` and the `BOUND` of episodes: of what was played, or of a solver on the same graphs."""
 
     problem: Problem
     packing: Packing
@@ -62,7 +66,7 @@ class Judge:
                 self.warn(f"exact solver: {done} of {len(graphs)} graphs, about {left:,.0f} s left for these")
 
     def __call__(self, recording: Recording, solve: Callable[[Graph], Array] | None = None) -> dict[str, Array]:
-        ratios, values, proven = np.full((3, len(recording.lengths)), np.nan)
+        bounds, values, proven = np.full((3, len(recording.lengths)), np.nan)
         starts = recording.states[:, 0]
         self._solveAll([self.packing.graphOf(start) for start in starts[starts[:, 0] == HELD_OUT]])
         for episode in np.flatnonzero(recording.states[:, 0, 0] != REPEATED):
@@ -72,8 +76,9 @@ class Judge:
             values[episode] = self.problem.check(graph, nodes)
             if purpose == HELD_OUT:
                 optimum = self.optimum(graph)
-                ratios[episode], proven[episode] = self.problem.ratio(values[episode], optimum.value), optimum.isProven
-        return dict(zip(MEASURES, (ratios, 100 * (ratios - 1), values, proven), strict=True))
+                bounds[episode], proven[episode] = self.problem.ratio(values[episode], optimum.value), optimum.isProven
+        ratios = np.where(proven == 1, bounds, np.nan)
+        return dict(zip((BOUND, *MEASURES), (bounds, ratios, 100 * (ratios - 1), values, proven), strict=True))
 
 
 class SharedMeasures:

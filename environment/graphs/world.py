@@ -9,7 +9,8 @@ import numpy as np
 from rlcompose.contracts import Array, NamedGenerators, Picks, Recording, World
 from rlcompose.environment.graphs import pieces
 from rlcompose.environment.graphs.embeddings import EmbedNodes
-from rlcompose.environment.graphs.judging import MEASURES, Judge, SharedMeasures
+from rlcompose.environment.graphs.exact import ENUMERATED_NODES
+from rlcompose.environment.graphs.judging import BOUND, MEASURES, Judge, SharedMeasures
 from rlcompose.environment.graphs.packing import Packing
 from rlcompose.environment.graphs.problems import Problem
 from rlcompose.environment.graphs.sources import GraphSource, Stock
@@ -31,6 +32,7 @@ def buildGraphWorld(
     packing = Packing(source.maxNodes, source.maxEdges, embed.size if embed else 0)
     judge, resetTo = Judge(problem, packing, exactSeconds, warn), partial(pieces.ResetGraph, problem, packing)
     measure = SharedMeasures(judge)
+    names = MEASURES if source.maxNodes <= ENUMERATED_NODES else (BOUND, *MEASURES)  # enumeration always proves
     solvers = {**problem.heuristics, "exact": lambda graph: judge.optimum(graph).nodes}
     return World(
         reset=resetTo(pieces.forTraining(source.draw, generators("reset")), embed),
@@ -41,7 +43,7 @@ def buildGraphWorld(
         maxTimeStep=source.maxNodes,
         actionSpaces=[Picks()],
         teams={"solver": [0]},
-        measures={name: partial(measure, name) for name in MEASURES},
+        measures={name: partial(measure, name) for name in names},
         matchups={"random": {0: pieces.FlagAtRandom(problem, packing)}},
         hindsight={name: partial(judge, solve=solve) for name, solve in solvers.items()},
         heldOut={

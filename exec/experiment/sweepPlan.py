@@ -6,7 +6,6 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import redirect_stderr, suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +23,7 @@ from rlcompose.study.folder import isStudy, readStudy
 from rlcompose.study.parts import readParts
 from rlcompose.study.plan import MAX_RUNS, Arm, Study, nameRun
 from rlcompose.study.userFiles import digestsOf
+from rlcompose.study.worldKeys import Recipe
 
 SHIPPED = SCRIPTS / "conditions"
 
@@ -127,7 +127,7 @@ def _refuseRepeats(runs: Sequence[PlannedRun]) -> None:
 
 
 def _asEntrant(experiment: Experiment[Any], folder: RunFolder) -> Entrant:
-    return Entrant(folder.path.name, partial(experiment.buildWorld, folder.condition), (), folder.condition.settings())
+    return Entrant(folder.path.name, Recipe(experiment.buildWorld, folder.condition), (), folder.condition.settings())
 
 
 def _checkOut(out: Path) -> None:

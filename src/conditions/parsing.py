@@ -1,6 +1,7 @@
 """From what a user types or saves to a dict of settings."""
 
 import json
+import os
 import re
 import tomllib
 from collections.abc import Iterable, Sequence
@@ -14,10 +15,14 @@ MAX_BYTES = 1_000_000
 MAX_NESTING = 16
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
-_TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|,(?=\s*[\]})])|[()]|[^\s"'{}\[\](),:]+""")
+_TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|[“„][^“”"]*[”“]|‘[^‘’']*’|,(?=\s*[\]})])|[()]|[^\s"'{}\[\](),:]+""")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
-_PLAIN_QUOTES = str.maketrans("“”‘’", "\"\"''")
+_CURLY = "“”„‘’"
+_STRING_OR_COMMENT = re.compile(r"""(?s:"{3}.*?"{3}|'{3}.*?'{3})|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*""")
+_BACKSLASH = "a backslash, which starts an escape between double quotes; write the path with / or with single quotes"
+_COMMA_LIST = r"\[\s*-?0,\d+(\s*[,;]\s+-?\d+,\d+)+\s*\]"
+_DECIMAL_COMMA = "a decimal comma; write the number with a point, as in 0.85"
 
 
 def readScalar(text: str) -> Any:
@@ -42,8 +47,10 @@ def _respell(match: re.Match[str]) -> str:
     token = match.group()
     if token[0] == '"':
         return token
-    if token[0] == "'":
+    if token[0] == "'" or (len(token) > 1 and token[0] in _CURLY and token[-1] in _CURLY):
         return json.dumps(token[1:-1])
+    if token[0] in _CURLY or token[-1] in _CURLY:
+        return token  # its partner is a plain quote, or is missing; the parser stops at it
     return {",": " ", "(": "[", ")": "]"}.get(token) or json.dumps(readScalar(token))
 
 
@@ -55,27 +62,56 @@ def _checkNesting(value: Any, depth: int = 0) -> None:
             _checkNesting(child, depth + 1)
 
 
+def _inLine(text: str, position: int, slip: str) -> str:
+    line = text.count("\n", 0, position) + 1
+    return f"line {line} has {slip}"
+
+
+def _withoutStrings(text: str) -> str:
+    """Blank out strings and comments, and keep all else in its place."""
+    return _STRING_OR_COMMENT.sub(lambda found: re.sub(".", "_", found[0]), text)
+
+
 def _slipIn(text: str, isToml: bool) -> str | None:
     """Name what copying from a page or from another format has left in text that cannot be read."""
-    slips = {r"^[ \t]*```": "a Markdown fence; delete it"}
+    bare, curly = _withoutStrings(text), 'a curly quote; type a plain " in its place'
+    slips = [(text, r"^[ \t]*```", "a Markdown fence; delete it")]
     if isToml:
-        slips["^[^#\"'\n]*\xa0"] = "a no-break space; type a plain one"
+        slips += [(bare, "\xa0", "a no-break space; type a plain one"), (bare, f"[{_CURLY}]", curly)]
     else:
-        slips[r"(^|[ \t])(//|/\*|#)"] = "a comment, which JSON lacks; delete it, or use TOML"
-    for pattern, slip in slips.items():
-        if found := re.search(pattern, text, re.MULTILINE):
-            line = text.count("\n", 0, found.end()) + 1
-            return f"line {line} has {slip}"
+        slips += [(text, r"(^|[ \t])(//|/\*|#)", "a comment, which JSON lacks; delete it, or use TOML")]
+        slips += [(_withoutStrings(re.sub(r"[“„][^“”\"\n]*[”“]|‘[^‘’'\n]*’", "", text)), f"[{_CURLY}]", curly)]
+    noEscape = r"""\\(?![\\"/bfnrt\n]|u[0-9a-fA-F]{4})|\\"[ \t,\]}]*$"""
+    slips += [(text, rf"""^[^#'\n]*?"(?:[^"\\\n]|\\.)*?(?:{noEscape})""", _BACKSLASH)]
+    slips += [(bare, r"[:=]\s*[-+]?\d+,\d+(?![\w.]*\s*[:=])", _DECIMAL_COMMA)]
+    slips += [(bare, _COMMA_LIST, _DECIMAL_COMMA)]
+    for searched, pattern, slip in slips:
+        if found := re.search(pattern, searched, re.MULTILINE):
+            return _inLine(searched, found.end(), slip)
     return None
 
 
-def readText(text: str, source: str, *, isToml: bool = False) -> Any:
-    """Read TOML, or JSON in any of the spellings that shells and Python leave it in."""
+def _silentSlipIn(text: str, beside: Path) -> str | None:
+    """Name what can be read, but not as it was meant: a Windows path, or a list of numbers with decimal commas."""
+    for string in _STRING_OR_COMMENT.finditer(text):
+        if string[0][0] != '"' or not (escapes := set(re.findall(r"\\(\\|\w(?=\w)|[bf])", string[0])) & set("bfnrt")):
+            continue
+        top = re.split(r"[\\/]", string[0][1:])[0]  # a line break or a tab may be meant, unless it follows a folder
+        isFolder = top.strip() and any(os.path.isdir(folder / top) for folder in (Path(), beside))  # noqa: PTH112 (long text is no path)
+        if escapes & set("bf") or isFolder or re.match(r'"[A-Za-z]:\\\w+[\\."]', string[0]):
+            return _inLine(text, string.start(), _BACKSLASH)
+    if found := re.search(_COMMA_LIST, _withoutStrings(text)):
+        return _inLine(text, found.start(), _DECIMAL_COMMA)
+    return None
+
+
+def readText(text: str, source: str, *, isToml: bool = False, beside: Path = Path()) -> Any:
+    """Read TOML, or JSON in any of the spellings that shells and Python leave it in. Paths may start `beside` it."""
     try:
         if isToml:
             value = tomllib.loads(text)
         else:
-            respelled = _TOKEN.sub(_respell, text if '"' in text else text.translate(_PLAIN_QUOTES))
+            respelled = _TOKEN.sub(_respell, text)
             value = json.loads(respelled, object_pairs_hook=_withoutDuplicates)
         _checkNesting(value)
     except json.JSONDecodeError as error:
@@ -86,6 +122,8 @@ def readText(text: str, source: str, *, isToml: bool = False) -> Any:
         raise BadInput(f"{source} is not valid TOML: {_slipIn(text, isToml) or error}") from None
     except RecursionError:
         raise BadInput(f"{source} is nested more than {MAX_NESTING} deep") from None
+    if slip := _silentSlipIn(text, beside):
+        raise BadInput(f"{source}: {slip}")
     return value
 
 
@@ -94,7 +132,7 @@ def readFile(path: Path) -> Any:
     text = readTextFile(path, MAX_BYTES, "a file of settings")
     if not text.strip():
         raise BadInput(f"{path} is empty")
-    return readText(text, str(path), isToml=path.suffix.lower() == ".toml")
+    return readText(text, str(path), isToml=path.suffix.lower() == ".toml", beside=path.parent)
 
 
 def findFile(name: str, shipped: Path | None) -> Path:
@@ -107,6 +145,11 @@ def findFile(name: str, shipped: Path | None) -> Path:
         return next(path for path in candidates if path.exists() and not path.is_dir())
     except (StopIteration, OSError):
         raise BadInput(f"{name[:200]!r} is not JSON, key=value or a file that exists") from None
+
+
+def _unquoted(value: str) -> str:
+    """Take off curly quotes, as the shell would have taken off plain ones."""
+    return value[1:-1] if len(value) > 1 and value[0] in _CURLY and value[-1] in _CURLY else value
 
 
 def parseCondition(words: Sequence[str], shipped: Path | None = None) -> dict[str, Any]:
@@ -124,4 +167,4 @@ def parseCondition(words: Sequence[str], shipped: Path | None = None) -> dict[st
     if not all(isinstance(part, dict) for part in parts):
         raise BadInput('a condition must be keys with values, such as {"numWolves": 3}')
     condition = {key: value for part in parts for key, value in part.items()}
-    return condition | _withoutDuplicates((match[1], match[2]) for _, match in pairs if match)
+    return condition | _withoutDuplicates((match[1], _unquoted(match[2])) for _, match in pairs if match)

@@ -27,7 +27,7 @@ def meanOf(values: Array) -> float | None:
     return None if math.isnan(mean) else mean
 
 
-def studentInterval(centre: Any, error: Any, degrees: int) -> tuple[Any, Any]:
+def studentInterval(centre: Any, error: Any, degrees: float) -> tuple[Any, Any]:
     """Give Student's 95% interval around a value with a standard error."""
     from scipy.special import stdtrit  # late, to keep start-up short
 

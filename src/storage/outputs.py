@@ -1,6 +1,7 @@
 """Whether a command may write where its user tells it to."""
 
 import filecmp
+import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -64,8 +65,20 @@ def _sources(source: Path, path: Path) -> Iterable[Path]:
     }
 
 
+def checkWritable(folder: Path) -> None:
+    """Refuse a folder in which no file can be made, or which cannot be made itself. Only trying tells on every disk."""
+    try:
+        nearest = next(place for place in (folder, *folder.absolute().parents) if place.is_symlink() or place.exists())
+        (probe := nearest / f".probe-{uuid.uuid4().hex}").touch()
+        probe.unlink()
+    except OSError as error:
+        raise BadInput(f"cannot write in {folder}: {error.strerror or error}; choose another folder") from error
+
+
 def checkOutputs(*outputs: PathLike | None, inputs: Iterable[PathLike | None] = ()) -> None:
-    """Refuse, before any work, to write a file over any run's or study's own, over an input or over another output.
+    """Refuse, before any work, to write a file over a run's or a study's own, an input or another output.
+
+    A folder that cannot be written to is refused too.
 
     `inputs` are the files and folders that the command reads. A run or a study among them stands for the user's files
     that it was made from. None is skipped, as for a flag that was not given.
@@ -85,3 +98,4 @@ def checkOutputs(*outputs: PathLike | None, inputs: Iterable[PathLike | None] = 
         if (name := str(path.resolve()).casefold()) in taken:
             raise BadInput(f"{path} is named for two outputs; give each a name of its own")
         taken.add(name)
+        checkWritable(path.parent)

@@ -1,5 +1,7 @@
 """The results of cross-play: as numbers, as text and as `crossPlay.csv`."""
 
+import hashlib
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,11 +41,22 @@ class CrossTable:
         """How many rows and columns are learned. The scripted ones follow them."""
         return len(self.numbers), sum(not name.endswith(SCRIPTED) for name in self.columnSides)
 
+    @property
+    def areStrangers(self) -> Array:
+        """Whether each row and each column come from different runs, and so did not train together."""
+        runs = ([side.partition(PACK)[0] for side in own] for own in (self.rowSides, self.columnSides))
+        return np.not_equal.outer(*runs)
+
+    @property
+    def digest(self) -> str:
+        """Text that changes with any name or figure of the table."""
+        return hashlib.sha256(json.dumps(self.rows()).encode()).hexdigest()[:16]
+
     def againstPool(self) -> dict[str, dict[str, float | None]]:
-        """Give each learned row's measures as the mean over all learned columns, its own included."""
-        pool = [not name.endswith(SCRIPTED) for name in self.columnSides]
+        """Give each learned row's measures as the mean over the learned columns of all other runs."""
+        pool = self.areStrangers & [not name.endswith(SCRIPTED) for name in self.columnSides]
         return {
-            name: {measure: meanOf(values[row, pool]) for measure, values in self.measures.items()}
+            name: {measure: meanOf(values[row, pool[row]]) for measure, values in self.measures.items()}
             for row, name in enumerate(self.rowSides)
             if not name.endswith(SCRIPTED)
         }
@@ -97,6 +110,8 @@ def readTable(path: PathLike) -> CrossTable:
             f"{path} is damaged: it needs columns for two teams and a measure, and a row for each pairing"
         )
     (rows, down), (columns, across) = (table.iloc[:, side].factorize() for side in (0, 1))
+    if not len(table) == len({*zip(rows, columns, strict=True)}) == len(down) * len(across):
+        raise DamagedFile(f"{path} is damaged: it does not have one row for each pairing, and may have been cut short")
     measures = {name: np.full((len(down), len(across)), np.nan) for name in table.columns[2:]}
     for name, values in measures.items():
         values[rows, columns] = numbersIn(table[name], path)

@@ -6,15 +6,17 @@ next command that writes to the study moves them to `outdated/`.
 """
 
 import itertools
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from rlcompose.errors import BadInput
+from rlcompose.errors import BadInput, DamagedFile
+from rlcompose.loop.summaries import meanOf
 from rlcompose.process.console import say
 from rlcompose.storage.files import readJson, writeJson, writing
-from rlcompose.study.crossTable import CrossTable, readTable
+from rlcompose.study.crossTable import PACK, SCRIPTED, CrossTable, readTable
 from rlcompose.study.folder import Standing, readStandings, readStudy
 
 Sources: TypeAlias = Mapping[str, str]
@@ -29,6 +31,21 @@ def sourcesOf(standings: Iterable[Standing]) -> dict[str, str]:
     return {each.run["name"]: each.result.digest for each in standings if each.result and each.isDone}
 
 
+def _isPoolsTable(table: CrossTable, pool: Mapping[str, Any]) -> bool:
+    """Tell whether a table is the one that a pool was made from.
+
+    Before version 3 a pool has no digest of it, and holds each row's means over all runs, its own included.
+    """
+    if "table" in pool:
+        return bool(pool["table"] == table.digest)
+    learned, means = [not name.endswith(SCRIPTED) for name in table.columnSides], {}
+    for row, (run, _, pack) in enumerate(name.partition(PACK) for name in table.numbers):
+        for name, values in table.measures.items():
+            means[run, f"{pack}.{name}" if pack else name] = meanOf(values[row, learned])
+    stored = {(run, name): mean for run, own in pool["runs"].items() for name, mean in own.items()}
+    return means.keys() == stored.keys() and all(math.isclose(means[at] or 0, stored[at] or 0) for at in means)
+
+
 def _fromVersion1(folder: Path, standings: Sequence[Standing]) -> list[dict[str, Any]]:
     """Work out the sources of a pool that knows only its runs' steps, and of the table that gives that very pool."""
     results = {each.run["name"]: each.result for each in standings if each.result}
@@ -39,7 +56,7 @@ def _fromVersion1(folder: Path, standings: Sequence[Standing]) -> list[dict[str,
         isOlder = any(result.summary["formatVersion"] > pool["formatVersion"] for result in results.values())
         if pool.get("steps") == steps and not isOlder:
             files.append(POOL)
-            files += [TABLE, HEAT_MAP] * (readTable(folder / TABLE).againstPool() == pool["runs"])
+            files += [TABLE, HEAT_MAP] * _isPoolsTable(readTable(folder / TABLE), pool)
     return [{"files": files, "sources": {name: result.digest for name, result in results.items()}}] if files else []
 
 
@@ -90,19 +107,35 @@ def stamp(folder: Path, names: Sequence[str], sources: Sources) -> None:
     _store(folder, study, [*_without(names, earlier), {"files": sorted(names), "sources": sources}])
 
 
+def _readChecked(folder: Path) -> CrossTable:
+    """Read a study's table, which must be whole."""
+    try:
+        table, pool = readTable(path := folder / TABLE), readJson(folder / POOL, "pool")
+        isCut = "table" not in pool and not path.read_bytes().rstrip(b"\0").endswith((b"\n", b"\r"))
+        if isCut or "runs" not in pool or not _isPoolsTable(table, pool):
+            raise DamagedFile(f"{path} is not the table that was played, and may have been cut short")
+    except BadInput as error:
+        raise DamagedFile(f"{error}; run crossPlay again") from None
+    return table
+
+
 def readPool(folder: Path, study: Mapping[str, Any], standings: Sequence[Standing]) -> dict[str, Any] | None:
-    """Give `pool.json` if it holds. One that is damaged is as none, and is made again."""
+    """Give `pool.json` if it holds. One that is damaged is as none, and is made again.
+
+    Before version 3 its means include each run's own partner, so they are worked out again from the table.
+    """
     if POOL in whatHolds(folder, study, standings):
         with suppress(BadInput):
-            return pool if "runs" in (pool := readJson(folder / POOL, "pool")) else None
+            if "runs" in (pool := readJson(folder / POOL, "pool")):
+                return pool if "table" in pool else pool | {"runs": _readChecked(folder).poolByRun()}
     return None
 
 
 def readCrossPlay(folder: Path) -> CrossTable | None:
-    """Give a study's cross-play, or None if it has none. One that does not hold is refused, with the remedy."""
+    """Give a study's cross-play, or None if it has none. One that is outdated or damaged is refused."""
     if not (folder / TABLE).exists():
         return None
     study = readStudy(folder)
     if TABLE not in whatHolds(folder, study, readStandings(folder, study)):
         raise BadInput(f"{folder / TABLE} is not known to be of the runs as they stand; run crossPlay again")
-    return readTable(folder / TABLE)
+    return _readChecked(folder)

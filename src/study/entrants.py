@@ -13,6 +13,7 @@ from rlcompose.loop.evaluation import EVALUATION_SEED, checkPoliciesFit, playEpi
 from rlcompose.loop.policy import actOnLogits, hardened
 from rlcompose.state import Generators
 from rlcompose.study.sides import Scripts, Side, chooseSides, scriptedMatchups
+from rlcompose.study.worldKeys import Recipe, effectsOfKeys
 
 BuildWorld: TypeAlias = Callable[[NamedGenerators], World]
 
@@ -21,7 +22,10 @@ PROBE_EPISODES = 32
 
 @dataclass(frozen=True)
 class Entrant:
-    """A run. Policies beyond its world's agents are spares, and `settings` serve only to explain a refusal."""
+    """A run. Policies beyond its world's agents are spares, and `settings` serve only to explain a refusal.
+
+    Where `buildWorld` is a `Recipe`, the keys of its world are compared too.
+    """
 
     name: str
     buildWorld: BuildWorld
@@ -96,8 +100,23 @@ def _refusal(first: Entrant, other: Entrant, reason: str) -> BadInput:
     return BadInput(f"{first.name} and {other.name} cannot play each other: their {reason}. {hint}")
 
 
+def _compareKeys(first: Entrant, other: Entrant, matchups: Iterable[Scripts]) -> bool:
+    """Refuse runs that differ in a key of their world. Tell whether they differ in one of their rewards."""
+
+    def rewardsIn(recipe: Recipe) -> bytes:
+        return b"".join(recording.rewards.tobytes() for recording, _ in _probe(recipe, matchups))
+
+    ours, theirs = first.buildWorld, other.buildWorld
+    if not (isinstance(ours, Recipe) and isinstance(theirs, Recipe)):
+        return False
+    effects = [*effectsOfKeys(ours, theirs, rewardsIn).items(), *effectsOfKeys(theirs, ours, rewardsIn).items()]
+    if keys := dict.fromkeys(key for key, effect in effects if effect == "world"):
+        raise _refusal(first, other, f"worlds differ in {' and '.join(keys)}")
+    return bool(effects)
+
+
 def checkFit(entrants: Sequence[Entrant], sides: Sequence[str] = ()) -> Terms:
-    """Refuse runs whose worlds behave differently in anything but rewards. Returns count only if those agree too."""
+    """Refuse runs whose worlds differ, in play or by a key, in more than rewards. Returns count only if those agree."""
     first, *others = entrants
     world = first.buildWorld(Generators(0))
     down, across = chooseSides(world, sides)
@@ -113,6 +132,8 @@ def checkFit(entrants: Sequence[Entrant], sides: Sequence[str] = ()) -> Terms:
                 raise _refusal(first, other, f"{difference} differ in the same scripted episodes")
             if not _same(ours[0].rewards, theirs[0].rewards):
                 returns = []
+        if _compareKeys(first, other, matchups):
+            returns = []
         if not (returns or world.measures):
             raise _refusal(first, other, "rewards differ, and their world has no other measure")
     for entrant in entrants:

@@ -1,6 +1,8 @@
 """A job on a Dask worker, in a scratch folder, with nothing but what the sweep sends it.
 
-The worker writes to the sweep's queue: first to ask for its parcel, then with each checkpoint, and last with the end.
+The worker writes to the sweep's queue, and waits for the answer before it writes again, so that a run never has more
+than one parcel under way. It asks for its `command`, and `fetch`es its files. With each checkpoint, and at the end, it
+sends each `parcel` and its `log`, and then the names of the files that are `gone`, at which the sweep stores it all.
 """
 
 import json
@@ -9,40 +11,59 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from rlcompose.run.checkpoint import statePath
 from rlcompose.storage.reading import versionOf
 from rlcompose.study.jobs import Command, Job
-from rlcompose.study.parcels import Changes, applyChanges
+from rlcompose.study.parcels import PARCEL_BYTES, Arrivals, Changes, namedFiles, pack
 from rlcompose.study.process import RunProcess, stopAll
 from rlcompose.study.userFiles import CODE, layOut
+
+Ask: TypeAlias = Callable[..., Mapping[str, Any]]
 
 SECONDS_BETWEEN_NEWS = 10
 
 
-def packParcel(job: Job) -> dict[str, Any]:
-    """Gather a job's command, its folder so far and the user's files, under the names that they have on a worker."""
+class _Dismissed(Exception):
+    """The sweep no longer wants this attempt at the job."""
+
+
+def forWorker(job: Job) -> tuple[str, dict[str, Path]]:
+    """Give a job's command, and its folder so far and the user's files under the names that they have on a worker."""
     files, names = layOut(job.run, job.command.script)
     script = names.pop("script", job.command.script)
     command = job.command._replace(script=script, settings={**job.command.settings, **names})
-    data = {name: file.read_bytes() for name, file in files.items()}
-    data |= {f"run/{name}": content for name, content in Changes(job.folder, isKnown=False)()[0].items()}
-    return {"command": json.dumps(command), "files": data}
+    return json.dumps(command), files | {f"run/{name}": file for name, file in namedFiles(job.folder).items()}
 
 
-def _train(parcel: dict[str, Any], scratch: Path, mustStop: Callable[[], bool], send: Callable[..., None]) -> None:
-    applyChanges(scratch, parcel.pop("files"))
+def _fetch(scratch: Path, mustStop: Callable[[], bool], ask: Ask) -> Command:
+    command, arrivals = Command(*json.loads(ask(command=True)["command"])), Arrivals(scratch)
+    while parcel := ask(fetch=True)["parcel"]:
+        if mustStop():
+            raise _Dismissed
+        arrivals.add(parcel)
+    scratch.mkdir()
+    arrivals.apply()
+    return command
+
+
+def _train(scratch: Path, mustStop: Callable[[], bool], ask: Ask) -> None:
+    command = _fetch(scratch, mustStop, ask)
     folder, searched = scratch / "run", filter(None, [str(scratch / CODE), os.environ.get("PYTHONPATH")])
-    changes, command = Changes(folder, isKnown=True), Command(*json.loads(parcel["command"]))
+    changes = Changes(folder, scratch / "outgoing")
     process = RunProcess(command, folder, scratch / "log", scratch, {"PYTHONPATH": os.pathsep.join(searched)})
     with (scratch / "log").open("rb") as log:
 
         def report(**end: Any) -> None:
             files, gone = changes()
-            send(files=files, gone=gone, log=log.read(), **end)
+            for parcel in pack(files):
+                ask(parcel=parcel)
+            while len(printed := log.read(PARCEL_BYTES)) == PARCEL_BYTES:
+                ask(log=printed)
+            ask(log=printed, gone=gone, **end)
 
         try:
             checkpoint, sentAt = versionOf(statePath(folder)), time.monotonic()
@@ -73,15 +94,18 @@ def runErrand(sweep: str, index: int) -> None:
         return
     with closing(distributed.Queue(sweep)) as news, closing(distributed.Queue(attempt)) as post:
 
-        def send(**content: Mapping[str, Any]) -> None:
+        def ask(**content: Any) -> Mapping[str, Any]:
+            answers, pause = [], 0.002
             if not isAbandoned():
                 news.put({"index": index, "attempt": attempt, **content})
+            while not (isAbandoned() or (answers := post.get(batch=True))):
+                time.sleep(pause := min(1.5 * pause, 0.2))
+            if not (answers and answers[0]):
+                raise _Dismissed
+            return answers[0]
 
-        send()
-        while not ((parcels := post.get(batch=True)) or mustStop()):
-            time.sleep(0.1)
-        if parcels and parcels[0]:
-            with tempfile.TemporaryDirectory(dir=worker.local_directory, ignore_cleanup_errors=True) as scratch:
-                _train(parcels[0], Path(scratch), mustStop, send)
+        scratch = tempfile.TemporaryDirectory(dir=worker.local_directory, ignore_cleanup_errors=True)
+        with scratch, suppress(_Dismissed):
+            _train(Path(scratch.name, "job"), mustStop, ask)
     if isAbandoned():
         raise distributed.Reschedule

@@ -11,9 +11,11 @@ from rlcompose.errors import BadInput, RunFailed
 from rlcompose.process.console import say
 from rlcompose.storage.files import PathLike, writeJson, writeText
 from rlcompose.storage.tables import asCsv
+from rlcompose.study.crossTable import CrossTable
 from rlcompose.study.derived import POOL, readPool, setOutdatedAside, sourcesOf, stamp
 from rlcompose.study.folder import TETHER, Standing, errorPath, isStudy, lockedStudy, logPath, readStandings, readStudy
 from rlcompose.study.parts import PART, joinResults, readParts
+from rlcompose.study.validation import VALIDATED_AT, readValidation
 
 if TYPE_CHECKING:
     import pandas
@@ -23,7 +25,7 @@ __all__ = ["loadResults"]
 ARM = "arm"
 """The first factor of a study that has arms."""
 TOTALS = ("episodes", "steps", "seconds", "stepsPerSecond")
-OWN_COLUMNS = ("run", "seed", "status", "error", *TOTALS)
+OWN_COLUMNS = ("run", "seed", "status", "error", *TOTALS, VALIDATED_AT)
 SOUNDNESS = ("updates", "exact")
 """Blank for a summary of version 1. Beside a factor of its name, such a column is `summary.NAME`."""
 
@@ -52,20 +54,15 @@ def _rows(folder: Path, study: Mapping[str, Any], standings: Sequence[Standing])
         factors = {key: flat(run["factors"][key]) for key in study["factors"]}
         rows.append({"run": run["name"], **factors, "seed": run["seed"], **_outcome(folder, standing)})
         rows[-1] |= {f"pool.{name}": value for name, value in against.items()}
+        if standing.result and standing.isDone:
+            rows[-1] |= readValidation(folder / run["name"], standing.result.summary)
     columns = dict.fromkeys(column for row in rows for column in row)
     return [columns | row for row in rows]
 
 
-def readRows(studyFolder: Path) -> list[dict[str, Any]]:
-    """Give a row for each run, all with the same columns."""
-    study = readStudy(studyFolder)
-    return _rows(studyFolder, study, readStandings(studyFolder, study))
-
-
-def writePool(studyFolder: Path, rows: Sequence[Mapping[str, Any]], measures: Mapping[str, Any], **how: Any) -> None:
-    """Store each done run's measures against the pool, its steps, and how the cross-play was made."""
-    steps = {Path(row["run"]).name: row["steps"] for row in rows if row["status"] == "done"}
-    writeJson(studyFolder / POOL, "pool", {"runs": measures, "steps": steps, **how})
+def writePool(studyFolder: Path, table: CrossTable, **how: Any) -> None:
+    """Store each run's measures against the pool, the digest of their table, and how the cross-play was made."""
+    writeJson(studyFolder / POOL, "pool", {"runs": table.poolByRun(), "table": table.digest, **how})
 
 
 def loadResults(studyFolder: PathLike) -> "pandas.DataFrame":
@@ -78,7 +75,8 @@ def loadResults(studyFolder: PathLike) -> "pandas.DataFrame":
             for part in parts
         ]
         return pandas.concat(tables, keys=list(parts), names=[PART]).reset_index(PART).reset_index(drop=True)
-    factors, rows = readStudy(studyFolder)["factors"], readRows(Path(studyFolder))
+    study = readStudy(folder := Path(studyFolder))
+    factors, rows = study["factors"], _rows(folder, study, readStandings(folder, study))
 
     def column(name: str) -> "pandas.Series":
         values = [row[name] for row in rows]

@@ -1,41 +1,67 @@
-"""Statistics over training seeds. Each value is one run's score, never one episode's.
-
-Every interval is worked out, not drawn at random, so the argument `seed` changes nothing.
-"""
+"""Statistics over training seeds. Each value is one run's score, never one episode's, and NaN is a seed without one."""
 
 import math
-from typing import NamedTuple
+from functools import lru_cache
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
+from scipy import optimize, special
 
 from rlcompose.contracts import Array
 from rlcompose.errors import BadInput
-from rlcompose.loop.summaries import binomialInterval, studentInterval
+from rlcompose.loop.summaries import TAIL, studentInterval
 
 __all__ = ["Estimate", "difference", "interquartileMean", "mean", "meanBand", "probabilityOfBeating"]
 
+FEWEST_FOR_WELCH = 4
+"""With fewer seeds than this against a larger number, Welch's degrees of freedom cover as little as 88%."""
 
-class Estimate(NamedTuple):
-    """A statistic and its 95% interval. With no seed the value is NaN.
 
-    There is no interval with one seed, with seeds that all agree, or around an infinite value.
-    """
-
+class _Fields(NamedTuple):
     value: float
     interval: tuple[float, float] | None
     numSeeds: int
 
+
+class Estimate(_Fields):
+    """A statistic's `value`, its 95% `interval` and the `numSeeds` that it rests on. It unpacks into those three.
+
+    `numMissing` counts the seeds that had no score. With no seed the value is NaN. There is no interval with one seed,
+    with seeds that all agree, or around an infinite value.
+    """
+
+    numMissing = 0
+
+    def lacking(self, numMissing: int) -> Self:
+        """Give a copy that counts so many seeds without a score."""
+        copy = self._replace()
+        copy.numMissing = numMissing
+        return copy
+
+    @property
+    def missing(self) -> str:
+        """The words that stand beside the figure if any seed had no score."""
+        return f"{self.numMissing} seed{'s' * (self.numMissing > 1)} missing" * bool(self.numMissing)
+
     def __str__(self) -> str:
         if not self.numSeeds:
-            return "no value"
-        if not self.interval:
-            return f"{self.value:.4g} ({'one seed: ' * (self.numSeeds == 1)}no interval)"
-        return f"{self.value:.4g} [{self.interval[0]:.4g}, {self.interval[1]:.4g}]"
+            figures = "no value"
+        elif not self.interval:
+            figures = f"{self.value:.4g} ({'one seed: ' * (self.numSeeds == 1)}no interval)"
+        else:
+            figures = f"{self.value:.4g} [{self.interval[0]:.4g}, {self.interval[1]:.4g}]"
+        return figures + f" ({self.missing})" * bool(self.numMissing)
 
 
-def _defined(values: ArrayLike, isRate: bool = False) -> Array:
+class Tested(NamedTuple):
+    """An estimate, and the two-sided p-value for a true value of 0. That is NaN where the seeds give no test."""
+
+    estimate: Estimate
+    pValue: float
+
+
+def definedScores(values: ArrayLike, isRate: bool = False) -> Array:
     """Drop NaN, and sort, so that the order of the runs cannot move even the last digit."""
     numbers = np.asarray(values, float)
     if numbers.ndim != 1:
@@ -45,60 +71,92 @@ def _defined(values: ArrayLike, isRate: bool = False) -> Array:
     return np.sort(numbers[~np.isnan(numbers)])
 
 
-def _student(value: float, error: float, degrees: int, numSeeds: int, limits: tuple[int, int] | None) -> Estimate:
+def _countMissing(*samples: ArrayLike) -> int:
+    return sum(int(np.isnan(np.asarray(values, float)).sum()) for values in samples)
+
+
+def _student(value: float, error: float, degrees: float, numSeeds: int, limits: tuple[int, int] | None) -> Tested:
     low, high = np.clip(studentInterval(value, error, degrees), *limits or (-math.inf, math.inf)).tolist()
-    return Estimate(float(value), (low, high) if low < high and not math.isclose(low, high) else None, numSeeds)
+    if not low < high or math.isclose(low, high):
+        return Tested(Estimate(float(value), None, numSeeds), math.nan)
+    return Tested(Estimate(float(value), (low, high), numSeeds), float(2 * special.stdtr(degrees, -abs(value) / error)))
 
 
 @np.errstate(invalid="ignore")
-def _trimmedMean(values: Array, cut: int, isRate: bool) -> Estimate:
-    """Leave out so many sorted values at each end, with Dixon and Tukey's standard error: the usual one for none."""
-    count, kept = len(values), values[cut : len(values) - cut]
+def studentTest(values: ArrayLike, *, isRate: bool = False, trim: float = 0) -> Tested:
+    """Leave out a share of the scores at each end, with Dixon and Tukey's standard error: the usual one for none."""
+    scores, numMissing = definedScores(values, isRate), _countMissing(values)
+    count, cut = len(scores), int(trim * len(scores))
     if count < 2:
-        return Estimate(float(values[0]) if count else math.nan, None, count)
-    error = values.clip(kept[0], kept[-1]).std(ddof=1) / math.sqrt(count) * (count - 1) / (len(kept) - 1)
-    return _student(kept.mean(), error, len(kept) - 1, count, (0, 1) if isRate else None)
+        return Tested(Estimate(float(scores[0]) if count else math.nan, None, count).lacking(numMissing), math.nan)
+    kept = scores[cut : count - cut]
+    error = scores.clip(kept[0], kept[-1]).std(ddof=1) / math.sqrt(count) * (count - 1) / (len(kept) - 1)
+    estimate, pValue = _student(kept.mean(), error, len(kept) - 1, count, (0, 1) if isRate else None)
+    return Tested(estimate.lacking(numMissing), pValue)
 
 
-def mean(values: ArrayLike, seed: int = 0, *, isRate: bool = False) -> Estimate:
+def mean(values: ArrayLike, *, isRate: bool = False) -> Estimate:
     """Average the runs' scores, with Student's interval. That of a rate stays within 0 and 1."""
-    return _trimmedMean(_defined(values, isRate), 0, isRate)
+    return studentTest(values, isRate=isRate).estimate
 
 
-def interquartileMean(values: ArrayLike, seed: int = 0, *, isRate: bool = False) -> Estimate:
+def interquartileMean(values: ArrayLike, *, isRate: bool = False) -> Estimate:
     """Average what is left without the lowest and the highest quarter of the runs, each rounded down."""
-    defined = _defined(values, isRate)
-    return _trimmedMean(defined, len(defined) // 4, isRate)
+    return studentTest(values, isRate=isRate, trim=0.25).estimate
 
 
 @np.errstate(invalid="ignore")
+def welchTest(first: ArrayLike, second: ArrayLike, *, isRate: bool = False) -> Tested:
+    """Give `difference` with its p-value."""
+    samples, numMissing = [definedScores(own, isRate) for own in (first, second)], _countMissing(first, second)
+    sizes = np.array(list(map(len, samples)))
+    ours, theirs = (float(sample.mean()) if len(sample) else math.nan for sample in samples)
+    if (fewest := int(sizes.min())) < 2:
+        return Tested(Estimate(ours - theirs, None, fewest).lacking(numMissing), math.nan)
+    variances = np.array([sample.var(ddof=1) for sample in samples]) / sizes
+    degrees = 1 / ((variances / variances.sum()) ** 2 / (sizes - 1)).sum()
+    if fewest < min(FEWEST_FOR_WELCH, sizes.max()):
+        degrees = fewest - 1
+    estimate, pValue = _student(ours - theirs, math.sqrt(variances.sum()), degrees, fewest, (-1, 1) if isRate else None)
+    return Tested(estimate.lacking(numMissing), pValue)
+
+
 def difference(first: ArrayLike, second: ArrayLike, *, isRate: bool = False) -> Estimate:
-    """Give the first condition's mean less the second's.
+    """Give the first condition's mean less the second's, with Welch's interval.
 
-    The interval has Welch's error, and the smaller sample's degrees of freedom: Welch's own cover too little with few.
+    For two or three seeds against more, where that covers too little, it takes the smaller sample's degrees of freedom.
     """
-    samples = [_defined(values, isRate) for values in (first, second)]
-    value, numSeeds = mean(samples[0]).value - mean(samples[1]).value, min(map(len, samples))
-    if numSeeds < 2:
-        return Estimate(value, None, numSeeds)
-    error = math.sqrt(sum(sample.var(ddof=1) / len(sample) for sample in samples))
-    return _student(value, error, numSeeds - 1, numSeeds, (-1, 1) if isRate else None)
+    return welchTest(first, second, isRate=isRate).estimate
 
 
-def probabilityOfBeating(first: ArrayLike, second: ArrayLike, seed: int = 0) -> Estimate:
-    """Give the chance that a run of the first condition scores higher than one of the second; a tie counts half.
+@lru_cache(maxsize=4096)
+def _lowestShare(share: float, trials: int) -> float:
+    """Give the lower end of the mid-p binomial interval, also for a number of wins that is not whole."""
+    wins, losses = share * trials, (1 - share) * trials
 
-    The share of all pairs varies no more than that of the separate pairs that the runs make, whose interval it gets.
+    def excess(chance: float) -> float:
+        more = special.betainc(wins + 1, losses, chance) if losses else 0
+        return (special.betainc(wins, losses + 1, chance) + more) / 2 - TAIL
+
+    return float(optimize.brentq(excess, 0, 1)) if wins else 0.0
+
+
+def probabilityOfBeating(first: ArrayLike, second: ArrayLike) -> Estimate:
+    """Give the probability that a run of the first condition scores higher than one of the second; a tie counts half.
+
+    The share of all pairs varies no more than that of the separate pairs that the runs make, whose mid-p binomial
+    interval it gets. That leaves out 0.5 once five seeds all beat five others.
     """
-    ours, theirs = _defined(first), _defined(second)
+    ours, theirs, numMissing = definedScores(first), definedScores(second), _countMissing(first, second)
     if not (numSeeds := min(len(ours), len(theirs))):
-        return Estimate(math.nan, None, 0)
-    ranks = stats.rankdata(np.concatenate([ours, theirs]))[: len(ours)]
-    share = float(ranks.sum() - len(ours) * (len(ours) + 1) / 2) / (len(ours) * len(theirs))  # Mann and Whitney's U
-    return Estimate(share, binomialInterval(share, numSeeds) if numSeeds > 1 else None, numSeeds)
+        return Estimate(math.nan, None, 0).lacking(numMissing)
+    beaten = np.searchsorted(theirs, ours, "left") + np.searchsorted(theirs, ours, "right")
+    share = float(beaten.sum()) / (2 * len(ours) * len(theirs))  # Mann and Whitney's U
+    interval = (_lowestShare(share, numSeeds), 1 - _lowestShare(1 - share, numSeeds)) if numSeeds > 1 else None
+    return Estimate(share, interval, numSeeds).lacking(numMissing)
 
 
-def meanBand(curves: ArrayLike, seed: int = 0, *, isRate: bool = False) -> tuple[Array, Array] | None:
+def meanBand(curves: ArrayLike, *, isRate: bool = False) -> tuple[Array, Array] | None:
     """Give the interval of `mean` at each point of (seeds, points), NaN where it has none; None for one seed."""
     table = np.asarray(curves, float)
     if len(table) < 2:

@@ -238,6 +238,16 @@ def test_pieces_batch_and_only_held_out_graphs_are_solved_exactly(problem):
     assert scores["random"]["ratio"].mean() > 1.02
 
 
+def test_a_ratio_to_an_unproven_optimum_is_named_as_a_bound(monkeypatch):
+    build = partial(buildGraphWorld, COVER, Family("erdosRenyi", 24, 26))
+    proven = Evaluate(build, 3).scores([], "random")
+    assert proven["ratio"].tolist() == proven["ratioLowerBound"].tolist()
+    monkeypatch.setattr("rlcompose.environment.graphs.exact._minimise", lambda *problem: (None, -np.inf))  # out of time
+    hurried = Evaluate(partial(build, exactSeconds=0.123), 3).scores([], "random")
+    assert np.isnan([hurried["ratio"], hurried["gapPercent"]]).all()
+    assert ((hurried["ratioLowerBound"] > 1) & (hurried["ratioLowerBound"] <= proven["ratio"])).all()
+
+
 def test_a_stock_holds_graphs_out_and_counts_each_once():
     graphs = [Graph.of(size, nx.cycle_graph(size).edges) for size in range(3, 13)]
     stock = Stock([*graphs, Graph.of(3, nx.cycle_graph(3).edges)])

@@ -1,14 +1,16 @@
 import csv
+import errno
 import json
 import subprocess
 import sys
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from rlcompose.conditions import RunCondition
 from rlcompose.contracts import Bounded, World
 from rlcompose.errors import BadInput, DamagedFile
 from rlcompose.exec import crossPlay as script
@@ -22,6 +24,7 @@ from rlcompose.storage.policies import savePolicies
 from rlcompose.study.crossplay import crossPlay
 from rlcompose.study.crossTable import CrossTable, formatTable, readTable, writeTable
 from rlcompose.study.entrants import Entrant, checkFit
+from rlcompose.study.worldKeys import Recipe
 from rlcompose.visualize.plots.heatMap import drawHeatMap
 
 SHORT = {"maxTimeStep": 12}
@@ -30,7 +33,7 @@ SHORT = {"maxTimeStep": 12}
 def entrant(name="run", experiment="trainMADDPG", **settings):
     experiment = loadExperiment(experiment)
     condition = experiment.Condition.fromSettings(SHORT | settings)
-    buildWorld, rng = partial(experiment.buildWorld, condition), np.random.default_rng(condition.seed)
+    buildWorld, rng = Recipe(experiment.buildWorld, condition), np.random.default_rng(condition.seed)
     world = buildWorld(Generators(0))
     policies = [
         ActorPolicy([3 * rng.normal(size=(size, len(space.low))).astype("f"), np.zeros(len(space.low), "f")], space)
@@ -130,7 +133,7 @@ def test_the_first_side_is_the_rows_the_second_the_columns_and_others_come_with_
     table = crossPlay([digitPlayer("a", 1, teams), digitPlayer("b", 2, teams)], 2)
     down, across, *_ = teams
     np.testing.assert_allclose(table.measures["digits"], digits, atol=0.01)
-    assert table.againstPool()["b"]["digits"] == pytest.approx(np.mean(digits[1][:2]), abs=0.01)
+    assert table.againstPool()["b"]["digits"] == pytest.approx(digits[1][0], abs=0.01)
     writeTable(table, "table.csv")
     header, *_, last = csv.reader(Path("table.csv").read_text().splitlines())
     assert (header[:3], last[:2]) == ([down, across, "digits"], [f"{name} (scripted)" for name in scripted])
@@ -140,7 +143,7 @@ def test_the_first_side_is_the_rows_the_second_the_columns_and_others_come_with_
 
 
 def test_a_small_measure_keeps_its_figures():
-    table = CrossTable(("up", "down"), ["a"], ["a"], {"coin": np.array([[0.00034]])})
+    table = CrossTable(("up", "down"), ["a"], ["b"], {"coin": np.array([[0.00034]])})
     assert formatTable(table, "coin").split()[-2:] == ["0.00034"] * 2
     assert drawHeatMap(table, "coin").axes[0].texts[0].get_text() == "0.00034"
 
@@ -175,7 +178,7 @@ def test_each_pack_of_the_iterated_sheep_is_a_row():
     assert (table.columnSides[:2], table.learnedShape) == (["a", "b"], (3, 2))
     against = [Evaluate(a.buildWorld, 30).scores(individual + run.policies[3:])["touches"].mean() for run in (a, b)]
     assert table.measures["touches"][1, :2].tolist() == against != table.measures["touches"][0, :2].tolist()
-    assert table.poolByRun()["a"]["individualPack.touches"] == np.mean(against)
+    assert table.poolByRun()["a"]["individualPack.touches"] == against[1]
     assert formatTable(table, "touches").split("\n")[0].split()[5:7] == ["#1", "#3"]
 
 
@@ -250,6 +253,75 @@ def test_teams_that_make_no_table_are_refused(teams, message):
         checkFit([digitPlayer("a", 1, teams)])
 
 
+class Far(RunCondition):
+    cliff: float = 50
+    wind: float = 0
+    prize: float = 1
+    tau: float = 0.01
+    hidden: dict[str, float] = {"ice": 0, "wage": 1}  # noqa: RUF012
+
+
+def buildFarWorld(condition, generators):
+    """Three steps never get beyond 3, where the cliff, the wind, the ice and the prize lie."""
+    cliff, body = condition.cliff, SimpleNamespace(tau=0.5)
+    ice, wage = np.poly1d([condition.hidden["ice"]]), np.poly1d([condition.hidden["wage"]])
+    return World(
+        reset=lambda numWorlds=None: np.zeros(2 if numWorlds is None else (numWorlds, 2)),
+        transit=lambda state, actions: (
+            state + body.tau * np.concatenate(actions, -1) + (condition.wind + ice(0) if state.max() > 40 else 0)
+        ),
+        reward=lambda state, actions, after: (
+            [wage(0) + (condition.prize if after.max() > 40 else 0) * after[..., 0]] * 2
+        ),
+        observe=lambda state: [state] * 2,
+        isTerminal=lambda state: state[..., 0] > cliff,
+        maxTimeStep=3,
+        actionSpaces=[Bounded((-1,), (1,))] * 2,
+        teams={"us": [0], "them": [1]},
+        measures={"way": lambda recording: recording.states[:, -1, 0]},
+    )
+
+
+def fitOfFar(**keys):
+    return checkFit([Entrant(name, Recipe(buildFarWorld, own), ()) for name, own in [("a", Far()), ("b", Far(**keys))]])
+
+
+@pytest.mark.parametrize(
+    ("keys", "named"),
+    [({"cliff": 60, "prize": 2}, "cliff"), ({"wind": 1}, "wind"), ({"hidden": {"ice": 1, "wage": 2}}, "hidden.ice")],
+)
+def test_a_key_of_the_world_is_found_although_no_episode_reaches_it(keys, named):
+    with pytest.raises(BadInput, match=f"worlds differ in {named}\\."):
+        fitOfFar(**keys)
+
+
+def test_keys_of_the_learner_and_of_the_rewards_may_differ_and_the_latter_rule_out_returns():
+    assert fitOfFar(tau=0.5, seed=3).measures == ["way", "usReturn", "themReturn"]
+    assert fitOfFar(prize=2).measures == fitOfFar(hidden={"ice": 0, "wage": 2}).measures == ["way"]
+
+
+def test_a_folder_that_cannot_be_written_is_refused_before_any_play(monkeypatch, capsys):
+    def touch(path):  # as on a read-only disk, which holds for root too
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    run = store(Path("a"))
+    monkeypatch.setattr(Path, "touch", touch)
+    assert script.main([run, "--out", "locked/new"]) == 2
+    assert (
+        capsys.readouterr().err
+        == f"error: cannot write in {Path('locked/new')}: Read-only file system; choose another folder\n"
+    )
+
+
+def test_runs_of_unequal_length_are_marked(capsys, noPicture):
+    for name, episodes in [("a", 100), ("b", 2500)]:
+        writeJson(
+            Path(store(Path(name)), "summary.json"), "summary", {"episodes": episodes, "steps": 1, "evaluation": {}}
+        )
+    assert script.main(["a", "b", "--episodes", "1"]) == 0
+    assert capsys.readouterr().out.endswith("unequal numbers of episodes:\na    100\nb  2,500\n")
+
+
 def test_policies_that_do_not_fit_are_refused():
     with pytest.raises(BadInput, match="do not fit"):
         checkFit([replace(entrant(), policies=entrant().policies[:3])])
@@ -275,13 +347,14 @@ def test_a_study_stands_for_its_finished_runs(capsys, noPicture):
     out, err = capsys.readouterr()
     assert list(json.loads(out)["pool"]) == ["a", "b"]
     assert "leaving out runs/c" in err
+    assert json.loads(out)["conditions"][0]["wolves"] == "all runs (2 of 3 seeds)"
     assert Path("study/crossPlay.csv").exists()
 
 
-def test_the_pool_is_all_runs_sheep_and_no_scripted_one():
+def test_the_pool_is_the_other_runs_sheep_and_no_scripted_one():
     sides = ["a", "b", "c (scripted)"]
     table = CrossTable(("wolves", "sheep"), sides, sides, {"touches": np.array([[1, 2, 9], [3, 6, 9], [9, 9, 9]])})
-    assert table.poolByRun() == {"a": {"touches": 1.5}, "b": {"touches": 4.5}}
+    assert table.poolByRun() == {"a": {"touches": 2}, "b": {"touches": 3}}
 
 
 def test_a_script_of_ones_own_must_be_named_and_serves_only_its_runs(capsys, noPicture):

@@ -145,11 +145,24 @@ def test_crossPlayReplacesASweepsFilesTogetherWithItsPoolAndNoOtherRunsMay(capsy
     assert cli.main(["crossPlay", str(RUN), "--script", "mine/tiny.py", "--out", str(OUT)]) == 2
     assert contentsOf(OUT) == before
     assert crossPlay("--sides", "watchers", "walkers") == 0
-    pairings = pandas.read_csv(OUT / "crossPlay.csv")
+    pairings = pandas.read_csv(OUT / "crossPlay.csv").query("watchers != walkers")
     np.testing.assert_allclose(table()["pool.watchersReturn"], pairings.groupby("watchers").watchersReturn.mean())
     assert not np.allclose(table()["pool.watchersReturn"], swept)
     assert sweep.main([study]) == 0  # the study asks for other sides
     assert table()["pool.watchersReturn"].equals(swept)
+
+
+def test_aCrossPlayThatIsCutAnywhereIsNoticedAndPlayedAgain(capsys):
+    assert sweep.main([study := writeStudy(SHORT, seeds=[0, 1], crossPlay=True)]) == 0
+    whole = (path := OUT / "crossPlay.csv").read_bytes()
+    for size in (0, whole.index(b"seed=1") + 3, whole.index(b"\nseed=1") + 1, len(whole) - 9):
+        path.write_bytes(whole[:size])
+        with pytest.raises(BadInput, match="run crossPlay again"):
+            readCrossPlay(OUT)
+    assert (sweep.main([study]), path.read_bytes()) == (0, whole)
+    assert "is played again" in capsys.readouterr().err
+    path.unlink()
+    assert (sweep.main([study]), path.read_bytes()) == (0, whole)
 
 
 @pytest.mark.parametrize("name", ["summary.json", "policies.npz", "condition.json"])
@@ -248,7 +261,8 @@ def test_aStudyOfRelease010OpensReportsAndIsExtended(capsys):
     assert len(stored) == len(readCrossPlay(OUT).againstPool()) == 4
     assert [cli.main(["report", str(OUT)]), sweep.main([study, "--out", str(OUT)])] == [0, 0]
     assert (OUT / "report-figures/crossPlay.png").exists()
-    pandas.testing.assert_frame_equal(table().drop(columns=["updates", "exact"]), stored)
+    kept = stored.drop(columns="pool.touches")  # tests/src/test_study.py has what becomes of that
+    pandas.testing.assert_frame_equal(table()[kept.columns], kept)
     assert not (OUT / "outdated").exists()
     assert sweep.main([study, "maxEpisode=12", "--shard", "1/4", "--out", str(OUT)]) == 0
     assert table().status.tolist() == ["done", "pending", "pending", "pending"]
@@ -308,8 +322,9 @@ class Witness:
         pairings = pandas.read_csv(OUT / "crossPlay.csv")
         earned = list(itertools.starmap(self.earned, pairings[["walkers", "watchers"]].to_numpy()))
         np.testing.assert_allclose(pairings.watchersReturn, earned, atol=1e-5)
+        means = pairings.query("walkers != watchers").groupby("walkers").watchersReturn.mean()
         for name, row in done.iterrows():
-            assert row["pool.watchersReturn"] == pytest.approx(pairings.groupby("walkers").watchersReturn.mean()[name])
+            assert row["pool.watchersReturn"] == pytest.approx(means.get(name, np.nan), nan_ok=True)
 
     @staticmethod
     def earned(walkers, watchers):

@@ -64,6 +64,7 @@ def test_inputs_and_the_files_that_a_run_was_made_from_are_spared(path, source):
         (["data"], "is a folder"),
         (["a.csv", "data/../A.csv"], "named for two outputs"),
         (["circle/a.csv"], "cannot write circle"),
+        (["old.csv/deep/a.csv"], "cannot write in old.csv"),
         (["n" * 5000], "cannot write nnn"),
     ],
 )

@@ -40,7 +40,26 @@ def test_intervals_are_scipys_and_those_worked_by_hand():
     assert interquartileMean([100, 1, 3, 2]).interval == pytest.approx((2.5 - margin, 2.5 + margin), abs=1e-4)
     welch = stats.ttest_ind([0, 0, 0, 0], [1, 2, 4], equal_var=False)  # one side alone varies: 2 degrees
     assert difference([0, 0, 0, 0], [1, 2, 4]).interval == pytest.approx(welch.confidence_interval())
-    assert probabilityOfBeating([7, 8, 9], range(5)).interval == pytest.approx(stats.binomtest(3, 3).proportion_ci())
+    assert probabilityOfBeating([7, 8, 9], range(5)).interval == pytest.approx((0.05 ** (1 / 3), 1))  # θ³ / 2 = 0.025
+    low, high = probabilityOfBeating([2, 9, 9, 9], [3, 4, 5, 6]).interval  # as 3 wins of 4
+    assert stats.binom.sf(3, 4, low) + stats.binom.pmf(3, 4, low) / 2 == pytest.approx(0.025)
+    assert stats.binom.cdf(2, 4, high) + stats.binom.pmf(3, 4, high) / 2 == pytest.approx(0.025)
+
+
+@pytest.mark.parametrize("sizes", [(2, 2), (3, 3), (4, 9), (10, 6), (2, 7), (8, 3)])
+def test_a_difference_is_welchs_but_for_two_or_three_seeds_against_more(sizes):
+    first, second = map(np.random.default_rng(1).gamma, (2, 5), (1, 3), sizes)
+    welch = stats.ttest_ind(first, second, equal_var=False)
+    lead, degrees = first.mean() - second.mean(), {(2, 7): 1, (8, 3): 2}.get(sizes, welch.df)
+    assert difference(first, second).interval == pytest.approx(
+        stats.t.interval(0.95, degrees, lead, lead / welch.statistic)
+    )
+
+
+def test_a_seed_without_a_score_is_counted_beside_the_figure():
+    assert str(mean([3, math.nan, 3, None])) == "3 (no interval) (2 seeds missing)"
+    for estimate in (difference, probabilityOfBeating):
+        assert str(estimate([1, 2, 4], [0, math.nan, 3])).endswith("] (1 seed missing)")
 
 
 @pytest.mark.parametrize(
@@ -79,7 +98,7 @@ def test_an_infinite_score_counts_and_an_undefined_one_does_not():
 def test_one_seed_and_equal_seeds_have_no_interval_and_say_so():
     for estimate in (mean([2, math.nan]), interquartileMean([2]), probabilityOfBeating([2], [1, 3, 4])):
         assert "(one seed: no interval)" in str(estimate)
-    assert str(mean([0.1] * 3, seed=1)) == "0.1 (no interval)"
+    assert str(mean([0.1] * 3)) == "0.1 (no interval)"
     assert meanBand(np.ones((1, 4))) is None
     assert str(mean([])) == str(probabilityOfBeating([], [1, 2])) == str(difference([1], [])) == "no value"
 

@@ -1,15 +1,18 @@
 """Study files, the table of results, and folders sent as bytes."""
 
 import csv
-from pathlib import Path
+import shutil
 
 import pandas
 import pytest
+from support import ROOT
 
 from rlcompose.errors import BadInput, DamagedFile
 from rlcompose.storage.files import writeJson, writeText
+from rlcompose.study import parcels
+from rlcompose.study.derived import readCrossPlay
 from rlcompose.study.folder import readStudy
-from rlcompose.study.parcels import Changes, applyChanges
+from rlcompose.study.parcels import Arrivals, Changes, pack
 from rlcompose.study.plan import Study, nameRun
 from rlcompose.study.results import loadResults, refresh
 
@@ -112,8 +115,34 @@ def test_poolColumnsAppearOnlyForThePoolOfTheCurrentRuns(steps, isCurrent, tmp_p
     storeSummary(tmp_path, 0)
     storeSummary(tmp_path, 1)
     stamp = {"steps": dict(enumerate(steps))} if steps else {}
-    writeJson(tmp_path / "pool.json", "pool", {"runs": {name: {"skill": 7} for name in "01"}, **stamp})
-    assert ("pool.skill" in loadResults(tmp_path)) == isCurrent
+    writeJson(tmp_path / "pool.json", "pool", {"runs": {"0": {"skill": 7}, "1": {"skill": 2}}, **stamp})
+    writeText(tmp_path / "crossPlay.csv", "us,them,skill\n0,0,9\n0,1,5\n1,0,1\n1,1,3\n")
+    assert list(loadResults(tmp_path).get("pool.skill", [])) == [5, 1] * isCurrent
+
+
+@pytest.mark.parametrize("study", ["study-1", "parts-1/lone"])
+def test_anEarlierReleasesPoolLosesEachRunsOwnPartnerAndItsCutTableIsNoticed(study, tmp_path):
+    folder = shutil.copytree(ROOT / "tests/fixtures" / study, tmp_path / "study")
+    played = pandas.read_csv(path := folder / "crossPlay.csv").query("wolves != sheep")
+    learned = played[~(played.wolves + played.sheep).str.contains("scripted")]
+    expected = learned.groupby("wolves").touches.mean().tolist()
+    assert loadResults(folder)["pool.touches"].tolist() == pytest.approx(expected)
+    whole = path.read_bytes()
+    for size in (len(whole) // 3, whole.rindex(b"randomWolves"), len(whole) - 3):
+        path.write_bytes(whole[:size])
+        with pytest.raises(BadInput, match="run crossPlay again"):
+            readCrossPlay(folder)
+
+
+@pytest.mark.parametrize(("kept", "expected"), [({}, [8, 0.25]), ({"bestEpisode": 4}, [4, 3])])
+def test_validationHasColumnsOfItsOwnFromTheEpisodeThatWasKept(kept, expected, tmp_path):
+    storeStudy(tmp_path, [1, 2])
+    storeSummary(tmp_path, 0, **kept), storeSummary(tmp_path, 1)
+    writeText(tmp_path / "runs/0/metrics.csv", "episode,a.loss,learned.touches\n2,1,\n4,1,3\n8,1,0.25\n10,1,\n")
+    table = loadResults(tmp_path)
+    assert list(table.filter(like="validation")) == ["validationEpisode", "validation.learned.touches"]
+    assert table.filter(like="validation").fillna(-1).to_numpy().tolist() == [expected, [-1, -1]]
+    assert table["learned.touches"].tolist() == [0.5, 1.5]
 
 
 @pytest.mark.parametrize("runs", [None, [], [{}], [{"name": "../other", "seed": 0, "factors": {}}]])
@@ -123,40 +152,61 @@ def test_aDamagedStudyIsRefused(runs, tmp_path):
         readStudy(tmp_path)
 
 
+def deliver(folder, files, gone):
+    arrivals = Arrivals(folder)
+    for parcel in pack(files):
+        arrivals.add(parcel)
+    arrivals.apply(gone)
+
+
+def test_filesOfAnySizeTravelInParcelsOfBoundedSize(tmp_path, monkeypatch):
+    monkeypatch.setattr(parcels, "PARCEL_BYTES", 10)
+    contents = {str(size): bytes(range(size)) for size in (0, 3, 7, 10, 45, 20, 1)}
+    for name, content in contents.items():
+        (tmp_path / name).write_bytes(content)
+    files = {name: tmp_path / name for name in contents}
+    assert [sum(map(len, parcel.values())) for parcel in pack(files)] == [10] * 8 + [6]
+    deliver(tmp_path / "copy", files, [])
+    assert {path.name: path.read_bytes() for path in tmp_path.glob("copy/*")} == contents
+
+
 def test_aCopyFollowsAFolderByItsChangesAloneAndHasNoLocks(tmp_path):
     there, here = tmp_path / "there", tmp_path / "here"
+    changes = Changes(there, tmp_path / "outgoing")
     for name in ("checkpoint/state.npz", "checkpoint/rows-0", "extension/metrics.csv", ".lock"):
         writeText(there / name, name)
-    changes = Changes(there, isKnown=False)
-    applyChanges(here, *changes())
+    deliver(here, *changes())
     (there / "extension/metrics.csv").rename(there / "metrics.csv")
     writeText(there / "checkpoint/state.npz", "newer")
     files, gone = changes()
     assert (files.keys(), gone) == ({"metrics.csv", "checkpoint/state.npz"}, ["extension/metrics.csv"])
-    applyChanges(here, files, gone)
+    deliver(here, files, gone)
     assert sorted(path.name for path in here.rglob("*")) == ["checkpoint", "metrics.csv", "rows-0", "state.npz"]
     assert (here / "checkpoint/state.npz").read_text() == "newer"
     assert (changes(), sorted(tmp_path.iterdir())) == (({}, []), [here, there])
 
 
 def test_aCheckpointThatIsSavedWhileItIsReadArrivesWhole(tmp_path, monkeypatch):
-    writeText(tmp_path / "state.npz", "rows-0")
-    writeText(tmp_path / "rows-0", "")
+    changes = Changes(run := tmp_path / "run", tmp_path / "outgoing")
+    writeText(run / "state.npz", "rows-0")
+    writeText(run / "rows-0", "")
 
-    def readAfterASave(path):
+    def copyAfterASave(*paths):
         monkeypatch.undo()
-        writeText(tmp_path / "state.npz", "rows-1")
-        (tmp_path / "rows-0").rename(tmp_path / "rows-1")
-        return path.read_bytes()
+        writeText(run / "state.npz", "rows-1")
+        (run / "rows-0").rename(run / "rows-1")
+        shutil.copyfile(*paths)
 
-    monkeypatch.setattr(Path, "read_bytes", readAfterASave)
-    assert Changes(tmp_path, isKnown=False)() == ({"state.npz": b"rows-1", "rows-1": b""}, [])
+    monkeypatch.setattr(shutil, "copyfile", copyAfterASave)
+    files, gone = changes()
+    assert (list(pack(files)), gone) == ([{"state.npz": b"rows-1", "rows-1": b""}], [])
 
 
 @pytest.mark.parametrize("name", ["../stray", "a/../../stray", "..\\stray", "C:stray", "{scratch}/stray"])
 def test_aNameThatLeavesTheFolderIsRefused(name, tmp_path):
     writeText(tmp_path / "run/kept", "")
-    for files, gone in (({name.format(scratch=tmp_path): b""}, []), ({}, [name.format(scratch=tmp_path)])):
+    arrivals = Arrivals(tmp_path / "run")
+    for take in (arrivals.add, arrivals.apply):
         with pytest.raises(DamagedFile, match="outside"):
-            applyChanges(tmp_path / "run", files, gone)
+            take({name.format(scratch=tmp_path): b""})
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["kept", "run"]

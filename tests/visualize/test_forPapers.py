@@ -26,7 +26,7 @@ def test_names_are_words_unless_the_study_has_its_own():
     assert [plain.column(name) for name in ("randomSheep.touches", "learned.finalDistance", "pool.kills")] == [
         "Touches, random sheep",
         "Final distance",
-        "Kills, against all runs",
+        "Kills, against all other runs",
     ]
     assert [own.column(name) for name in ("randomSheep.touches", "learned.x")] == ["Bites, random sheep", "Ex"]
     levels = {"learner": "mappo", "numWolves": "3"}

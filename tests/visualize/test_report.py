@@ -1,4 +1,5 @@
 import base64
+import csv
 import io
 import itertools
 import re
@@ -7,6 +8,7 @@ from html import unescape
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import stats
 from support import contentsOf
 
 from rlcompose.contracts import Recording
@@ -14,7 +16,7 @@ from rlcompose.storage.files import asJson, writeJson, writeText
 from rlcompose.storage.trajectories import Trajectories, saveTrajectories
 from rlcompose.study.crossTable import CrossTable, writeTable
 from rlcompose.study.folder import errorPath, logPath
-from rlcompose.study.results import deriving, readRows, writePool
+from rlcompose.study.results import deriving, writePool
 from rlcompose.visualize import handoverTradeoff, plotLearning, report, showTrajectory
 from rlcompose.visualize.plots.bands import alignCurves, chooseColumns, drawBands
 from rlcompose.visualize.plots.comparison import chooseMeasures, groupRuns, spread
@@ -56,6 +58,12 @@ def makeStudy(folder, grid, seeds, failed=(), summaryOf=lambda score: {}):
     return folder
 
 
+def storeCrossPlay(folder, table):
+    with deriving(folder, [folder / "crossPlay.csv", folder / "pool.json"]):
+        writeTable(table, folder / "crossPlay.csv")
+        writePool(folder, table)
+
+
 def pageOf(folder):
     assert report.main([str(folder)]) == 0
     return (folder / "report.html").read_text("utf-8")
@@ -72,16 +80,18 @@ def noPictures(monkeypatch):
 
 def test_the_page_holds_every_part_and_needs_no_other_file(tmp_path):
     makeStudy(tmp_path, {"size": [1, 2], "kind": [NASTY]}, [0, 1, 2], failed=[5])
-    with deriving(tmp_path, [path := tmp_path / "crossPlay.csv"]):
-        writeTable(CrossTable((NASTY, "sheep"), [NASTY], [NASTY], {"kills": np.ones((1, 1))}), path)
+    storeCrossPlay(tmp_path, CrossTable((NASTY, "sheep"), [NASTY], [NASTY], {"kills": np.ones((1, 1))}))
     page = pageOf(tmp_path)
-    assert {
-        f"runs/c1s2 failed it broke {NASTY}",
-        f"1 {NASTY} 3 1.00 [-1.48, 3.48] 1.00 [-1.48, 3.48] 0: 0.00 1: 1.00 2: 2.00",  # 4.303 / √3
-        f"2 {NASTY} 2 3.50 [-2.85, 9.85] 3.50 [-2.85, 9.85] 0: 3.00 1: 4.00",  # 12.71 / 2
-        f"A size = 1, kind = {NASTY} -2.50 [-12.20, 7.20] P 0.00 [0.00, 0.84]",  # 12.71 √(1/3 + 1/4), and 1 − √0.025
-        f"B size = 2, kind = {NASTY} 2.50 [-7.20, 12.20] P 1.00 [0.16, 1.00]",
-    } <= set(rowsOf(page))
+    assert (
+        {  # the pair's ends are 12.71 √(1/3 + 1/4) away, and at 1 − √0.05
+            f"runs/c1s2 failed it broke {NASTY}",
+            f"1 {NASTY} 3 1.00 [-1.48, 3.48] 1.00 [-1.48, 3.48] 0: 0.00 1: 1.00 2: 2.00",  # 4.303 / √3
+            f"2 {NASTY} 2 3.50 [-2.85, 9.85] 1 seed missing 3.50 [-2.85, 9.85] 1 seed missing 0: 3.00 1: 4.00 2: –",
+            f"A size = 1, kind = {NASTY} -2.50 [-12.20, 7.20] P 0.00 [0.00, 0.78] undecided: 1 seed missing",
+            f"B size = 2, kind = {NASTY} 2.50 [-7.20, 12.20] P 1.00 [0.22, 1.00] undecided: 1 seed missing",
+        }
+        <= set(rowsOf(page))
+    )
     assert "<script" not in page
     assert re.findall('src="(.*?);', page) == ["data:image/png"] * 4 + ["data:image/gif"] * 2
     for name, (kind, start) in itertools.product(
@@ -98,7 +108,9 @@ def test_one_seed_has_no_interval_and_missing_files_are_named(tmp_path, noPictur
         path.write_text("wolves")
     page = pageOf(tmp_path)
     assert "[8,8] 1 1.00 one seed: no interval 1.00 one seed: no interval 7: 1.00" in rowsOf(page)
-    assert "B layer width = [8,8] 1.00 one seed: no interval P 1.00 one seed: no interval" in rowsOf(page)
+    assert "B layer width = [8,8] 1.00 one seed: no interval P 1.00 one seed: no interval undecided" in " ".join(
+        rowsOf(page)
+    )
     for words in ("With one seed there is no interval", "No curve for runs/c0s7", "No animation", "csv is damaged"):
         assert words in page
     assert "No settings for 1 run: " in page
@@ -107,7 +119,7 @@ def test_one_seed_has_no_interval_and_missing_files_are_named(tmp_path, noPictur
 
 def test_a_study_without_factors_or_without_finished_runs_has_a_page(tmp_path, noPictures):
     page = pageOf(makeStudy(tmp_path / "a", {}, [0, 1, 2, 3, 4], failed=[3]))
-    assert re.search(r"4 1\.75 \[.*\] 1\.50 \[", rowsOf(page)[-1])  # of 0, 1, 2 and 4
+    assert re.search(r"4 1\.75 \[.*\] 1 seed missing 1\.50 \[", rowsOf(page)[-1])  # of 0, 1, 2 and 4
     assert re.findall('<h2 id="(.*?)"', page) == ["failed", "conditions", "learning", "animations", "settings"]
     assert re.findall('<h2 id="(.*?)"', pageOf(makeStudy(tmp_path / "b", {"x": [1]}, [0], failed=[0]))) == ["failed"]
 
@@ -125,18 +137,58 @@ def test_the_page_lists_the_settings_besides_the_factors_and_the_seed(tmp_path, 
 
 
 def test_the_page_names_the_worlds_own_teams(tmp_path, noPictures):
-    writePool(makeStudy(tmp_path, {}, [0]), readRows(tmp_path), {"c0s0": {"goals": 1}})
-    assert "scores a run's first team against the second team of all runs" in unescape(pageOf(tmp_path))
-    with deriving(tmp_path, [path := tmp_path / "crossPlay.csv"]):
-        path.write_text("striker,keeper,goals\nc0s0,c0s0,1\n")
+    runs = ["c0s0", "c0s1"]
+    storeCrossPlay(makeStudy(tmp_path, {}, [0, 1]), CrossTable(("striker", "keeper"), runs, runs, {"goals": np.eye(2)}))
     page = unescape(pageOf(tmp_path))
-    assert "scores a run's striker against the keeper of all runs" in page
+    assert "scores a run's striker against the keeper of all other runs" in page
     assert "Each condition's striker against each condition's keeper" in page
 
 
+def scoring(scores, **more):
+    return lambda at: (
+        {"evaluation": {"randomSheep": {"kills": scores[at]}}} | {key: own[at] for key, own in more.items()}
+    )
+
+
+def verdictsIn(folder):
+    with (folder / "report-figures/pairs-randomSheep-kills.csv").open() as file:
+        return [row["The first is"] for row in csv.DictReader(file)]
+
+
+def test_verdicts_are_corrected_for_their_table_and_say_when_every_seed_won(tmp_path, noPictures):
+    scores = [1, 2, 3, 4, 5, 6, 40, 41, 42, 4.5, 4.6, 4.7]
+    page = pageOf(makeStudy(tmp_path, {"x": [0, 1, 2, 3]}, [0, 1, 2], summaryOf=scoring(scores)))
+    alone = stats.ttest_ind(scores[:3], scores[3:6], equal_var=False).pvalue  # 0.021, the fourth lowest of six
+    assert verdictsIn(tmp_path)[:2] == [
+        f"undecided: every seed is lower, but with 3 seeds that can be luck (p = {3 * alone:.2g})",
+        "lower (p < 0.001)",
+    ]
+    assert [page.count(f'"pair {verdict}"') for verdict in ("higher", "lower", "undecided")] == [3, 3, 6]
+
+
+def test_runs_of_unequal_length_are_marked_in_every_table(tmp_path, noPictures):
+    summaryOf = scoring([1, 2, 3, 4, 5, 6], episodes=[200, 200, 200, 200, 200, 9000])
+    page = pageOf(makeStudy(tmp_path, {"x": [0, 1, 2]}, [0, 1], summaryOf=summaryOf))
+    assert [text.partition("; ")[2] for text in verdictsIn(tmp_path)] == [""] + [
+        "unequal training: 200 against 200 to 9,000 episodes"
+    ] * 2
+    assert any(row.startswith("2 2 200 to 9,000 5.50") for row in rowsOf(page))
+    assert '2,2,"200 to 9,000",5.5' in (tmp_path / "report-figures/conditions-randomSheep-kills.csv").read_text()
+
+
+def test_conditions_are_picked_by_validation_and_not_by_the_test(tmp_path, noPictures):
+    tested = [5, 9, 1, 2, 3, 4, 0, 6, 7, 8]  # in validation the runs score 0 to 9
+    rows = rowsOf(pageOf(makeStudy(tmp_path, {"x": list(range(10))}, [0], summaryOf=scoring(tested))))
+    assert [row.replace(" one seed: no interval", "") for row in rows[1:3]] == [
+        "Highest x = 9 9.00 8.00",
+        "Lowest x = 0 0.00 5.00",
+    ]
+    assert [row.split()[3] for row in rows if re.match("[A-H] x", row)] == list("01345689")
+
+
 def test_a_cross_play_of_earlier_policies_is_not_shown(tmp_path, noPictures):
-    with deriving(makeStudy(tmp_path, {}, [0]), [path := tmp_path / "crossPlay.csv"]):
-        path.write_text("striker,keeper,goals\nc0s0,c0s0,inf\n")
+    table = CrossTable(("striker", "keeper"), ["c0s0"], ["c0s0"], {"goals": np.full((1, 1), np.inf)})
+    storeCrossPlay(makeStudy(tmp_path, {}, [0]), table)
     assert "Each condition" in pageOf(tmp_path)
     assert "Each condition" not in pageOf(makeStudy(tmp_path, {}, [0], summaryOf=lambda score: {"steps": 400}))
 
@@ -180,7 +232,7 @@ def test_rates_stay_within_0_and_1_and_infinite_scores_count(tmp_path, noPicture
 def test_runs_that_never_learned_or_were_not_exact_are_named(tmp_path, noPictures):
     page = pageOf(makeStudy(tmp_path, {}, [0, 1, 2], summaryOf=lambda at: {"updates": at, "exact": at < 1}))
     assert "1 run ended before learning began, and scored as untrained: runs/c0s0." in page
-    assert re.search("2 runs went on without the replay.*: runs/c0s1, runs/c0s2.", page)
+    assert re.search("2 runs did not resume exactly.*: runs/c0s1, runs/c0s2.", page)
 
 
 def test_a_world_that_draws_itself_is_animated_at_the_pages_size(tmp_path, noPictures, monkeypatch):

@@ -17,12 +17,23 @@ from rlcompose.storage.names import safeName
 from rlcompose.storage.trajectories import loadTrajectories
 from rlcompose.study.crossTable import CrossTable
 from rlcompose.study.derived import readCrossPlay
-from rlcompose.study.pairings import pairConditions
+from rlcompose.study.pairings import pairConditions, withSeeds
 from rlcompose.visualize.animation import Look, saveAnimation
 from rlcompose.visualize.pages import tables
 from rlcompose.visualize.pages.exports import Cell, Figures, saveTable
 from rlcompose.visualize.plots.bands import chooseColumns, drawBands
-from rlcompose.visualize.plots.comparison import Group, Row, baseSettings, isRate, spread, yardsticksOf
+from rlcompose.visualize.plots.comparison import (
+    MAX_SHOWN,
+    Group,
+    Row,
+    baseSettings,
+    differInLength,
+    isRate,
+    rankingOf,
+    spellLength,
+    spread,
+    yardsticksOf,
+)
 from rlcompose.visualize.plots.factors import drawFactors
 from rlcompose.visualize.plots.figures import saveFigure
 from rlcompose.visualize.plots.heatMap import drawHeatMap
@@ -53,6 +64,8 @@ class Page:
     study: Row
     scripted: Collection[str]
     """The matchups that are drawn as yardsticks."""
+    validated: Sequence[str]
+    """The measures by whose validation conditions are picked."""
     trustedEnv: str | None = None
 
     @property
@@ -62,9 +75,20 @@ class Page:
     @cached_property
     def shown(self) -> list[Group]:
         """The conditions that are told apart by colour, compared in pairs and animated."""
-        return spread(
-            self.groups, [group.means[self.measures[0]].value for group in self.groups] if self.measures else []
-        )
+        if not self.measures:
+            return []
+        scored = [group for group in self.groups if group.means[self.measures[0]].numSeeds]
+        return spread(scored, rankingOf(scored, self.pickedBy)) if len(scored) > MAX_SHOWN else scored
+
+    @property
+    def pickedBy(self) -> str:
+        """The measure by which the conditions that are shown are picked from many."""
+        return [*self.validated, *self.measures][0]
+
+    @cached_property
+    def lengths(self) -> dict[Group, str]:
+        """For how many episodes each condition trained, unless all runs trained equally long."""
+        return {group: spellLength(group) for group in self.groups} if differInLength(self.groups) else {}
 
     @cached_property
     def crossTable(self) -> CrossTable | str | None:
@@ -79,7 +103,7 @@ class Page:
     ) -> tuple[dict[str, list[Content]], dict[str, str]]:
         """Read a file of every run. Give the contents by condition, and by run the reasons where that failed."""
         contents, reasons = {group.label: list[Content]() for group in groups}, {}
-        for label, name in [(group.label, run["run"]) for group in groups for run in group.runs]:
+        for label, name in [(group.label, run["run"]) for group in groups for run in group.finished]:
             try:
                 contents[label].append(read(self.folder / name))
             except BadInput as reason:
@@ -105,26 +129,28 @@ class Page:
     def conditions(self, measure: str) -> str:
         """Save the table of a measure's means, and give its address."""
         factors, hasMiddle = list(self.groups[0].levels), any(own.means[measure].numSeeds > 3 for own in self.groups)
+        hasMissing = any(own.means[measure].numMissing for own in self.groups)
         decimals, rows = tables.decimalsFor(self.groups, measure), list[list[Cell]]()
         for group in self.groups:
-            estimates = [group.means[measure], *[tables.middleOf(group, measure)] * hasMiddle]
-            means = [Figures(own, decimals) for own in estimates]
-            rows.append(
-                [*map(self.labels.level, factors, group.levels.values()), group.means[measure].numSeeds, *means]
-            )
-        header = [*map(self.labels.title, factors), "Seeds", self.labels.column(measure), *["IQM"] * hasMiddle]
+            mean = group.means[measure]
+            counts: list[Cell] = [mean.numSeeds, *[mean.numMissing] * hasMissing]
+            counts += [self.lengths[group]] if self.lengths else []
+            means = [Figures(own, decimals) for own in [mean, *[tables.middleOf(group, measure)] * hasMiddle]]
+            rows.append([*map(self.labels.level, factors, group.levels.values()), *counts, *means])
+        header = [*map(self.labels.title, factors), "Seeds", *["Missing"] * hasMissing]
+        header += [*["Episodes"] * bool(self.lengths), self.labels.column(measure), *["IQM"] * hasMiddle]
         return self._exported(nameOf("conditions", measure), header, rows)
 
-    def pairs(self, measure: str) -> str:
-        """Save the table of a measure's differences, and give its address."""
-        rows = list[list[Cell]]()
+    def pairs(self, measure: str) -> Mapping[str, Any]:
+        """Give a measure's `comparisons` by pair, and the `address` of their saved table."""
+        comparisons, rows = tables.comparePairs(self.shown, measure, len(self.groups)), list[list[Cell]]()
         for first, second in itertools.combinations(self.shown, 2):
-            lead, chance = tables.compare(first, second, measure)
-            rows.append(
-                [first.label, second.label, Figures(lead, tables.decimalsFor(self.shown, measure)), Figures(chance, 2)]
-            )
-        header = ["First", "Second", f"{self.labels.column(measure)}: difference", "P(first is higher)"]
-        return self._exported(nameOf("pairs", measure), header, rows)
+            pair = comparisons[first, second]
+            assert pair.probability
+            figures = Figures(pair.lead, tables.decimalsFor(self.shown, measure)), Figures(pair.probability, 2)
+            rows.append([first.label, second.label, *figures, tables.findingOf(first, second, pair)])
+        header = ["First", "Second", f"{self.labels.column(measure)}: difference", "P(first is higher)", "The first is"]
+        return {"comparisons": comparisons, "address": self._exported(nameOf("pairs", measure), header, rows)}
 
     def factors(self) -> Iterator[Mapping[str, Any]]:
         """Draw each measure against the first factor."""
@@ -137,10 +163,13 @@ class Page:
         conditions, reasons = self._readEach(self.shown, lambda run: readMetrics(run / "metrics.csv"))
         columns = chooseColumns([run for runs in conditions.values() for run in runs], self.measures)
         drawn = list(dict.fromkeys(column for own in columns.values() for column in own))
+        named = {
+            withSeeds(own.label, len(conditions[own.label]), len(own.runs)): conditions[own.label] for own in self.shown
+        }
         figures = []
         for column in drawn:
             figure = drawBands(
-                conditions, [column], self.rates, self.labels, yardsticksOf(self.shown, column, self.scripted)
+                named, [column], self.rates, self.labels, yardsticksOf(self.shown, column, self.scripted)
             )
             figures.append(self._saved(figure, nameOf("learning", column)))
         return {"figures": figures, "columns": columns, "reasons": reasons}

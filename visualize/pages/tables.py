@@ -1,24 +1,14 @@
 """The numbers in a report's tables."""
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from rlcompose.study import statistics
+from rlcompose.study.claims import Comparison, compare, corrected
 from rlcompose.study.statistics import Estimate
-from rlcompose.visualize.plots.comparison import Group
-
-
-class Pair(NamedTuple):
-    """How one condition compares with another."""
-
-    lead: Estimate
-    chance: Estimate
-
-    @property
-    def verdict(self) -> str:
-        low, high = self.lead.interval or (0, 0)
-        return "higher" if low > 0 else "lower" if high < 0 else "even"
+from rlcompose.study.validation import VALIDATION
+from rlcompose.visualize.plots.comparison import Group, differInLength, rankingOf, spellLength
 
 
 def decimalsOf(scores: Iterable[float]) -> int:
@@ -42,14 +32,31 @@ def middleOf(group: Group, measure: str) -> Estimate:
     return statistics.interquartileMean(group.values(measure), isRate=group.areRates[measure])
 
 
-def compare(first: Group, second: Group, measure: str) -> Pair:
-    """Give the first's lead in the mean, and the chance that a run of it scores higher."""
-    scores = first.values(measure), second.values(measure)
-    return Pair(
-        statistics.difference(*scores, isRate=first.areRates[measure]), statistics.probabilityOfBeating(*scores)
-    )
+def comparePairs(shown: Sequence[Group], measure: str, numConditions: int) -> dict[tuple[Group, Group], Comparison]:
+    """Compare each of the shown conditions with each other one, corrected for all the pairs of the study."""
+
+    def table(pairs: list[tuple[Group, Group]]) -> dict[tuple[Group, Group], Comparison]:
+        each = [compare(a.values(measure), b.values(measure), isRate=a.areRates[measure]) for a, b in pairs]
+        return dict(zip(pairs, corrected(each, math.comb(numConditions, 2)), strict=True))
+
+    pairs = list(itertools.combinations(shown, 2))
+    return table(pairs) | table([(second, first) for first, second in pairs])
+
+
+def findingOf(first: Group, second: Group, comparison: Comparison) -> str:
+    """Give a comparison's finding, and the lengths of its runs if those differ."""
+    lengths = f"; unequal training: {spellLength(first)} against {spellLength(second)} episodes"
+    return comparison.finding + lengths * differInLength([first, second])
 
 
 def highestFirst(groups: Sequence[Group], measure: str) -> list[Group]:
-    """Sort conditions by their means, with those that have none last."""
-    return sorted(groups, key=lambda group: (math.isnan(mean := group.means[measure].value), -mean))
+    """Sort conditions by their means, in validation if the measure has that. Those that have none come last."""
+    means = dict(zip(groups, rankingOf(groups, measure), strict=True))
+    return sorted(groups, key=lambda group: (math.isnan(means[group]), -means[group]))
+
+
+def extremes(groups: Sequence[Group], measure: str) -> dict[str, Group]:
+    """Pick the highest and the lowest in validation, of the conditions that have a score for every seed."""
+    whole = [group for group in groups if not group.means[VALIDATION + measure].numMissing]
+    ranked = highestFirst(whole, measure)
+    return {"Highest": ranked[0], "Lowest": ranked[-1]} if len(ranked) > 1 else {}

@@ -14,6 +14,7 @@ from rlcompose.loop.evaluation import LEARNED
 from rlcompose.loop.summaries import findRates
 from rlcompose.study import statistics
 from rlcompose.study.statistics import Estimate
+from rlcompose.study.validation import VALIDATION
 from rlcompose.visualize.plots.labels import Labels, spellValue
 
 Row = Mapping[str, Any]
@@ -26,13 +27,25 @@ MAX_SHOWN = 8
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """One condition's finished runs, as rows of the results, and their mean in each measure of the report."""
+    """One condition's runs, as rows of the results, and their mean in each measure of the report.
+
+    A run that failed or has not finished is among them, without scores.
+    """
 
     levels: Mapping[str, str]
     runs: Sequence[Row]
     means: Mapping[str, Estimate]
     areRates: Mapping[str, bool]
     labels: Labels
+
+    @property
+    def finished(self) -> list[Row]:
+        return [run for run in self.runs if run.get("status", "done") == "done"]
+
+    @property
+    def lengths(self) -> list[int]:
+        """The numbers of episodes that its finished runs trained for, each once and in order."""
+        return sorted({int(run["episodes"]) for run in self.finished if "episodes" in run})
 
     @property
     def label(self) -> str:
@@ -52,6 +65,16 @@ class Group:
         return sorted(scored, key=lambda pair: pair[0])[(len(scored) - 1) // 2][1]
 
 
+def differInLength(groups: Iterable[Group]) -> bool:
+    """Tell whether these conditions' runs trained for unequal numbers of episodes."""
+    return len({length for group in groups for length in group.lengths}) > 1
+
+
+def spellLength(group: Group) -> str:
+    """Write the episodes that a condition's runs trained for."""
+    return " to ".join(f"{length:,}" for length in dict.fromkeys(group.lengths[:1] + group.lengths[-1:]))
+
+
 def _valuesOf(runs: Iterable[Row], measure: str) -> list[float]:
     return np.array([run.get(measure) for run in runs], float).tolist()
 
@@ -64,16 +87,17 @@ def ratesOf(summaries: Iterable[Row]) -> set[str]:
 
 def isRate(column: str, values: ArrayLike, rates: Collection[str]) -> bool:
     """Tell whether a column holds one of the rates, and these values of it bear that out."""
+    column = column.removeprefix(VALIDATION)
     return (column in rates or column.partition(".")[2] in rates) and not (abs(np.subtract(values, 0.5)) > 0.5).any()
 
 
-def groupRuns(study: Row, finished: Sequence[Row], measures: Sequence[str], rates: Collection[str] = ()) -> list[Group]:
+def groupRuns(study: Row, results: Sequence[Row], measures: Sequence[str], rates: Collection[str] = ()) -> list[Group]:
     """Give the conditions in the study's order, also those of which no run has finished."""
-    rows, runs = {row["run"]: row for row in finished}, dict[tuple[str, ...], list[Row]]()
+    rows, runs = {row["run"]: row for row in results}, dict[tuple[str, ...], list[Row]]()
     for run in study["runs"]:
         own = runs.setdefault(tuple(spellValue(run["factors"][factor]) for factor in study["factors"]), [])
-        own += [rows[run["name"]]] if run["name"] in rows else []
-    areRates = {name: isRate(name, _valuesOf(finished, name), rates) for name in measures}
+        own.append(rows[run["name"]])
+    areRates = {name: isRate(name, _valuesOf(results, name), rates) for name in measures}
     return [
         Group(
             dict(zip(study["factors"], levels, strict=True)),
@@ -88,7 +112,7 @@ def groupRuns(study: Row, finished: Sequence[Row], measures: Sequence[str], rate
 
 def yardsticksOf(groups: Sequence[Group], column: str, scripted: Collection[str]) -> dict[str, float]:
     """Give, by their labels, the `scripted` matchups in which all runs have the same value of a column's measure."""
-    measure, runs = column.partition(".")[2] or column, [run for group in groups for run in group.runs]
+    measure, runs = column.partition(".")[2] or column, [run for group in groups for run in group.finished]
     values = {name: np.unique(_valuesOf(runs, f"{name}.{measure}")) for name in scripted}
     return {
         groups[0].labels.word(name): own[0] for name, own in values.items() if len(own) == 1 and np.isfinite(own[0])
@@ -138,12 +162,28 @@ def chooseMeasures(
             nearest = difflib.get_close_matches(name, [*columns, *CLOCKS], n=3, cutoff=0)
             raise BadInput(f"no finished run has the measure {name!r}; the nearest are {', '.join(nearest)}")
     byMatchup: dict[str, list[str]] = {}
-    for column in columns:
+    for column in (column for column in columns if not column.startswith(VALIDATION)):
         byMatchup.setdefault(column.split(".")[0], []).append(column)
     varied = (name for name in columns if len(finished) == 1 or len(np.unique(_valuesOf(finished, name))) > 1)
     played = {name.partition(".")[0] for name in [name for name in logged if name in columns] or varied}
     scripted = [own[0] for matchup, own in byMatchup.items() if matchup in played - {"pool", LEARNED}]
     return list(dict.fromkeys(asked)) or byMatchup.get("pool") or scripted[:2] or byMatchup.get(LEARNED, [])
+
+
+def rankingOf(groups: Sequence[Group], measure: str) -> list[float]:
+    """Give the means by which conditions are picked or sorted for a measure: those of validation, if it has them."""
+    return [group.means.get(VALIDATION + measure, group.means[measure]).value for group in groups]
+
+
+def chooseValidated(finished: Sequence[Row], measures: Sequence[str]) -> list[str]:
+    """Give the measures by whose validation conditions are picked.
+
+    They are those of the report that were validated, or else two matchups of its first measure, or else any one.
+    """
+    names = dict.fromkeys(name for row in finished for name in row if name.startswith(VALIDATION))
+    known = [name.removeprefix(VALIDATION) for name in names if not np.isnan(_valuesOf(finished, name)).all()]
+    alike = [name for name in known for first in measures[:1] if name.partition(".")[2] == first.partition(".")[2]]
+    return [name for name in measures if name in known] or alike[:2] or known[:1]
 
 
 def spread(items: Sequence[Item], scores: Sequence[float]) -> list[Item]:

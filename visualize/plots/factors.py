@@ -13,7 +13,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from rlcompose.study.results import ARM
-from rlcompose.visualize.plots.comparison import Group, spread
+from rlcompose.visualize.plots.comparison import Group, differInLength, rankingOf, spellLength, spread
 from rlcompose.visualize.plots.figures import (
     IN_PRINT,
     MARKERS,
@@ -42,6 +42,20 @@ def _drawSeries(
     markInfinite(axes, dots[:, 0], dots[:, 1], colour)
 
 
+def _markFlaws(axes: Axes, groups: Mapping[float, Group], measure: str, showsLength: bool, colour: str) -> None:
+    """Write left of each mean how many of its seeds it rests on, unless on all, and for how long they trained."""
+    for x, group in groups.items():
+        mean = group.means[measure]
+        marks = [f"{mean.numSeeds} of {len(group.runs)} seeds"] * bool(mean.numMissing)
+        marks += [f"{spellLength(group)} ep."] * (showsLength and bool(group.lengths))
+        if marks:
+            isPlaced = math.isfinite(mean.value)
+            place: dict[str, Any] = {"xycoords": ("data", "data" if isPlaced else "axes fraction"), "xytext": (-3, 0)}
+            style: dict[str, Any] = {"rotation": 90, "ha": "right", "va": "center", "fontsize": 6, "color": colour}
+            at = (x, mean.value if isPlaced else 0.5)
+            axes.annotate(", ".join(marks), at, textcoords="offset points", **place, **style).set_in_layout(False)
+
+
 def _tickLevels(figure: Figure, axes: Axes, names: Sequence[str]) -> None:
     """Name the levels upright, in the longest lines that stay apart, or else aslant. Call it when all else is drawn."""
     ticks = range(0, len(names), math.ceil(len(names) / MAX_TICKS))
@@ -65,7 +79,7 @@ def drawFactors(groups: Sequence[Group], measure: str, yardsticks: Mapping[str, 
     places, series = {level: at for at, level in enumerate(levels)}, dict[str, dict[int, Group]]()
     for group in sorted(groups, key=lambda group: places[group.levels[factor]]):
         series.setdefault(group.labelBy(others), {})[places[group.levels[factor]]] = group
-    scores = [[group.means[measure].value for group in own.values()] for own in series.values()]
+    scores = [rankingOf(list(own.values()), measure) for own in series.values()]
     labels = spread(list(series), [float(np.nan_to_num(own, posinf=1e300, neginf=-1e300).mean()) for own in scores])
     colours, step = dict(zip(labels, SERIES_COLOURS, strict=False)), min(0.25, 0.7 / len(labels))
     grey = [own for label, own in series.items() if label not in colours]
@@ -78,6 +92,7 @@ def drawFactors(groups: Sequence[Group], measure: str, yardsticks: Mapping[str, 
             shifted = {x + step * (rank - (len(labels) - 1) / 2): group for x, group in series[label].items()}
             style = {"color": colour, "marker": MARKERS[rank], "linestyle": dashes}
             _drawSeries(axes, shifted, measure, step / 2.5, 1 if len(groups) <= 24 else 0.5, **style)
+            _markFlaws(axes, shifted, measure, differInLength(groups), colour)
         isAlone = any(group.means[measure].numSeeds == 1 for group in groups)
         axes.set(ylabel=wrapped(names.quantity(measure), 28, 2), xlim=(-0.5, len(levels) - 0.5))
         axes.set_title(wrapped(capitalised(names.setting(measure)), 44, 2))

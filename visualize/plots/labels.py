@@ -10,6 +10,7 @@ from typing import Any
 from rlcompose.loop.evaluation import LEARNED
 from rlcompose.study.crossTable import PACK, SCRIPTED
 from rlcompose.study.results import ARM
+from rlcompose.study.validation import VALIDATION
 
 _USUAL = {"num": "number of", "sheeps": "sheep", "gmv": "GMV", "orr": "ORR", "kl": "KL"}
 _LEARNERS = {"maddpg", "masac", "mappo", "ddpg", "sac", "ppo"}
@@ -49,14 +50,17 @@ class Labels:
 
     def setting(self, column: str) -> str:
         """Say under what a column's measure was taken; nothing for self-play or a total."""
+        if column.startswith(VALIDATION) and column not in self.own:
+            return ", ".join(filter(None, [self.setting(column.removeprefix(VALIDATION)), "in validation"]))
         matchup, _, measure = column.partition(".")
         if not measure or column in self.own or matchup == LEARNED:
             return ""
-        return self.own.get(matchup, "against all runs" if matchup == "pool" else inWords(matchup))
+        return self.own.get(matchup, "against all other runs" if matchup == "pool" else inWords(matchup))
 
     def quantity(self, column: str) -> str:
         """Name what a column measures."""
-        return self.own.get(column) or self.title(column.partition(".")[2] or column)
+        tested = column.removeprefix(VALIDATION)
+        return self.own.get(column) or self.own.get(tested) or self.title(tested.partition(".")[2] or tested)
 
     def column(self, column: str) -> str:
         """Give both."""
