@@ -162,8 +162,8 @@ class _Dispatcher:
             self._saidNoneAt = -math.inf
         elif not hasWorkers and now - self._saidNoneAt >= SECONDS_BETWEEN_REMINDERS:
             say(
-                f"the Dask scheduler has no workers, and {len(self._jobs) - len(self._ended):,} runs are waiting. "
-                "Start workers, or stop the sweep and repeat it later; runs go on from their checkpoints"
+                "the Dask scheduler has no workers, so the sweep is waiting for some to join. "
+                "You can also stop it and repeat it later; runs go on from their checkpoints"
             )
             self._saidNoneAt = now
 

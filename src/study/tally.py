@@ -40,7 +40,7 @@ class Tally:
         self._before = {job.folder: _episodesLogged(job) for job in jobs}
         self._total, self._ended = sum(job.command.maxEpisode - self._before[job.folder] + 1 for job in jobs), 0
         self._began = self._lastLook = self._lastLine = self._lastTable = time.monotonic()
-        self._numInTable = 0
+        self._numInTable, self._isOver = 0, False
         self._bar = tqdm(
             total=self._total, disable=not sys.stderr.isatty(), bar_format="{percentage:3.0f}% {bar:20} {desc}"
         )
@@ -66,9 +66,9 @@ class Tally:
         if self._numEnded > self._numInTable and now - self._lastTable >= SECONDS_BETWEEN_TABLES:
             refreshOrWarn(self._folder)
             self._lastTable, self._numInTable = now, self._numEnded
-        if now - self._lastLook < 1 and not isOver:
+        if self._isOver or (now - self._lastLook < 1 and not isOver):
             return
-        self._lastLook = now
+        self._lastLook, self._isOver = now, isOver
         gains = (max(_episodesLogged(job) - self._before[folder], 0) for folder, job in self._running.items())
         done = self._ended + sum(gains)
         text = f"{self._numEnded - len(self.failures):,}/{self._numJobs:,} runs done"

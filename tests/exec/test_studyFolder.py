@@ -275,7 +275,7 @@ def test_aCrossPlayOfRelease010ThatIsNotItsPoolsIsNotShown():
     pandas.read_csv(OUT / "crossPlay.csv").assign(touches=7).to_csv(OUT / "crossPlay.csv", index=False)
     with pytest.raises(BadInput, match="run crossPlay again"):
         readCrossPlay(OUT)
-    assert "pool.touches" in loadResults(OUT)
+    assert "pool.touches" not in loadResults(OUT)  # without its table, a run's own partner cannot be taken out
 
 
 class Witness:

@@ -45,7 +45,10 @@ def test_files_open_as_windows_and_editors_save_them(tmp_path, name, text, encod
     assert read(str(tmp_path / name)).numWolves == 4
 
 
-@given(st.dictionaries(st.text(), st.none() | st.booleans() | st.integers() | st.floats(-1e9, 1e9) | st.text()))
+TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\b\f\n\r\t"))  # those may be slips in a Windows path
+
+
+@given(st.dictionaries(TEXT, st.none() | st.booleans() | st.integers() | st.floats(-1e9, 1e9) | TEXT))
 def test_real_json_is_read_as_json(settings):
     assert parseCondition([json.dumps(settings)]) == settings
 

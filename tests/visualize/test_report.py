@@ -82,16 +82,13 @@ def test_the_page_holds_every_part_and_needs_no_other_file(tmp_path):
     makeStudy(tmp_path, {"size": [1, 2], "kind": [NASTY]}, [0, 1, 2], failed=[5])
     storeCrossPlay(tmp_path, CrossTable((NASTY, "sheep"), [NASTY], [NASTY], {"kills": np.ones((1, 1))}))
     page = pageOf(tmp_path)
-    assert (
-        {  # the pair's ends are 12.71 √(1/3 + 1/4) away, and at 1 − √0.05
-            f"runs/c1s2 failed it broke {NASTY}",
-            f"1 {NASTY} 3 1.00 [-1.48, 3.48] 1.00 [-1.48, 3.48] 0: 0.00 1: 1.00 2: 2.00",  # 4.303 / √3
-            f"2 {NASTY} 2 3.50 [-2.85, 9.85] 1 seed missing 3.50 [-2.85, 9.85] 1 seed missing 0: 3.00 1: 4.00 2: –",
-            f"A size = 1, kind = {NASTY} -2.50 [-12.20, 7.20] P 0.00 [0.00, 0.78] undecided: 1 seed missing",
-            f"B size = 2, kind = {NASTY} 2.50 [-7.20, 12.20] P 1.00 [0.22, 1.00] undecided: 1 seed missing",
-        }
-        <= set(rowsOf(page))
-    )
+    assert {  # the pair's ends are 12.71 √(1/3 + 1/4) away, and at 1 − √0.05
+        f"runs/c1s2 failed it broke {NASTY}",
+        f"1 {NASTY} 3 1.00 [-1.48, 3.48] 1.00 [-1.48, 3.48] 0: 0.00 1: 1.00 2: 2.00",  # 4.303 / √3
+        f"2 {NASTY} 2 {'3.50 [-2.85, 9.85] 1 seed missing ' * 2}0: 3.00 1: 4.00 2: –",  # 12.71 / 2
+        f"A size = 1, kind = {NASTY} -2.50 [-12.20, 7.20] P 0.00 [0.00, 0.78] undecided: 1 seed missing",
+        f"B size = 2, kind = {NASTY} 2.50 [-7.20, 12.20] P 1.00 [0.22, 1.00] undecided: 1 seed missing",
+    } <= set(rowsOf(page))
     assert "<script" not in page
     assert re.findall('src="(.*?);', page) == ["data:image/png"] * 4 + ["data:image/gif"] * 2
     for name, (kind, start) in itertools.product(
@@ -174,6 +171,15 @@ def test_runs_of_unequal_length_are_marked_in_every_table(tmp_path, noPictures):
     ] * 2
     assert any(row.startswith("2 2 200 to 9,000 5.50") for row in rowsOf(page))
     assert '2,2,"200 to 9,000",5.5' in (tmp_path / "report-figures/conditions-randomSheep-kills.csv").read_text()
+
+
+def test_a_figure_marks_a_missing_seed_and_longer_training():
+    study = planStudy({"x": [1, 2]}, [0, 1])
+    outcomes = [{"m": 1, "episodes": 50}, {"status": "failed"}, {"m": 2, "episodes": 50}, {"m": 3, "episodes": 80}]
+    rows = [{"run": run["name"]} | own for run, own in zip(study["runs"], outcomes, strict=True)]
+    axes = drawFactors(groupRuns(study, rows, ["m"]), "m").axes[0]
+    assert [(text.get_text(), text.xy) for text in axes.texts] == [("1/2", (0, 1)), ("†", (1, 2.5))]
+    assert "more than 50 episodes" in axes.get_xlabel()
 
 
 def test_conditions_are_picked_by_validation_and_not_by_the_test(tmp_path, noPictures):

@@ -13,7 +13,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from rlcompose.study.results import ARM
-from rlcompose.visualize.plots.comparison import Group, differInLength, rankingOf, spellLength, spread
+from rlcompose.visualize.plots.comparison import Group, differInLength, rankingOf, spread
 from rlcompose.visualize.plots.figures import (
     IN_PRINT,
     MARKERS,
@@ -42,18 +42,26 @@ def _drawSeries(
     markInfinite(axes, dots[:, 0], dots[:, 1], colour)
 
 
-def _markFlaws(axes: Axes, groups: Mapping[float, Group], measure: str, showsLength: bool, colour: str) -> None:
-    """Write left of each mean how many of its seeds it rests on, unless on all, and for how long they trained."""
+def _markUneven(axes: Axes, groups: Mapping[float, Group], measure: str, shortest: int) -> None:
+    """Write beside a mean how many of its seeds it rests on, unless on all, and a dagger if any run trained longer."""
+    style: dict[str, Any] = {"fontsize": 7, "bbox": {"color": "white", "pad": 0.3, "alpha": 0.8}}
     for x, group in groups.items():
         mean = group.means[measure]
-        marks = [f"{mean.numSeeds} of {len(group.runs)} seeds"] * bool(mean.numMissing)
-        marks += [f"{spellLength(group)} ep."] * (showsLength and bool(group.lengths))
-        if marks:
-            isPlaced = math.isfinite(mean.value)
-            place: dict[str, Any] = {"xycoords": ("data", "data" if isPlaced else "axes fraction"), "xytext": (-3, 0)}
-            style: dict[str, Any] = {"rotation": 90, "ha": "right", "va": "center", "fontsize": 6, "color": colour}
-            at = (x, mean.value if isPlaced else 0.5)
-            axes.annotate(", ".join(marks), at, textcoords="offset points", **place, **style).set_in_layout(False)
+        mark = f"{mean.numSeeds}/{len(group.runs)}" * bool(mean.numMissing)
+        if mark := mark + "†" * any(length > shortest for length in group.lengths):
+            y, frame = (mean.value, "data") if math.isfinite(mean.value) else (0.05, "axes fraction")
+            axes.annotate(mark, (x, y), (-2, 4), ("data", frame), "offset points", ha="right", **style)
+
+
+def _remarks(groups: Sequence[Group], measure: str, shortest: int) -> list[str]:
+    """Explain the marks, and the want of an interval."""
+    means = [group.means[measure] for group in groups]
+    remarks = {
+        "(no interval where there is one seed)": any(mean.numSeeds == 1 for mean in means),
+        "(a fraction counts the seeds that have a score)": any(mean.numMissing for mean in means),
+        f"(† trained for more than {shortest:,} episodes)": differInLength(groups),
+    }
+    return [remark for remark, isDue in remarks.items() if isDue]
 
 
 def _tickLevels(figure: Figure, axes: Axes, names: Sequence[str]) -> None:
@@ -84,6 +92,7 @@ def drawFactors(groups: Sequence[Group], measure: str, yardsticks: Mapping[str, 
     colours, step = dict(zip(labels, SERIES_COLOURS, strict=False)), min(0.25, 0.7 / len(labels))
     grey = [own for label, own in series.items() if label not in colours]
     key = (colours if others else {}) | ({f"{len(grey)} more series": "#d0d2d6"} if grey else {})
+    shortest = min((length for group in groups for length in group.lengths), default=0)
     with rc_context(IN_PRINT):
         figure, (axes,) = columnWithLegend(1, key)
         lines = [[(x, group.means[measure].value) for x, group in own.items()] for own in grey]
@@ -92,12 +101,11 @@ def drawFactors(groups: Sequence[Group], measure: str, yardsticks: Mapping[str, 
             shifted = {x + step * (rank - (len(labels) - 1) / 2): group for x, group in series[label].items()}
             style = {"color": colour, "marker": MARKERS[rank], "linestyle": dashes}
             _drawSeries(axes, shifted, measure, step / 2.5, 1 if len(groups) <= 24 else 0.5, **style)
-            _markFlaws(axes, shifted, measure, differInLength(groups), colour)
-        isAlone = any(group.means[measure].numSeeds == 1 for group in groups)
+            _markUneven(axes, shifted, measure, shortest)
         axes.set(ylabel=wrapped(names.quantity(measure), 28, 2), xlim=(-0.5, len(levels) - 0.5))
         axes.set_title(wrapped(capitalised(names.setting(measure)), 44, 2))
         across = "Condition" if factor == ARM and ARM not in names.own else names.title(factor)
-        axes.set_xlabel(wrapped(across, 44, 2) + "\n(no interval where there is one seed)" * isAlone)
+        axes.set_xlabel("\n".join([wrapped(across, 44, 2), *_remarks(groups, measure, shortest)]))
         axes.grid(False, axis="x")
         axes.set_axisbelow(True)
         drawLevels(axes, yardsticks or {})
