@@ -129,29 +129,26 @@ def _crossPlay(arguments: argparse.Namespace) -> None:
     done = {folder: _doneRuns(folder) for folder in arguments.runs if isStudy(folder)}
     folders = [folder / name for folder in arguments.runs for name in done.get(folder, [""])]
     table = _play(_enter(dict.fromkeys(folders, arguments.script), arguments.env), episodes, sides, measure)
-    results = {"episodes": episodes, "pairings": table.rows(), "pool": table.againstPool()}
-    tables, remark = [table], ""
-    if lengths := _unequalLengths(folders):
-        results["trainingEpisodes"] = lengths
-        remark = "\n\nThese runs trained for unequal numbers of episodes:\n"
-        remark += alignColumns([[name, f"{length:,}"] for name, length in lengths.items()])
-    if isOneStudy:
+    study, shown = readStudy(first) if isOneStudy else None, measure or next(iter(table.measures))
+    results = {"episodes": episodes, "pairings": table.rows(), "pool": (pool := table.againstPool(study))}
+    text = formatTable(table, shown, pool)
+    if study:
         from rlcompose.study.pairings import pairConditions  # late, to keep start-up short
 
-        study = readStudy(first)
         pairings = pairConditions(table, Labels(study.get("labels", {})).ofRuns(study)).table
-        results["conditions"], tables = (
-            pairings.rows(),
-            tables + [pairings] * (len(pairings.rowSides) < len(table.rowSides)),
-        )
-    shown = (formatTable(own, measure or next(iter(table.measures))) for own in tables)
-    text = "\n\nBy condition, without sides that trained together:\n".join(shown) + remark
+        results["conditions"] = pairings.rows()
+        if len(pairings.rowSides) < len(table.rowSides):
+            text += f"\n\nBy condition, without sides that trained together:\n{formatTable(pairings, shown)}"
+    if lengths := _unequalLengths(folders):
+        results["trainingEpisodes"] = lengths
+        text += "\n\nThese runs trained for unequal numbers of episodes:\n"
+        text += alignColumns([[name, f"{length:,}"] for name, length in lengths.items()])
     print(asJson(results) if arguments.json else text)
     if isItsOwn:
         with lockedStudy(first):
             _saveInStudy(table, first, done[first], measure, episodes=episodes, sides=sides)
     else:
-        _save(table, out, measure, readStudy(first) if isOneStudy else None)
+        _save(table, out, measure, study)
     say(f"wrote {out / TABLE} and {out / HEAT_MAP}")
 
 

@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,13 @@ SCRIPTED = " (scripted)"
 """Ends the name of a side that follows a script."""
 PACK = " / "
 """Stands between a run's name and that of a further pack of it."""
+
+Pool: TypeAlias = dict[str, dict[str, float | None]]
+
+
+def _meanBy(weights: Array, values: Array) -> float | None:
+    counts = (weights > 0) & ~np.isnan(values)
+    return meanOf(values[counts] * weights[counts] / weights[counts].mean()) if counts.any() else None
 
 
 @dataclass(frozen=True)
@@ -52,19 +59,27 @@ class CrossTable:
         """Text that changes with any name or figure of the table."""
         return hashlib.sha256(json.dumps(self.rows()).encode()).hexdigest()[:16]
 
-    def againstPool(self) -> dict[str, dict[str, float | None]]:
-        """Give each learned row's measures as the mean over the learned columns of all other runs."""
-        pool = self.areStrangers & [not name.endswith(SCRIPTED) for name in self.columnSides]
-        return {
-            name: {measure: meanOf(values[row, pool[row]]) for measure, values in self.measures.items()}
-            for row, name in enumerate(self.rowSides)
-            if not name.endswith(SCRIPTED)
-        }
+    def againstPool(self, study: Mapping[str, Any] | None = None) -> Pool:
+        """Give each learned row's measures as the mean over the learned columns of all other runs.
 
-    def poolByRun(self) -> dict[str, dict[str, float | None]]:
+        In a `study`, the row's mean against its condition's other seeds stands in for its own partner. Otherwise a
+        condition would meet fewer of its own opponents than the others do, and gain if those are strong.
+        """
+        factors = {Path(run["name"]).name: run["factors"] for run in (study["runs"] if study else ())}
+        columns = [name.partition(PACK) for name in self.columnSides[: self.learnedShape[1]]]
+        areStrangers, pool = self.areStrangers[:, : len(columns)], Pool()
+        for row, name in enumerate(self.numbers):
+            own, weights = factors.get(name.partition(PACK)[0]), areStrangers[row].astype(float)
+            for pack in {pack for *_, pack in columns} if study else ():
+                areKin = np.array([factors.get(run) == own and each == pack for run, _, each in columns])
+                weights[areKin] *= areKin.sum() / max(weights[areKin].sum(), 1)
+            pool[name] = {key: _meanBy(weights, values[row, : len(columns)]) for key, values in self.measures.items()}
+        return pool
+
+    def poolByRun(self, study: Mapping[str, Any] | None = None) -> Pool:
         """Give `againstPool` by run, with the measures of a further pack as PACK.MEASURE."""
-        runs: dict[str, dict[str, float | None]] = {}
-        for name, means in self.againstPool().items():
+        runs = Pool()
+        for name, means in self.againstPool(study).items():
             run, _, pack = name.partition(PACK)
             runs.setdefault(run, {}).update({f"{pack}.{key}" if pack else key: mean for key, mean in means.items()})
         return runs
@@ -84,14 +99,14 @@ def formatCell(value: float, decimals: int = 2) -> str:
     return f"{value:.2g}" if 0 < abs(value) < 0.1 else f"{value:.{decimals}f}"
 
 
-def formatTable(table: CrossTable, measure: str) -> str:
-    """Lay one measure out as text. A run's column goes by the number of its row."""
-    numbers, pool = table.numbers, table.againstPool()
+def formatTable(table: CrossTable, measure: str, pool: Pool | None = None) -> str:
+    """Lay one measure out as text, with any `pool` as a last column. A run's column goes by the number of its row."""
+    numbers = table.numbers
     corner = f"{measure}: {table.teams[0]} down, {table.teams[1]} across"
-    rows = [[corner, *(numbers.get(name, name) for name in table.columnSides), "pool"]]
+    rows = [[corner, *(numbers.get(name, name) for name in table.columnSides), *["pool"] * bool(pool)]]
     rows[0] = [cell.removesuffix(SCRIPTED) for cell in rows[0]]
     for name, values in zip(table.rowSides, table.measures[measure], strict=True):
-        cells = np.array([*values, pool.get(name, {}).get(measure)], float)
+        cells = np.array([*values, *([pool.get(name, {}).get(measure)] if pool else [])], float)
         rows.append([f"{numbers.get(name, ''):3} {name}", *("-" if np.isnan(x) else formatCell(x) for x in cells)])
     return alignColumns(rows)
 

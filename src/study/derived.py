@@ -127,7 +127,7 @@ def readPool(folder: Path, study: Mapping[str, Any], standings: Sequence[Standin
     if POOL in whatHolds(folder, study, standings):
         with suppress(BadInput):
             if "runs" in (pool := readJson(folder / POOL, "pool")):
-                return pool if "table" in pool else pool | {"runs": _readChecked(folder).poolByRun()}
+                return pool if "table" in pool else pool | {"runs": _readChecked(folder).poolByRun(study)}
     return None
 
 

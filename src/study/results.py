@@ -62,7 +62,8 @@ def _rows(folder: Path, study: Mapping[str, Any], standings: Sequence[Standing])
 
 def writePool(studyFolder: Path, table: CrossTable, **how: Any) -> None:
     """Store each run's measures against the pool, the digest of their table, and how the cross-play was made."""
-    writeJson(studyFolder / POOL, "pool", {"runs": table.poolByRun(), "table": table.digest, **how})
+    runs = table.poolByRun(readStudy(studyFolder))
+    writeJson(studyFolder / POOL, "pool", {"runs": runs, "table": table.digest, **how})
 
 
 def loadResults(studyFolder: PathLike) -> "pandas.DataFrame":

@@ -94,7 +94,8 @@ def effectsOfKeys(
 
     def effectOf(key: str, changed: Recipe) -> Literal["rewards", "world"] | None:
         if world.isPure:
-            before, after = (_fingerprints(recipe, ours.condition) for recipe in (ours, changed))
+            before, again, after = (_fingerprints(recipe, ours.condition) for recipe in (ours, ours, changed))
+            after = after if again == before else before  # pieces that differ from build to build tell nothing
             if before[0] != after[0] or key in inRules:
                 return "world"
             if before[1] != after[1] or key in inReward:

@@ -144,7 +144,7 @@ def test_the_first_side_is_the_rows_the_second_the_columns_and_others_come_with_
 
 def test_a_small_measure_keeps_its_figures():
     table = CrossTable(("up", "down"), ["a"], ["b"], {"coin": np.array([[0.00034]])})
-    assert formatTable(table, "coin").split()[-2:] == ["0.00034"] * 2
+    assert formatTable(table, "coin", table.againstPool()).split()[-2:] == ["0.00034"] * 2
     assert drawHeatMap(table, "coin").axes[0].texts[0].get_text() == "0.00034"
 
 
@@ -300,6 +300,13 @@ def test_keys_of_the_learner_and_of_the_rewards_may_differ_and_the_latter_rule_o
     assert fitOfFar(prize=2).measures == fitOfFar(hidden={"ice": 0, "wage": 2}).measures == ["way"]
 
 
+def test_shipped_worlds_are_told_apart_by_their_keys():
+    with pytest.raises(BadInput, match="worlds differ in sightRadius"):
+        checkFit([entrant(sightRadius=70), entrant(sightRadius=80)])
+    walls = [entrant("run", "trainWalls", maxTimeStep=1, individualRewardWolf=own) for own in (False, True)]
+    assert checkFit(walls).measures == ["touches", "subtlety"]
+
+
 def test_a_folder_that_cannot_be_written_is_refused_before_any_play(monkeypatch, capsys):
     def touch(path):  # as on a read-only disk, which holds for root too
         raise OSError(errno.EROFS, "Read-only file system")
@@ -355,6 +362,13 @@ def test_the_pool_is_the_other_runs_sheep_and_no_scripted_one():
     sides = ["a", "b", "c (scripted)"]
     table = CrossTable(("wolves", "sheep"), sides, sides, {"touches": np.array([[1, 2, 9], [3, 6, 9], [9, 9, 9]])})
     assert table.poolByRun() == {"a": {"touches": 2}, "b": {"touches": 3}}
+
+
+def test_equal_wolves_score_alike_against_the_pool_although_one_conditions_sheep_are_stronger():
+    runs = [{"name": f"runs/{arm}{seed}", "factors": {"arm": arm}} for arm in "ab" for seed in range(3)]
+    sides, touches = [run["name"][5:] for run in runs], np.tile([1.0, 1, 1, 9, 9, 9], (6, 1)) + 100 * np.eye(6)
+    pool = CrossTable(("wolves", "sheep"), sides, sides, {"touches": touches}).againstPool({"runs": runs})
+    assert [own["touches"] for own in pool.values()] == pytest.approx([5] * 6)
 
 
 def test_a_script_of_ones_own_must_be_named_and_serves_only_its_runs(capsys, noPicture):

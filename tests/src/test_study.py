@@ -125,7 +125,8 @@ def test_anEarlierReleasesPoolLosesEachRunsOwnPartnerAndItsCutTableIsNoticed(stu
     folder = shutil.copytree(ROOT / "tests/fixtures" / study, tmp_path / "study")
     played = pandas.read_csv(path := folder / "crossPlay.csv").query("wolves != sheep")
     learned = played[~(played.wolves + played.sheep).str.contains("scripted")]
-    expected = learned.groupby("wolves").touches.mean().tolist()
+    conditions = learned.sheep.str.partition("_")[0].rename("condition")  # each weighs the same
+    expected = learned.groupby(["wolves", conditions]).touches.mean().groupby("wolves").mean().tolist()
     assert loadResults(folder)["pool.touches"].tolist() == pytest.approx(expected)
     whole = path.read_bytes()
     for size in (len(whole) // 3, whole.rindex(b"randomWolves"), len(whole) - 3):
