@@ -1,6 +1,7 @@
 """Train a city's cells to dispatch ride-hailing orders with PPO, sharing networks in fixed or learned groups."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,16 @@ from typing import Any
 import numpy as np
 
 import rlcompose as rl
-from rlcompose.contracts import NamedGenerators
+from rlcompose import dispatch
+from rlcompose.buffers.rollouts import standardise
+from rlcompose.contracts import NamedGenerators, Tensor
 from rlcompose.environment import city as cities
 from rlcompose.exec.experiment import Experiment
 from rlcompose.exec.settings.city import buildCity, buildReward
 from rlcompose.exec.settings.dispatch import DispatchCondition
+from rlcompose.learning import Costs, Sum, Update
+from rlcompose.learning.network import clipAllByNorm
+from rlcompose.loop.moments import Moments
 from rlcompose.run import Run
 
 __all__ = ["experiment"]
@@ -39,55 +45,55 @@ def buildWorld(condition: DispatchCondition, generators: NamedGenerators) -> rl.
     )
 
 
-def buildGrouping(condition: DispatchCondition, city: cities.City, generators: NamedGenerators) -> Any:
-    from rlcompose import ppo  # here, so that --help and bad input do not wait for TensorFlow
-
+def buildGrouping(condition: DispatchCondition, city: cities.City, generators: NamedGenerators) -> dispatch.Grouping:
     numGroups, rng = 1 if condition.grouping == "one" else condition.numGroups, generators("grouping")
     if condition.grouping == "learned":
         rate, interval = condition.learningRateGroups, condition.groupInterval
-        return ppo.UpperPolicy(city.numCells, numGroups, rng, rate, interval, compile=condition.compile)
+        return dispatch.UpperPolicy(city.numCells, numGroups, rng, rate, interval, compile=condition.compile)
     levels = rng.random(city.numCells) if condition.grouping == "random" else city.demand.rates.sum(axis=0)
-    return ppo.FixedGroups(ppo.groupsByLevel(levels, numGroups), numGroups)
+    return dispatch.FixedGroups(dispatch.groupsByLevel(levels, numGroups), numGroups)
 
 
 def buildUpdate(
-    condition: DispatchCondition, architecture: Any, credit: Any, numGroups: int, generators: NamedGenerators
-) -> Any:
-    from rlcompose import ppo
-
-    def trainerOf(network: Any, loss: Any, rate: float) -> ppo.TrainInPasses:
-        loss = ppo.Penalise(loss, condition.l1Penalty, condition.l2Penalty)
-        return ppo.TrainInPasses(
-            network, loss, rate, condition.numPasses, condition.clipNorm, compile=condition.compile
-        )
+    condition: DispatchCondition,
+    architecture: dispatch.Architecture,
+    credit: dispatch.Credit,
+    numGroups: int,
+    generators: NamedGenerators,
+) -> dispatch.UpdateGroups:
+    def updateOf(loss: Callable[..., Costs | Tensor], learningRate: float) -> Update:
+        if condition.l1Penalty or condition.l2Penalty:
+            loss = Sum(loss, dispatch.WeightPenalty(condition.l1Penalty, condition.l2Penalty))
+        return Update(loss, learningRate, clipNorm=condition.clipNorm, clip=clipAllByNorm)
 
     actor, critic = architecture.drawActor(generators("models")), architecture.drawCritic(generators("models"))
-    groups = [ppo.Group(architecture, actor, critic) for _ in range(numGroups)]
-    actorLoss = ppo.ActorLoss(architecture.judge, condition.clipRatio, condition.entropyWeight)
-    criticLoss = ppo.CriticLoss(architecture.evaluate, condition.clipValue, condition.huberDelta)
-    return ppo.UpdateGroups(
-        groups,
-        [trainerOf(group.actor, actorLoss, condition.learningRateActor) for group in groups],
-        [trainerOf(group.critic, criticLoss, condition.learningRateCritic) for group in groups],
+    actorLoss = dispatch.DecisionCosts(architecture.judge, condition.clipRatio, condition.entropyWeight)
+    criticLoss = dispatch.ValueCosts(architecture.evaluate, condition.clipValue, condition.huberDelta)
+    updates = updateOf(actorLoss, condition.learningRateActor), updateOf(criticLoss, condition.learningRateCritic)
+    return dispatch.UpdateGroups(
+        [dispatch.Group(architecture, actor, critic, *updates, condition.compile) for _ in range(numGroups)],
         credit,
-        ppo.standardise if condition.normaliseAdvantages else None,
-        ppo.ValueScale() if condition.normaliseValues else None,
+        standardise if condition.normaliseAdvantages else None,
+        Moments(1) if condition.normaliseValues else None,
         condition.numMinibatches,
+        condition.numPasses,
         generators("minibatches"),
     )
 
 
-def buildLearner(condition: DispatchCondition, world: Any, generators: NamedGenerators) -> Any:
-    from rlcompose import ppo
-
+def buildLearner(condition: DispatchCondition, world: rl.World, generators: NamedGenerators) -> dispatch.LearnInGroups:
+    if not isinstance(world.reward, dispatch.PaysCells):
+        raise rl.BadInput("the dispatch learner needs a reward with `ofCells`, which gives what each cell earned")
     city, _ = buildCity(condition)
-    architecture = ppo.Architecture.toFit(world.observe(world.reset(1))[0], world.maxTimeStep, condition.layerWidth)
+    architecture = dispatch.Architecture.toFit(
+        world.observe(world.reset(1))[0], world.maxTimeStep, condition.layerWidth
+    )
     grouping = buildGrouping(condition, city, generators)
     constants = condition.gamma, condition.gaeLambda, condition.rewardScale
-    credit: Any = ppo.CreditCells(world.reward.ofCells, *constants)
+    credit: dispatch.Credit = dispatch.CreditCells(world.reward.ofCells, *constants)
     if condition.credit == "drivers":
-        credit = ppo.CreditDrivers(city.candidates, *constants, condition.marginalWeight)
-    return ppo.LearnInGroups(
+        credit = dispatch.CreditDrivers(city.candidates, *constants, condition.marginalWeight)
+    return dispatch.LearnInGroups(
         architecture,
         buildUpdate(condition, architecture, credit, grouping.shares().shape[1], generators),
         grouping,

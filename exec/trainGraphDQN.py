@@ -4,10 +4,11 @@ import sys
 
 import rlcompose as rl
 from rlcompose.contracts import NamedGenerators
-from rlcompose.dqn import ActEpsilonGreedy, GraphPolicy, NStepReplay
+from rlcompose.dqn import ActEpsilonGreedy, GraphPolicy, GraphQ, NStepReplay, QModel, TrainDQN, TrainQ
 from rlcompose.environment.graphs import EMBEDDINGS, PROBLEMS, buildGraphWorld
 from rlcompose.exec.experiment import Experiment
 from rlcompose.exec.settings.graphs import GraphCondition
+from rlcompose.learning import UpdateParameters
 from rlcompose.run import Run
 
 __all__ = ["experiment"]
@@ -19,9 +20,6 @@ def buildWorld(condition: GraphCondition, generators: NamedGenerators) -> rl.Wor
 
 
 def train(condition: GraphCondition, world: rl.World, run: Run) -> None:
-    from rlcompose.dqn import GraphQ, QModel, TrainDQN, TrainQ
-    from rlcompose.learning import UpdateParameters
-
     design = condition.design()
     model = QModel(GraphQ(design), condition.savedParameters() or design.drawParameters(run.generators("models")))
     copyToTarget = UpdateParameters(condition.targetInterval)

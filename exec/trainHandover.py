@@ -1,17 +1,19 @@
 """Learn when to hand a moving user over to another base station, by A3C with an LSTM."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 import rlcompose as rl
+from rlcompose import a3c
 from rlcompose.contracts import NamedGenerators
 from rlcompose.environment.radio import BestRate, buildRadio, onTraces, tunedA3
 from rlcompose.exec.experiment import Experiment, PlayOnline
 from rlcompose.exec.settings.handover import HandoverCondition as Condition
+from rlcompose.learning import Update
 from rlcompose.run import Run, loadState
 
 __all__ = ["experiment"]
@@ -30,10 +32,8 @@ def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
     )
 
 
-def firstPolicy(condition: Condition) -> Any:
+def firstPolicy(condition: Condition) -> a3c.RecurrentPolicy:
     """Give random weights, with the scaling and the clusters that suit the training users."""
-    from rlcompose import a3c
-
     generators = rl.Generators(condition.seed)  # not the run's, so that a resumed run finds the same
     world, rng = buildWorld(condition, lambda name: generators(f"survey.{name}")), generators("survey")
     numStations = len(world.scene["names"])
@@ -43,39 +43,36 @@ def firstPolicy(condition: Condition) -> Any:
     return a3c.randomPolicy(model, rng, a3c.findClusters(traits, condition.maxClusters, rng))
 
 
-def buildLearner(condition: Condition, policy: Any, rateAt: Callable[[int], float]) -> Any:
+def buildLearner(condition: Condition, policy: a3c.RecurrentPolicy, learningRate: float) -> a3c.Learner:
     """Give a learner that starts from a policy's weights."""
-    from rlcompose import a3c
-
     networks = a3c.buildNetworks(policy, a3c.SharedRMSProp())
     loss = a3c.ActorCriticLoss(condition.entropyWeight, condition.valueWeight)
     baseline = BestRate(policy.model.numActions) if condition.relativeReward else None
     returns = a3c.DiscountReturns(condition.gamma, condition.gaeLambda, condition.rewardScale, baseline)
-    return a3c.Learner(
-        policy.model, networks, loss, returns, rateAt, clipNorm=condition.clipEachNorm, clusters=policy.clusters
-    )
+    update = Update(loss, learningRate, clipNorm=condition.clipEachNorm)
+    return a3c.Learner(policy.model, networks, update, returns, clusters=policy.clusters)
 
 
-def imitateRule(condition: Condition, world: rl.World, learner: Any, run: Run) -> None:
-    from rlcompose import a3c
-
+def imitateRule(condition: Condition, world: rl.World, learner: a3c.Learner, run: Run) -> None:
     rl.say(f"imitating {condition.imitationRule} for {condition.imitationEpisodes:,} episodes")
-    pupil = learner.withLoss(a3c.ImitationLoss(condition.valueWeight), rl.LinearSchedule(condition.imitationRate))
+    update = replace(
+        learner.update, loss=a3c.ImitationLoss(condition.valueWeight), learningRate=condition.imitationRate
+    )
+    pupil = replace(learner, update=update)
     for left in range(condition.imitationEpisodes, 0, -SHOWN_AT_ONCE):
         rule, rng = world.matchups[condition.imitationRule], run.generators("teacher")
         a3c.imitate(pupil, world, rl.playEpisodes(world, [], rule, min(left, SHOWN_AT_ONCE), rng), condition.roundSteps)
 
 
 def train(condition: Condition, world: rl.World, run: Run) -> None:
-    from rlcompose import a3c
-
     policy = firstPolicy(condition)
     rival = tunedA3(condition.source(), condition.beta, world.maxTimeStep)
     rl.say(f"stations {', '.join(world.scene['names'])}; clusters: {len(policy.clusters)}; tuned A3: {rival}")
-    falling = rl.LinearSchedule(condition.learningRate, 0, condition.decayEpisodes * world.maxTimeStep)
-    learner = buildLearner(condition, policy, lambda step: falling(step) or condition.learningRate / 20)
+    learner = buildLearner(condition, policy, condition.learningRate)
     if condition.imitationEpisodes and not run.isResumed:
         imitateRule(condition, world, learner, run)
+    falling = rl.LinearSchedule(1, 0, condition.decayEpisodes * world.maxTimeStep)
+    learner = replace(learner, rateFactor=lambda step: falling(step) or 1 / 20)
 
     def buildWorker(index: int) -> rl.RunEpisode:
         ownWorld = buildWorld(condition, lambda name: run.generators(f"worker{index}.{name}"))
@@ -86,21 +83,21 @@ def train(condition: Condition, world: rl.World, run: Run) -> None:
         rl.say("asynchronous workers: this run resumes, but neither it nor its resumption can be repeated exactly")
         run.isExact = False
     runEpisode = a3c.RunOnThreads(workers) if len(workers) > 1 else workers[0]
-    run.train(
-        rl.RunAlgorithm(runEpisode, condition.maxEpisode, numWorlds=condition.numWorlds),
-        rl.Rollout(),
+    loop = rl.RunAlgorithm(runEpisode, condition.maxEpisode, numWorlds=condition.numWorlds)
+    parts = rl.LearnerOf(
+        loop=loop,
+        buffer=rl.Rollout(),
+        log=learner.log,
         getPolicies=lambda: [learner.policy],
-        losses=learner.log,
         state={"learner": learner},
     )
+    run.train(parts, world)
 
 
-def learnOnline(condition: Condition, folder: Path, policies: Sequence[Any]) -> PlayOnline:
+def learnOnline(condition: Condition, folder: Path, policies: Sequence[a3c.RecurrentPolicy]) -> PlayOnline:
     """Go on from the stored policy, with the checkpoint's RMSProp statistics."""
-    from rlcompose import a3c
-
     saved = loadState(folder)
-    learner = buildLearner(condition, policies[0], rl.LinearSchedule(condition.onlineRate))
+    learner = buildLearner(condition, policies[0], condition.onlineRate)
     for network, own in zip(learner.networks, saved["learner"]["networks"], strict=True):
         network.secondMoment.assign(own["secondMoment"])
     return a3c.LearnOnline(learner, condition.roundSteps, onTraces)

@@ -1,17 +1,17 @@
 """The recurrent actor–critic: dense ReLU, LSTM, then a logit for each action and a value."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
-import tensorflow as tf
 
 from rlcompose.contracts import Array, Tensor
 from rlcompose.learning.heads import Softmax
+from rlcompose.learning.loading import tf
+from rlcompose.learning.memory import runLstm
 from rlcompose.learning.network import unflatten
-from rlcompose.learning.tracing import traceForQuickCalls
+from rlcompose.learning.tracing import Traced, anyLengths
 
 
 @dataclass(frozen=True)
@@ -46,41 +46,20 @@ class RecurrentActorCritic:
     def __call__(self, parameters: Sequence[Tensor], observations: Tensor, memory: Tensor) -> tuple[Tensor, ...]:
         """Read observations of (steps, users, size); give each step's logits and value, and the memory after each."""
         inputs = (observations[..., : len(self.centre)] - self.centre) / self.spread
-        noPeephole = tf.zeros(self.lstmWidth)
-        # One fused operation runs all steps. Its gates are in the order input, candidate, forget, output.
-        lstm = tf.raw_ops.BlockLSTM(
-            seq_len_max=tf.shape(observations, tf.int64)[0],
-            x=tf.nn.relu(tf.matmul(inputs, parameters[0]) + parameters[1]),
-            cs_prev=memory[0],
-            h_prev=memory[1],
-            w=parameters[2],
-            b=parameters[3],
-            wci=noPeephole,
-            wcf=noPeephole,
-            wco=noPeephole,
-            forget_bias=1.0,
-            cell_clip=-1.0,
-        )
-        logits = tf.matmul(lstm.h, parameters[4]) + parameters[5]
-        values = (tf.matmul(lstm.h, parameters[6]) + parameters[7])[..., 0]
+        cells, outputs = runLstm(parameters[2:4], tf.nn.relu(tf.matmul(inputs, parameters[0]) + parameters[1]), memory)
+        logits = tf.matmul(outputs, parameters[4]) + parameters[5]
+        values = (tf.matmul(outputs, parameters[6]) + parameters[7])[..., 0]
         logits = tf.ensure_shape(Softmax.mask(logits, observations[..., : self.numActions] >= 0), logits.shape)
-        return logits, values, tf.stack([lstm.cs, lstm.h], axis=1)
+        return logits, values, tf.stack([cells, outputs], axis=1)
 
 
-def signatureOf(model: RecurrentActorCritic) -> list[tf.TensorSpec]:
-    """Describe flat weights, observations and a memory, for any number of steps and users, so that one trace serves."""
-    return [tf.TensorSpec(shape) for shape in ([model.size], [None] * 3, [2, None, model.lstmWidth])]
+def _forward(model: RecurrentActorCritic, weights: Tensor, observations: Tensor, memory: Tensor) -> tuple[Tensor, ...]:
+    logits, values, memories = model(unflatten(weights, model.shapes), observations, memory)
+    return logits, values, memories[-1]
 
 
-@cache
-def traceForward(model: RecurrentActorCritic) -> Callable[..., Sequence[Tensor]]:
-    """Give the graph from (flat weights, observations, memory) to the logits, the values and the last memory."""
-
-    def forward(weights: Tensor, observations: Tensor, memory: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        logits, values, memories = model(unflatten(weights, model.shapes), observations, memory)
-        return logits, values, memories[-1]
-
-    return traceForQuickCalls(forward, signatureOf(model), inline=True)
+forward = Traced(_forward, shapeOf=anyLengths, inline=True)
+"""From a model, flat weights, observations and a memory, give the logits, the values and the last memory."""
 
 
 def scalingOf(observations: Array, numActions: int) -> tuple[tuple[float, ...], tuple[float, ...]]:

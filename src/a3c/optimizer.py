@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-import tensorflow as tf
-
 from rlcompose.contracts import Tensor
+from rlcompose.learning.loading import tf
 from rlcompose.learning.network import Network
 
 

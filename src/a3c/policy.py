@@ -5,10 +5,9 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from rlcompose.a3c.clusters import ONE_CLUSTER, Clusters
-from rlcompose.a3c.network import RecurrentActorCritic, traceForward
+from rlcompose.a3c.network import RecurrentActorCritic, forward
 from rlcompose.contracts import Array, Picks, Rng, Tensor
 from rlcompose.errors import BadInput, DamagedFile
 from rlcompose.learning.dense import asTensor, glorotParameters
@@ -27,7 +26,6 @@ class Player:
         self.model, self.clusters, self.weights = model, clusters, list(weights)
         self.users: dict[int, Array] = {}
         self.memories: dict[int, Tensor] = {}
-        self._forward = traceForward(model)
 
     def __call__(self, observations: Array, rng: Rng | None = None) -> Array:
         """Give the likeliest actions, or with a generator sampled ones, and remember the observations."""
@@ -41,8 +39,8 @@ class Player:
             raise BadInput("a player serves the same users at every step; call start() for another batch")
         logits = np.empty((len(rows), self.model.numActions))
         for cluster, users in self.users.items():
-            seen = tf.constant(rows[None, users])
-            own, _, self.memories[cluster] = self._forward(self.weights[cluster], seen, self.memories[cluster])
+            weights, memory = self.weights[cluster], self.memories[cluster]
+            own, _, self.memories[cluster] = forward(self.model, weights, rows[None, users], memory)
             logits[users] = own.numpy()[0]
         if rng is not None:
             logits += rng.gumbel(size=logits.shape)

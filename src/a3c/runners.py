@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from rlcompose.a3c.learner import Learner, Round
+from rlcompose.a3c.learner import Learner
+from rlcompose.a3c.losses import Segment
 from rlcompose.a3c.policy import Player
 from rlcompose.buffers.rollouts import Rollout
 from rlcompose.contracts import Array, PerAgent, Rng, Tensor, World
@@ -30,17 +30,17 @@ class Worker:
     def act(self, observations: PerAgent, runTime: int) -> list[Array]:
         return [self.player(observations[0], self.rng)]
 
-    def __call__(self, rollout: Rollout, runTime: Any = None) -> None:
+    def __call__(self, rollout: Rollout, runTime: object = None) -> None:
         """Learn if a round is full."""
         if len(rollout) >= self.roundSteps:
             self.afterEpisode(rollout)
 
     inTurn = __call__
 
-    def afterEpisode(self, rollout: Rollout, runTime: Any = None) -> None:
+    def afterEpisode(self, rollout: Rollout, runTime: object = None) -> None:
         """Learn from the steps that are held, however few."""
         if len(rollout):
-            played, player = Round.of(rollout.take()), self.player
+            played, player = Segment.of(rollout.take()), self.player
             for cluster, users in player.users.items():
                 memory = self._atRoundStart[cluster] if self._atRoundStart else player.model.emptyMemory(len(users))
                 player.weights[cluster] = self.learner(cluster, player.weights[cluster], memory, played.ofUsers(users))
@@ -75,7 +75,7 @@ class RunOnThreads:
 
     runEpisodes: Sequence[RunEpisode]
 
-    def __call__(self, replayBuffer: Any, runTime: int, numWorlds: int | None) -> Episodes:
+    def __call__(self, replayBuffer: Rollout | None, runTime: int, numWorlds: int | None) -> Episodes:
         shares = [len(users) for users in np.array_split(range(numWorlds or 1), len(self.runEpisodes)) if len(users)]
         with ThreadPoolExecutor(len(shares)) as pool:
             playing = [

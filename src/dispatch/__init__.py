@@ -1,38 +1,32 @@
-"""PPO as pieces for any world, and hierarchical PPO for cells in groups. Importing this loads TensorFlow."""
+"""Hierarchical PPO for the cells of a city, which share networks in groups."""
 
-from rlcompose.learning.families import ValueScale
-from rlcompose.dispatch.credit import CreditCells, CreditDrivers
-from rlcompose.dispatch.grouping import FixedGroups, UpperPolicy, groupsByLevel
+from rlcompose.dispatch.credit import Credit, CreditCells, CreditDrivers, PaysCells
+from rlcompose.dispatch.grouping import FixedGroups, Grouping, UpperPolicy, groupsByLevel
 from rlcompose.dispatch.groups import Group, UpdateGroups
 from rlcompose.dispatch.learner import LearnInGroups
+from rlcompose.dispatch.minibatches import DecisionCosts, Decisions, Returns, ValueCosts, WeightPenalty
 from rlcompose.dispatch.networks import Architecture
 from rlcompose.dispatch.picks import judgeTurns, pickInTurn, traceTurns
-from rlcompose.dispatch.losses import ActorLoss, CriticLoss, Decisions, Penalise, Returns, standardise
-from rlcompose.ppo.teams import LearnOnPolicy, TrainClippedActor, TrainValue
-from rlcompose.dispatch.update import TrainInPasses
 
 __all__ = [
-    "ActorLoss",
     "Architecture",
+    "Credit",
     "CreditCells",
     "CreditDrivers",
-    "CriticLoss",
+    "DecisionCosts",
     "Decisions",
     "FixedGroups",
     "Group",
+    "Grouping",
     "LearnInGroups",
-    "LearnOnPolicy",
-    "Penalise",
+    "PaysCells",
     "Returns",
-    "TrainClippedActor",
-    "TrainInPasses",
-    "TrainValue",
     "UpdateGroups",
     "UpperPolicy",
-    "ValueScale",
+    "ValueCosts",
+    "WeightPenalty",
     "groupsByLevel",
     "judgeTurns",
     "pickInTurn",
-    "standardise",
     "traceTurns",
 ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
@@ -11,6 +11,23 @@ from rlcompose.contracts import Array, PerAgent, State
 from rlcompose.dispatch.offers import Offers
 
 RewardCells: TypeAlias = Callable[[State, PerAgent, State], Array]
+
+
+@runtime_checkable
+class PaysCells(Protocol):
+    """A city's reward that can tell what each cell earned."""
+
+    def ofCells(self, state: State, actions: PerAgent, nextState: State, /) -> Array: ...
+
+
+class Trips(Protocol):
+    """The steps that each pick takes, and what it earns."""
+
+    @property
+    def duration(self) -> Array: ...
+
+    @property
+    def fare(self) -> Array: ...
 
 
 class Played(NamedTuple):
@@ -63,8 +80,7 @@ class CreditDrivers:
     driver adds to a crowded cell only what the last one gets.
     """
 
-    tripsOf: Callable[[State, Array], Any]
-    """From states and actions: the `duration` and `fare` of each pick."""
+    tripsOf: Callable[[State, Array], Trips]
     gamma: float = 0.97
     lambda_: float = 0.5
     rewardScale: float = 1

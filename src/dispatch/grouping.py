@@ -5,18 +5,19 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
-import tensorflow as tf
 
-from rlcompose.contracts import Array, Rng, Tensor
-from rlcompose.learning.network import Network
-from rlcompose.learning.tracing import Traced
+from rlcompose.buffers.rollouts import standardise
+from rlcompose.contracts import Array, Rng, Stateful, Tensor
+from rlcompose.dispatch.minibatches import DecisionCosts, Decisions, roundsOf
 from rlcompose.dispatch.networks import orthogonal
-from rlcompose.dispatch.losses import ActorLoss, Decisions, standardise
-from rlcompose.dispatch.update import TrainInPasses
+from rlcompose.learning.loading import tf
+from rlcompose.learning.network import Network, clipAllByNorm
+from rlcompose.learning.tracing import Traced
+from rlcompose.learning.updates import Update
 
 
-class Grouping(Protocol):
-    """Puts cells into groups, anew for each episode. It is `Stateful` too."""
+class Grouping(Stateful, Protocol):
+    """Puts cells into groups, anew for each episode."""
 
     def shares(self) -> Array:
         """Give (cells, groups): the chance that each cell is put into each group."""
@@ -92,8 +93,9 @@ class UpperPolicy:
         compile: bool = True,
     ) -> None:
         self.network = Network([rng.normal(size=(numCells, width)), orthogonal(width, numGroups, rng, 0.01)])
-        loss = ActorLoss(_judgeGroups, clipRatio, entropyWeight)
-        self.train = TrainInPasses(self.network, loss, learningRate, numPasses, compile=compile)
+        loss = DecisionCosts(_judgeGroups, clipRatio, entropyWeight)
+        update = Update(loss, learningRate, clipNorm=0.5, clip=clipAllByNorm)
+        self._train, self._numPasses = roundsOf("actor", self.network, update, compile), numPasses
         self._shares = Traced(lambda: tf.exp(_logShares(self.network.parameters())), compile)
         self._interval, self._groups, self._outcomes = interval, np.zeros((0, numCells), int), np.zeros(0)
 
@@ -106,7 +108,9 @@ class UpperPolicy:
         if len(outcomes) >= self._interval:
             choices = np.stack([np.indices(groups.shape)[1].ravel(), groups.ravel()], axis=1)
             logShares = np.log(self.shares()[tuple(choices.T)])
-            self.train([Decisions(choices, logShares, standardise(outcomes).repeat(groups.shape[1]))])
+            decisions = Decisions(choices, logShares, standardise(outcomes).repeat(groups.shape[1]))
+            for _ in range(self._numPasses):
+                self._train.ragged((decisions, 1.0))
             self._groups, self._outcomes = groups[:0], outcomes[:0]
 
     def getState(self) -> dict[str, Any]:

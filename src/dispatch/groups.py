@@ -2,29 +2,42 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from rlcompose.contracts import Array, Rng
-from rlcompose.learning.families import ValueScale
-from rlcompose.learning.network import Network
-from rlcompose.learning.tracing import Traced, asTensors
 from rlcompose.dispatch.credit import Credit, Played
+from rlcompose.dispatch.minibatches import Decisions, Returns, roundsOf
 from rlcompose.dispatch.networks import Architecture, Picked
 from rlcompose.dispatch.offers import Cells, Offers, Options
 from rlcompose.dispatch.picks import Turns, traceTurns
-from rlcompose.dispatch.losses import Decisions, Returns
-from rlcompose.dispatch.update import TrainInPasses
+from rlcompose.learning.network import Network
+from rlcompose.learning.rounds import RunRounds
+from rlcompose.learning.tracing import Traced, anyRows
+from rlcompose.learning.updates import Update
+from rlcompose.loop.moments import Moments
+
+Inputs = TypeVar("Inputs")
 
 
 class Group:
-    """An actor and a critic. Their target networks are not used."""
+    """An actor and a critic, each with its update. Their target networks are not used."""
 
-    def __init__(self, architecture: Architecture, actor: Sequence[Array], critic: Sequence[Array]) -> None:
+    def __init__(
+        self,
+        architecture: Architecture,
+        actor: Sequence[Array],
+        critic: Sequence[Array],
+        updateActor: Update,
+        updateCritic: Update,
+        compile: bool = True,
+    ) -> None:
         self.actor, self.critic = Network(actor), Network(critic)
-        self.judge = Traced(lambda picked: architecture.judge(self.actor.parameters(), picked))
-        self.evaluate = Traced(lambda cells: architecture.evaluate(self.critic.parameters(), cells))
+        self.judge = Traced(lambda picked: architecture.judge(self.actor.parameters(), picked), shapeOf=anyRows)
+        self.evaluate = Traced(lambda cells: architecture.evaluate(self.critic.parameters(), cells), shapeOf=anyRows)
+        self.trainActor = roundsOf("actor", self.actor, updateActor, compile)
+        self.trainCritic = roundsOf("critic", self.critic, updateCritic, compile)
 
     def getState(self) -> dict[str, Any]:
         return {"actor": self.actor.getState(), "critic": self.critic.getState()}
@@ -69,12 +82,11 @@ class UpdateGroups:
     """One PPO update of every group. A group without cells, or an actor whose cells had no choice, stays as it is."""
 
     groups: Sequence[Group]
-    trainActors: Sequence[TrainInPasses]
-    trainCritics: Sequence[TrainInPasses]
     credit: Credit
     normaliseAdvantages: Callable[[Array], Array] | None
-    valueScale: ValueScale | None
+    valueScale: Moments | None
     numMinibatches: int
+    numPasses: int
     rng: Rng
 
     def __call__(self, played: Played, rateFactor: float = 1.0) -> list[float]:
@@ -83,7 +95,7 @@ class UpdateGroups:
         labels = groups * self.numMinibatches + self.rng.integers(self.numMinibatches, size=len(groups))
         advantages, criticLosses = self._trainCritics(played, labels, rateFactor)
         dealt, actorLosses, entropies = dealPicks(played.offers, played.picks, labels, self._numLabels), [], []
-        for group, train, own in zip(self.groups, self.trainActors, self._byGroup(dealt), strict=True):
+        for group, own in zip(self.groups, self._byGroup(dealt), strict=True):
             if own and self.normaliseAdvantages:
                 places = np.concatenate([places for _, places in own])
                 advantages[places] = self.normaliseAdvantages(advantages[places])
@@ -92,17 +104,23 @@ class UpdateGroups:
                 logProbabilities, entropy = group.judge(picked)
                 batches.append(Decisions(picked, logProbabilities, advantages[places]))
                 entropies.append(entropy.numpy())
-            actorLosses += train(batches, rateFactor)
+            actorLosses += self._makePasses(group.trainActor, batches, rateFactor)
         return [float(np.hstack(figures or [0]).mean()) for figures in (actorLosses, criticLosses, entropies)]
 
     @property
     def _numLabels(self) -> int:
         return len(self.groups) * self.numMinibatches
 
-    def _byGroup(self, minibatches: Sequence[tuple[Any, Array]]) -> list[list[tuple[Any, Array]]]:
-        """Sort (inputs, places) by group, as tensors, and without the empty ones."""
+    def _byGroup(self, minibatches: Sequence[tuple[Inputs, Array]]) -> list[list[tuple[Inputs, Array]]]:
+        """Sort (inputs, places) by group, without the empty ones."""
         parts = (minibatches[at : at + self.numMinibatches] for at in range(0, len(minibatches), self.numMinibatches))
-        return [[(asTensors(inputs), places) for inputs, places in part if len(places)] for part in parts]
+        return [[(inputs, places) for inputs, places in part if len(places)] for part in parts]
+
+    def _makePasses(self, train: RunRounds, batches: Sequence[object], rateFactor: float) -> list[float]:
+        """Give the mean loss, once for each minibatch."""
+        for batch in list(batches) * self.numPasses:
+            train.ragged((batch, float(rateFactor)))
+        return list(train.log.take().values()) * len(batches)
 
     def _trainCritics(self, played: Played, labels: Array, rateFactor: float) -> tuple[Array, list[float]]:
         """Give each pick's advantage under the critics as they were, and the losses."""
@@ -112,12 +130,12 @@ class UpdateGroups:
         for group, own in zip(self.groups, inputs, strict=True):
             for cells, rows in own:
                 outputs[rows] = group.evaluate(cells)
-        mean, deviation = self.valueScale() if self.valueScale else (0, 1)
-        advantages, targets = self.credit(played, (mean + deviation * outputs).reshape(-1, *played.groups.shape))
+        scale = self.valueScale or Moments(1)  # one that has counted nothing changes nothing
+        advantages, targets = self.credit(played, scale.restore(outputs).reshape(-1, *played.groups.shape))
         if self.valueScale:
-            self.valueScale.add(targets.ravel()[isValued])
-            mean, deviation = self.valueScale()
-        targets, losses = (targets.ravel() - mean) / deviation, []
-        for train, own in zip(self.trainCritics, inputs, strict=True):
-            losses += train([Returns(cells, outputs[rows], targets[rows]) for cells, rows in own], rateFactor)
+            self.valueScale.add(targets.reshape(-1, 1)[isValued])
+        targets, losses = scale.standardise(targets.ravel()), []
+        for group, own in zip(self.groups, inputs, strict=True):
+            batches = [Returns(cells, outputs[rows], targets[rows]) for cells, rows in own]
+            losses += self._makePasses(group.trainCritic, batches, rateFactor)
         return advantages, losses

@@ -7,14 +7,14 @@ import numpy as np
 
 from rlcompose.buffers.rollouts import Rollout
 from rlcompose.contracts import Array, Observe, Rng, State
-from rlcompose.errors import requireFinite
-from rlcompose.loop.learner import LossLog
 from rlcompose.dispatch.credit import Played, RewardCells
 from rlcompose.dispatch.grouping import Grouping, drawGroups, entropyOf
 from rlcompose.dispatch.groups import UpdateGroups
 from rlcompose.dispatch.networks import Architecture
 from rlcompose.dispatch.offers import asPicks, readOffers, sizesOf
 from rlcompose.dispatch.policy import Dispatcher
+from rlcompose.errors import requireFinite
+from rlcompose.loop.learner import LossLog
 from rlcompose.state import getState, setState
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-import tensorflow as tf
 
 from rlcompose.contracts import Array, Rng, Tensor
 from rlcompose.dispatch.offers import Cells, Options, sizesOf
 from rlcompose.dispatch.picks import Turns, judgeTurns
+from rlcompose.learning.loading import tf
 
 EMBEDDING_SCALE = 0.1
 

@@ -6,10 +6,10 @@ Candidates are a flat list with the row of each, so that a row may have any numb
 from typing import NamedTuple
 
 import numpy as np
-import tensorflow as tf
 
 from rlcompose.contracts import Array, Rng, Tensor
 from rlcompose.dispatch.offers import ranksWithin
+from rlcompose.learning.loading import tf
 
 
 def pickInTurn(logits: Array, rows: Array, repeats: Array, choosers: Array, rng: Rng | None = None) -> Array:

@@ -3,40 +3,36 @@
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
-from rlcompose.contracts import Array, Rng, Tensor
-from rlcompose.errors import BadInput, DamagedFile
-from rlcompose.learning.network import unflatten
-from rlcompose.learning.tracing import Traced
+from rlcompose.contracts import Array, Rng, Tensor, Tensors
 from rlcompose.dispatch.networks import Architecture
 from rlcompose.dispatch.offers import Cells, Options, asActions, readOffers, sizesOf
 from rlcompose.dispatch.picks import pickInTurn
+from rlcompose.errors import BadInput, DamagedFile
+from rlcompose.learning.loading import tf
+from rlcompose.learning.network import unflatten
+from rlcompose.learning.tracing import Traced, anyLengths
 
 
-@cache
-def scorerOf(architecture: Architecture, numGroups: int) -> Traced:
-    """Give the graph that scores each candidate by its cell's group. It takes the weights, so all policies share it."""
+def _score(architecture: Architecture, weights: Tensors, groups: Tensor, cells: Cells, options: Options) -> Tensor:
+    numGroups, ofOptions = len(weights), tf.gather(groups, options.row)
+    rows = tf.dynamic_partition(tf.range(tf.size(groups)), groups, numGroups)
+    within = tf.gather(tf.dynamic_stitch(rows, [tf.range(tf.size(own)) for own in rows]), options.row)
+    parts = [tf.dynamic_partition(field, groups, numGroups) for field in cells]
+    fields = (within, options.destination, options.features, tf.range(tf.size(ofOptions)))
+    *candidates, places = (tf.dynamic_partition(field, ofOptions, numGroups) for field in fields)
+    logits = []
+    for group, flat in enumerate(weights):
+        own = Cells(*(part[group] for part in parts)), Options(*(part[group] for part in candidates))
+        logits.append(architecture.score(unflatten(flat, architecture.actorShapes), *own))
+    return tf.dynamic_stitch(places, logits)
 
-    def score(weights: Tensor, groups: Tensor, cells: Cells, options: Options) -> Tensor:
-        ofOptions = tf.gather(groups, options.row)
-        rows = tf.dynamic_partition(tf.range(tf.size(groups)), groups, numGroups)
-        within = tf.gather(tf.dynamic_stitch(rows, [tf.range(tf.size(own)) for own in rows]), options.row)
-        parts = [tf.dynamic_partition(field, groups, numGroups) for field in cells]
-        fields = (within, options.destination, options.features, tf.range(tf.size(ofOptions)))
-        *candidates, places = (tf.dynamic_partition(field, ofOptions, numGroups) for field in fields)
-        logits = []
-        for group, flat in enumerate(tf.unstack(weights, numGroups)):
-            parameters = unflatten(flat, architecture.actorShapes)
-            own = Cells(*(part[group] for part in parts)), Options(*(part[group] for part in candidates))
-            logits.append(architecture.score(parameters, *own))
-        return tf.dynamic_stitch(places, logits)
 
-    return Traced(score)
+scorer = Traced(_score, shapeOf=anyLengths)
+"""Score each candidate by its cell's group. It takes a list of the groups' weights, so all policies share one graph."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +50,7 @@ class Dispatcher:
         self._checkFits(batch)
         offers, groups = readOffers(batch), self.groupShares.argmax(axis=1) if groups is None else groups
         groups = np.broadcast_to(groups, (len(batch), self.architecture.numCells)).ravel()
-        logits = scorerOf(self.architecture, len(self.weights))(self.weights, groups, offers.cells, offers.options)
+        logits = scorer(self.architecture, list(self.weights), groups, offers.cells, offers.options)
         picks = pickInTurn(logits.numpy(), offers.options.row, offers.repeats, offers.choosers, rng)
         return asActions(offers, picks, sizesOf(batch)).reshape(*np.shape(observations)[:-1], -1)
 

@@ -8,10 +8,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-import tensorflow as tf
-
 from rlcompose.contracts import Tensor
 from rlcompose.dqn.design import NUM_SHARES, GraphDesign
+from rlcompose.learning.loading import tf
 
 SMALLEST_DIVISOR = 4.0
 """Sums over neighbours are divided by a graph's edges per node, or by this if it is more, so that none blows up."""

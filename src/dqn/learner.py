@@ -1,83 +1,24 @@
-"""The DQN update (Mnih et al., 2015) with masked actions, for any Q-function."""
+"""DQN (Mnih et al., 2015) with masked actions, for any Q-function.
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache, partial
-from typing import Any, Protocol
+minimise (Q(s, a) − y)², where y = r + gamma·discount·max Q_target(s′, a′) over the legal actions a′
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
-import tensorflow as tf
 
 from rlcompose.buffers.miniBatch import MiniBatch
-from rlcompose.contracts import Array, Loss, Picks, Tensor
+from rlcompose.contracts import Array, Loss, Tensor, Tensors
+from rlcompose.dqn.qFunctions import QModel
 from rlcompose.errors import BadInput
-from rlcompose.learning.dense import asTensor
-from rlcompose.learning.export import exportPolicy
-from rlcompose.learning.handed import noteErrors
-from rlcompose.learning.network import Network, clipAllByNorm
-from rlcompose.learning.rounds import RunRounds
-from rlcompose.learning.updates import meanOver, ownOf, squaredError
-
-
-class QFunction(Protocol):
-    """Give each action's value and whether it is legal, both (rows, actions), in TensorFlow's operations."""
-
-    def __call__(self, parameters: Sequence[Tensor], observations: Tensor, /) -> tuple[Tensor, Tensor]: ...
-
-    def __hash__(self) -> int:
-        """Equal Q-functions share one trace."""
-
-
-@lru_cache(maxsize=32)
-def traceScorer(qFunction: QFunction, shapes: tuple[tuple[int, ...], ...]) -> Any:
-    """Trace a Q-function once, for any parameters of these shapes and any number and width of observations."""
-    signature = [tf.TensorSpec([None, None]), *map(tf.TensorSpec, shapes)]
-    function = tf.function(lambda observations, *parameters: qFunction(parameters, observations), autograph=False)
-    return function.get_concrete_function(*signature)
-
-
-def scoreWith(qFunction: QFunction, parameters: Sequence[Array], observations: Array) -> tuple[Array, Array]:
-    """Give (values, legal) as arrays, for one observation or a batch."""
-    scorer, rows = traceScorer(qFunction, tuple(map(np.shape, parameters))), np.atleast_2d(observations)
-    values, legal = (result.numpy() for result in scorer(asTensor(rows), *map(asTensor, parameters)))
-    return (values, legal) if np.ndim(observations) > 1 else (values[0], legal[0])
-
-
-class Greedy:
-    """The head of a Q-function: the first legal action of the largest value, or −1 where none is legal."""
-
-    size, noise = 1, None
-
-    def mode(self, outputs: tuple[Tensor, Tensor]) -> Tensor:
-        values, legal = outputs
-        best = tf.argmax(tf.where(legal, values, -np.inf), axis=1)
-        return tf.where(tf.reduce_any(legal, axis=1), best, -1)[:, None]
-
-    def sample(self, outputs: tuple[Tensor, Tensor], noise: Tensor) -> Tensor:
-        return self.mode(outputs)
-
-
-class QModel:
-    """A Q-function with its trained parameters, their target and the optimiser's state."""
-
-    def __init__(self, qFunction: QFunction, parameters: Sequence[Array]) -> None:
-        self.qFunction, self.network = qFunction, Network(parameters, architecture=qFunction)
-        self.networks = [self.network]
-        self._export = cache(lambda size: exportPolicy(qFunction, Greedy(), self.network.arrays(), size, Picks()))
-
-    def policy(self, observationSize: int) -> Any:
-        """Give a copy of the greedy policy, which is stored and opened without the Q-function's code."""
-        return replace(self._export(observationSize), parameters=self.network.arrays())
-
-    def score(self, observations: Array) -> tuple[Array, Array]:
-        """Give the trained network's (values, legal)."""
-        return scoreWith(self.qFunction, self.network.arrays(), observations)
-
-    def getState(self) -> dict[str, Any]:
-        return self.network.getState()
-
-    def setState(self, state: dict[str, Any]) -> None:
-        self.network.setState(state)
+from rlcompose.learning.batches import asTensors
+from rlcompose.learning.costs import Costs, squaredError
+from rlcompose.learning.loading import tf
+from rlcompose.learning.network import clipAllByNorm
+from rlcompose.learning.rounds import Round, RunRounds, Step
+from rlcompose.learning.updates import Figures, Update
 
 
 def maskedTarget(rewards: Tensor, discounts: Tensor, nextValues: Tensor, nextLegal: Tensor) -> Tensor:
@@ -99,22 +40,23 @@ class TrainQ:
     gamma: float | None = field(default=None, kw_only=True)
     loss: Loss = field(default=squaredError, kw_only=True)
 
-    def __call__(self, model: QModel, batch: MiniBatch) -> Tensor:
+    def costs(self, model: QModel, parameters: Tensors, batch: MiniBatch) -> Costs:
+        """Give each row's loss, and its error."""
         if len(gammas := {self.gamma, batch.layout.gamma} - {None}) != 1:
             raise BadInput("TrainQ needs one gamma: its own, as gamma=..., or that of an NStepReplay")
-        network, actions = model.network, tf.cast(batch.actions[0][:, 0], tf.int32)
+        network, actions = model.network, tf.maximum(tf.cast(batch.actions[0], tf.int32), 0)
         scoresNext = network.apply(network.targetParameters(), batch.nextObservations[0])
-        targets = self.getTarget(batch.rewards[0][:, 0], gammas.pop() * batch.discounts[0][:, 0], *scoresNext)
+        targets = self.getTarget(batch.rewards[0][:, 0], gammas.pop() * batch.discounts[0][:, 0], *scoresNext)[:, None]
+        values = tf.gather(network.apply(parameters, batch.observations[0])[0], actions, batch_dims=1)
+        return Costs(self.loss(values, targets), errors=values - targets)
 
-        def lossOf(parameters: list[Tensor]) -> Tensor:
-            values = tf.gather(
-                network.apply(parameters, batch.observations[0])[0], tf.maximum(actions, 0), batch_dims=1
-            )
-            noteErrors(batch, tf.where(actions >= 0, values - targets, 0))
-            costs = self.loss(values[:, None], targets[:, None])
-            return meanOver(costs, actions >= 0, ownOf(0, "weights", batch.weights))
-
-        return network.descend(lossOf, self.learningRate, self.clipNorm, clip=clipAllByNorm)
+    def __call__(self, model: QModel, batch: MiniBatch) -> Figures:
+        update, batch = (
+            Update(self.costs, self.learningRate, clipNorm=self.clipNorm, clip=clipAllByNorm),
+            asTensors(batch),
+        )
+        hasAction, weights = batch.actions[0] >= 0, batch.weights and batch.weights[0]
+        return update.step(model.network, lambda own: self.costs(model, own, batch), hasAction, weights)
 
 
 class TrainDQN:
@@ -122,18 +64,18 @@ class TrainDQN:
 
     def __init__(
         self,
-        updateParameters: Callable[[QModel], Any],
-        trainQ: Callable[[QModel, MiniBatch], Any],
+        updateParameters: Callable[[QModel], object],
+        trainQ: Callable[[QModel, MiniBatch], object],
         model: QModel,
         *,
         compile: bool = True,
     ) -> None:
-        def learn(step: Callable[..., None], batch: MiniBatch) -> None:
-            step((0, "q"), batch, partial(trainQ, model))
-            updateParameters(model)
-
-        self.runRounds = RunRounds(learn, {(0, "q"): model.network}, [model], compile, allowXla=False)
+        step = Step((0, "q"), model.network, partial(trainQ, model))
+        self.runRounds = RunRounds(
+            Round([step], finish=partial(updateParameters, model)), [model], compile, allowXla=False
+        )
         self.log = self.runRounds.log
 
-    def __call__(self, miniBatch: MiniBatch) -> None:
-        self.runRounds([[miniBatch]])
+    def __call__(self, miniBatch: MiniBatch) -> Array | None:
+        """Give each row's error, for a prioritised replay, if the minibatch has weights."""
+        return next(iter(self.runRounds([[miniBatch]])), None)

@@ -1,4 +1,4 @@
-"""The policy that a run of a graph network stores. TensorFlow loads only when a policy first acts."""
+"""The policy that a run of a graph network stores."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -9,6 +9,8 @@ import numpy as np
 from rlcompose.contracts import Array, Rng
 from rlcompose.dqn.acting import pickBest
 from rlcompose.dqn.design import MAX_ROUNDS, GraphDesign, ModelName
+from rlcompose.dqn.graphNetworks import GraphQ
+from rlcompose.dqn.qFunctions import scoreWith
 from rlcompose.errors import BadInput, DamagedFile
 
 
@@ -26,9 +28,6 @@ class GraphPolicy:
                 f"the policy reads {self.design.numInputs} numbers for each node and is given {given:g}: "
                 "it was trained with another problem or model"
             )
-        from rlcompose.dqn.graphNetworks import GraphQ
-        from rlcompose.dqn.learner import scoreWith
-
         return scoreWith(GraphQ(self.design), self.parameters, observations)
 
     def __call__(self, observations: Array, rng: Rng | None = None) -> Array:

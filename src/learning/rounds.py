@@ -1,8 +1,9 @@
 """A round: a list of updates that runs as one graph."""
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from rlcompose.contracts import Array, Stateful, Tensor
 from rlcompose.errors import BadInput
 from rlcompose.learning.batches import asTensors
 from rlcompose.learning.loading import tf
-from rlcompose.learning.network import Network
-from rlcompose.learning.tracing import Traced
+from rlcompose.learning.network import Network, flatten
+from rlcompose.learning.tracing import Traced, anyLengths
 from rlcompose.learning.updates import ERRORS, asFigures
 from rlcompose.loop.learner import LossLog
 
@@ -20,6 +21,10 @@ XLA_BELOW = 4_000_000
 """Rows × parameters under which the cost of a call outweighs the arithmetic, so that XLA is the faster."""
 ROUNDS_IN_A_CALL = (16, 4, 1)
 """Under XLA. Each number is compiled once."""
+_LOGGING = threading.Lock()
+"""Workers on several threads may share a log."""
+
+AgentFigures: TypeAlias = dict[tuple[int, str], Tensor]
 
 
 class Step(NamedTuple):
@@ -27,9 +32,11 @@ class Step(NamedTuple):
 
     name: tuple[int, str]
     network: Network
-    take: Callable[[MiniBatch], object]
+    take: Callable[[Any], object]
     batch: int = 0
     """Which of the round's minibatches it learns from."""
+    terms: tuple[str, ...] = ()
+    """Figures that are logged as losses in place of the whole, as where one network is both actor and critic."""
 
 
 class Refusal(str):
@@ -44,45 +51,63 @@ class Round:
     prepare: Callable[[MiniBatch], MiniBatch] = lambda batch: batch
     finish: Callable[[], object] = lambda: None
 
-    def __call__(self, batches: Sequence[MiniBatch]) -> tuple[Tensor, dict[tuple[int, str], Tensor], Tensor]:
+    def __call__(self, batches: Sequence[MiniBatch]) -> tuple[Tensor, AgentFigures, Tensor]:
         """Give each step's loss and whether it was taken, (2, steps); the agents' figures; and each row's error.
 
         The errors are (batches, rows), or −1 where no step gave any. Minibatches without weights need none.
         """
         batches = [self.prepare(asTensors(batch)) for batch in batches]
-        losses, figures, errors = [], dict[tuple[int, str], Tensor](), [list[Tensor]() for _ in batches]
-        for (agent, _), network, take, index in self.steps:
+        losses, figures, errors = self.takeSteps(batches)
+        weighted = [own for own, batch in zip(errors, batches, strict=True) if batch.weights]
+        means = [tf.reduce_mean(own, axis=0) if own else -tf.ones(len(batches[0])) for own in weighted]
+        return losses, figures, tf.stack(means)
+
+    def takeSteps(self, batches: Sequence[object]) -> tuple[Tensor, AgentFigures, list[list[Tensor]]]:
+        """Take the steps on minibatches of any kind, as they are, and finish. Each one's errors come as a list."""
+        losses, figures, errors = [], AgentFigures(), [list[Tensor]() for _ in batches]
+        for (agent, _), network, take, index, terms in self.steps:
             numSteps = network.numSteps.read_value()
             found = dict(asFigures(take(batches[index])))
-            losses.append(tf.where(network.numSteps > numSteps, tf.stack([network.loss, 1.0]), 0.0))
+            for loss in [found.pop(term) for term in terms] or [network.loss]:
+                losses.append(tf.where(network.numSteps > numSteps, tf.stack([loss, 1.0]), 0.0))
             errors[index] += [tf.abs(tf.reshape(found.pop(ERRORS), [-1]))] if ERRORS in found else []
             figures |= {(agent, name): figure for name, figure in found.items()}
         self.finish()
-        weighted = [own for own, batch in zip(errors, batches, strict=True) if batch.weights]
-        means = [tf.reduce_mean(own, axis=0) if own else -tf.ones(len(batches[0])) for own in weighted]
-        return tf.stack(losses, axis=1), figures, tf.stack(means)
+        return tf.stack(losses, axis=1), figures, errors
 
 
 class RunRounds:
     """Runs a `Round` on minibatches, several rounds in a call where that pays, and logs what it finds.
 
     `models` are those that a checkpoint must hold. A learner whose shapes depend on its data, which XLA cannot
-    compile, sets `allowXla=False`.
+    compile, sets `allowXla=False`. Rounds with the same losses may share a `log`. With `inline`, `ragged` runs its
+    graph in the calling thread.
     """
 
-    def __init__(self, round: Round, models: Sequence[Stateful], compile: bool = True, allowXla: bool = True) -> None:
+    def __init__(
+        self,
+        round: Round,
+        models: Sequence[Stateful],
+        compile: bool = True,
+        allowXla: bool = True,
+        *,
+        log: LossLog | None = None,
+        inline: bool = False,
+    ) -> None:
         self._round, self._allowXla = round, compile and allowXla
         self._networks = list(dict.fromkeys(step.network for step in round.steps))
         self._actors = list(dict.fromkeys(step.network for step in round.steps if step.name[1] == "actor"))
         self._numParameters = sum(step.network.size for step in round.steps)
         self._graphs = {useXla: Traced(self._rounds, compile, useXla=useXla) for useXla in (False, True)}
+        self._ragged = Traced(self._raggedRound, compile, shapeOf=anyLengths, inline=inline)
         self._figureNames: list[tuple[int, str]] = []
         self._hasRun, self.numBatches = False, 1 + max((step.batch for step in round.steps), default=0)
-        self.log = LossLog([step.name for step in round.steps], models)
+        names = [(step.name[0], kind) for step in round.steps for kind in step.terms or step.name[1:]]
+        self.log = log or LossLog(names, models)
 
     @property
     def numTraces(self) -> int:
-        return sum(graph.numTraces for graph in self._graphs.values())
+        return sum(graph.numTraces for graph in (*self._graphs.values(), self._ragged))
 
     def __call__(self, rounds: Sequence[Sequence[Any]]) -> list[Array | None]:
         """Learn from each round's minibatches, and give each one's errors, if it has weights and a step found any.
@@ -106,20 +131,35 @@ class RunRounds:
             tables, self._hasRun = tables[count:], True
         return errors
 
+    def ragged(self, *batches: object) -> None:
+        """Run one round on minibatches that are no tables, but any nests of arrays. One trace serves all lengths."""
+        results = self._ragged(*batches).numpy()
+        with _LOGGING:
+            self._takeIn(results, 1, len(batches))
+
+    def _raggedRound(self, *batches: object) -> Tensor:
+        losses, figures, _ = self._round.takeSteps(batches)
+        return self._withActors(self._asVector(losses, figures, []))
+
     def _rounds(self, layout: Layout, tables: Tensor) -> Tensor:
         """Of (rounds, batches, rows, width), give all that was found and then the actors' weights, as one vector."""
 
         def oneRound(tables: Tensor) -> Tensor:
-            losses, figures, errors = self._round([MiniBatch(table, layout) for table in tf.unstack(tables)])
-            self._figureNames = list(figures)
-            return tf.concat([tf.reshape(part, [-1]) for part in (losses, *figures.values(), errors)], 0)
+            return self._asVector(*self._round([MiniBatch(table, layout) for table in tf.unstack(tables)]))
 
         found = oneRound(tables[0]) if tables.shape[0] == 1 else tf.map_fn(oneRound, tables, parallel_iterations=1)
+        return self._withActors(found)
+
+    def _asVector(self, losses: Tensor, figures: AgentFigures, errors: Tensor) -> Tensor:
+        self._figureNames = list(figures)
+        return flatten([losses, *figures.values(), errors])
+
+    def _withActors(self, found: Tensor) -> Tensor:
         return tf.concat([tf.reshape(found, [-1]), *(actor.weights for actor in self._actors)], 0)
 
     def _takeIn(self, results: Array, numRounds: int, numBatches: int) -> list[Array | None]:
         start, names = len(results) - sum(actor.size for actor in self._actors), self._figureNames
-        found, numLosses = results[:start].reshape(numRounds, -1), 2 * len(self._round.steps)
+        found, numLosses = results[:start].reshape(numRounds, -1), 2 * len(self.log.names)
         self.log.addSums(np.add.reduce(found[:, :numLosses], dtype=float).reshape(2, -1), numRounds)
         for (agent, name), values in zip(names, found[:, numLosses:].T, strict=False):
             if not isinstance(name, Refusal):

@@ -1,6 +1,7 @@
 """The one cache of traces: a function becomes a graph once for each kind of arguments, and is then called cheaply."""
 
 import inspect
+import threading
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeAlias
 
@@ -16,6 +17,11 @@ Shape: TypeAlias = tuple[int | None, ...]
 def anyRows(shape: Shape) -> Shape:
     """Let one trace serve any length of the first axis."""
     return (None, *shape[1:]) if shape else ()
+
+
+def anyLengths(shape: Shape) -> Shape:
+    """Let one trace serve any length of every axis."""
+    return (None,) * len(shape)
 
 
 def _asInput(leaf: Any) -> Any:
@@ -51,7 +57,7 @@ class Traced:
     """A function of nests of arrays, tensors and constants, which gives a nest of tensors.
 
     `shapeOf` says which lengths of an argument may vary without a new trace; by default none may. With `inline` the
-    graph runs in the calling thread. `compile=False` keeps the function eager.
+    graph runs in the calling thread. `compile=False` keeps the function eager. Several threads may call it at once.
     """
 
     def __init__(
@@ -64,7 +70,7 @@ class Traced:
         inline: bool = False,
     ) -> None:
         self._function, self._compile, self._shapeOf = function, compile, shapeOf
-        self._useXla, self._inline = useXla, inline
+        self._useXla, self._inline, self._tracing = useXla, inline, threading.RLock()
         self._graphs: dict[Hashable, tuple[Callable[[list[Any]], Sequence[Tensor]], Any]] = {}
 
     @property
@@ -84,14 +90,15 @@ class Traced:
         if not self._compile:
             return call(*map(tf.convert_to_tensor, inputs))
         key = tuple(self._shapeOf(tuple(own.shape)) if it else own for own, it in zip(leaves, isInput, strict=True))
-        if key not in self._graphs:
-            self._graphs[key] = self._trace(call, inputs)
-        run, structure = self._graphs[key]
+        with self._tracing:
+            run, structure = self._graphs.get(key) or self._graphs.setdefault(key, self._trace(call, inputs))
         if self._inline:
             with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
                 outputs = run(inputs)
         else:
             outputs = run(inputs)
+        if type(structure) is tuple and structure == (0,) * len(outputs):  # a plain tuple needs no slow packing
+            return tuple(outputs)
         return outputs[0] if isinstance(structure, int) else tf.nest.pack_sequence_as(structure, list(outputs))
 
     def _trace(self, call: Callable[..., Any], inputs: list[Any]) -> tuple[Callable[..., Sequence[Tensor]], Any]:

@@ -47,15 +47,22 @@ class Update:
         costsOf: Callable[[Tensors], Costs | Tensor],
         present: Tensor | None = None,
         weights: Tensor | None = None,
+        *,
+        rateFactor: float | Tensor = 1.0,
+        at: Tensor | None = None,
     ) -> Figures:
-        """Minimise `costsOf(parameters)` over the rows that are present, by their weights."""
+        """Minimise `costsOf(parameters)` over the rows that are present, by their weights.
+
+        `rateFactor` scales this step's learning rate. The gradient is taken `at` a worker's copy of the flat weights,
+        if there is one.
+        """
         found: list[Costs] = []
 
         def lossOf(parameters: Tensors) -> Tensor:
             found.append(Costs.of(costsOf(parameters)))
             return meanOver(found[0].rows, present, weights)
 
-        network.descend(lossOf, self.learningRate, self.clipNorm, clip=self.clip)
+        network.descend(lossOf, self.learningRate * rateFactor, self.clipNorm, clip=self.clip, at=at)
         figures = {name: meanOver(rows, present) for name, rows in found[0].figures.items() if name != ERRORS}
         if (errors := found[0].figures.get(ERRORS)) is not None:
             figures[ERRORS] = tf.abs(errors) * (1 if present is None else asColumn(present))
