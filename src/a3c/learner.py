@@ -17,6 +17,7 @@ from rlcompose.learning.costs import Costs
 from rlcompose.learning.loading import tf
 from rlcompose.learning.network import Network, Optimizer, unflatten
 from rlcompose.learning.rounds import Round, RunRounds, Step
+from rlcompose.learning.tracing import anyLengths
 from rlcompose.learning.updates import Figures, Update
 from rlcompose.loop.learner import LossLog
 from rlcompose.state import getState, setState
@@ -47,7 +48,8 @@ class Learner:
     def __post_init__(self) -> None:
         self.log, self.numSteps, self._clock = LossLog([(0, term) for term in TERMS]), 0, threading.Lock()
         steps = [Step((0, "both"), network, partial(self._step, network), terms=TERMS) for network in self.networks]
-        self._runRounds = [RunRounds(Round([step]), [], log=self.log, inline=True) for step in steps]
+        runRounds = partial(RunRounds, models=[], log=self.log, shapeOf=anyLengths, inline=True)
+        self._runRounds = [runRounds(Round([step])) for step in steps]
 
     def __call__(self, cluster: int, weights: Tensor, memory: Tensor, played: Segment) -> Tensor:
         """Replay a segment from the `weights` and `memory` it began with, apply its gradient, and give new weights."""

@@ -14,7 +14,7 @@ from rlcompose.dispatch.picks import pickInTurn
 from rlcompose.errors import BadInput, DamagedFile
 from rlcompose.learning.loading import tf
 from rlcompose.learning.network import unflatten
-from rlcompose.learning.tracing import Traced, anyLengths
+from rlcompose.learning.tracing import Traced, anyRows
 
 
 def _score(architecture: Architecture, weights: Tensors, groups: Tensor, cells: Cells, options: Options) -> Tensor:
@@ -31,7 +31,7 @@ def _score(architecture: Architecture, weights: Tensors, groups: Tensor, cells: 
     return tf.dynamic_stitch(places, logits)
 
 
-scorer = Traced(_score, shapeOf=anyLengths)
+scorer = Traced(_score, shapeOf=anyRows)
 """Score each candidate by its cell's group. It takes a list of the groups' weights, so all policies share one graph."""
 
 

@@ -13,7 +13,7 @@ from rlcompose.errors import BadInput
 from rlcompose.learning.batches import asTensors
 from rlcompose.learning.loading import tf
 from rlcompose.learning.network import Network, flatten
-from rlcompose.learning.tracing import Traced, anyLengths
+from rlcompose.learning.tracing import Shape, Traced, anyRows
 from rlcompose.learning.updates import ERRORS, asFigures
 from rlcompose.loop.learner import LossLog
 
@@ -80,8 +80,8 @@ class RunRounds:
     """Runs a `Round` on minibatches, several rounds in a call where that pays, and logs what it finds.
 
     `models` are those that a checkpoint must hold. A learner whose shapes depend on its data, which XLA cannot
-    compile, sets `allowXla=False`. Rounds with the same losses may share a `log`. With `inline`, `ragged` runs its
-    graph in the calling thread.
+    compile, sets `allowXla=False`. Rounds with the same losses may share a `log`. `shapeOf` and `inline` are those of
+    the `Traced` that runs `ragged` rounds.
     """
 
     def __init__(
@@ -92,6 +92,7 @@ class RunRounds:
         allowXla: bool = True,
         *,
         log: LossLog | None = None,
+        shapeOf: Callable[[Shape], Shape] = anyRows,
         inline: bool = False,
     ) -> None:
         self._round, self._allowXla = round, compile and allowXla
@@ -99,7 +100,7 @@ class RunRounds:
         self._actors = list(dict.fromkeys(step.network for step in round.steps if step.name[1] == "actor"))
         self._numParameters = sum(step.network.size for step in round.steps)
         self._graphs = {useXla: Traced(self._rounds, compile, useXla=useXla) for useXla in (False, True)}
-        self._ragged = Traced(self._raggedRound, compile, shapeOf=anyLengths, inline=inline)
+        self._ragged = Traced(self._raggedRound, compile, shapeOf=shapeOf, inline=inline)
         self._figureNames: list[tuple[int, str]] = []
         self._hasRun, self.numBatches = False, 1 + max((step.batch for step in round.steps), default=0)
         names = [(step.name[0], kind) for step in round.steps for kind in step.terms or step.name[1:]]
@@ -132,7 +133,7 @@ class RunRounds:
         return errors
 
     def ragged(self, *batches: object) -> None:
-        """Run one round on minibatches that are no tables, but any nests of arrays. One trace serves all lengths."""
+        """Run one round on minibatches that are no tables, but any nests of arrays. Their lengths may vary."""
         results = self._ragged(*batches).numpy()
         with _LOGGING:
             self._takeIn(results, 1, len(batches))

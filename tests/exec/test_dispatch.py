@@ -12,15 +12,15 @@ from support import metricsOf, resultOf
 import rlcompose as rl
 from rlcompose.buffers.rollouts import Rollout
 from rlcompose.conditions import parseCondition
+from rlcompose.dispatch.groups import dealPicks
+from rlcompose.dispatch.offers import asPicks, readOffers, sizesOf
+from rlcompose.dispatch.policy import scorer
 from rlcompose.errors import DamagedFile
 from rlcompose.exec import cli
 from rlcompose.exec.experiment import SCRIPTS
 from rlcompose.exec.trainDispatch import buildLearner, buildWorld, experiment
-from rlcompose.learning.tracing import Traced, asTensors
+from rlcompose.learning.tracing import Traced
 from rlcompose.loop.evaluation import Evaluate
-from rlcompose.dispatch.groups import dealPicks
-from rlcompose.dispatch.offers import asPicks, readOffers, sizesOf
-from rlcompose.dispatch.policy import scorerOf
 from rlcompose.storage.policies import policyOf
 from rlcompose.visualize.animation import Look, saveAnimation
 
@@ -41,7 +41,9 @@ def finished(tmp_path_factory):
 @pytest.fixture
 def _eager(monkeypatch):
     """Spare the tracing of graphs that would run only a few times."""
-    monkeypatch.setattr(Traced, "__call__", lambda self, *arguments: self._function(*asTensors(arguments)))
+    eagerly = lambda function, **options: Traced(function, compile=False)
+    monkeypatch.setattr("rlcompose.dispatch.groups.Traced", eagerly)
+    monkeypatch.setattr("rlcompose.dispatch.policy.scorer", eagerly(scorer._function))
 
 
 def trained(settings):
@@ -86,13 +88,13 @@ def test_each_cell_is_scored_by_its_own_groups_actor_and_all_policies_share_one_
     policy = rl.loadPolicies(finished)[0]
     policy = replace(policy, weights=np.random.default_rng(0).normal(size=policy.weights.shape))
     world = buildWorld(experiment.Condition.fromSettings(TINY), rl.Generators(1))
-    (seen,), scorer, groups = world.observe(world.reset(3)), scorerOf(policy.architecture, 2), np.arange(12) % 3 // 2
-    cells, options, *_ = readOffers(seen)
-    alone = [scorer(policy.weights[[group, group]], 0 * groups, cells, options) for group in (0, 1)]
+    (seen,), groups, numTraces = world.observe(world.reset(3)), np.arange(12) % 3 // 2, scorer.numTraces
+    (cells, options, *_), score = readOffers(seen), partial(scorer, policy.architecture)
+    alone = [score([own, own], 0 * groups, cells, options) for own in policy.weights]
     expected = np.choose(groups[options.row], alone)
-    assert scorer(policy.weights, groups, cells, options).numpy() == pytest.approx(expected, abs=1e-5)
+    assert score(list(policy.weights), groups, cells, options).numpy() == pytest.approx(expected, abs=1e-5)
     assert np.array_equal(policy(seen[1]), policyOf(policy.asTree())(seen)[1])
-    assert scorer.numTraces == 1
+    assert scorer.numTraces == numTraces
     with pytest.raises(DamagedFile, match="do not fit"):
         policyOf(policy.asTree() | {"weights": policy.weights[:, 1:]})
 
@@ -175,8 +177,15 @@ def test_cells_learn_to_beat_the_fare_rule_but_not_with_a_rate_near_zero():
     evaluate = Evaluate(partial(buildWorld, experiment.Condition.fromSettings(settings)), 8, sample=True)
     gmv = lambda learner, matchup="learned": evaluate.scores([learner.policy], matchup)["gmv"].mean()
     learner, _ = trained(settings)
-    assert learner.update.trainActors[0].step.numTraces == learner.update.groups[0].judge.numTraces == 1
+    assert learner.update.groups[0].trainActor.numTraces == learner.update.groups[0].judge.numTraces == 1
     assert gmv(learner) > gmv(learner, "fare") > gmv(trained(settings | {"learningRateActor": 1e-9})[0])
+
+
+def test_a_reward_that_cannot_tell_what_each_cell_earned_is_refused():
+    condition, generators = experiment.Condition.fromSettings(ONE), rl.Generators(0)
+    world = replace(buildWorld(condition, generators), reward=lambda state, actions, nextState: [0])
+    with pytest.raises(rl.BadInput, match="ofCells"):
+        buildLearner(condition, world, generators)
 
 
 def test_a_city_from_trips_is_evaluated_and_drawn_from_the_runs_own_copy(tmp_path, capsys, monkeypatch):

@@ -13,7 +13,7 @@ from support import ROOT, contentsOf, metricsOf, resultOf
 
 import rlcompose as rl
 from rlcompose import a3c
-from rlcompose.a3c.network import traceForward
+from rlcompose.a3c.network import forward
 from rlcompose.buffers.rollouts import Rollout
 from rlcompose.conditions import parseCondition
 from rlcompose.exec import cli
@@ -54,12 +54,12 @@ def evaluate(capsys, *words):
 def test_a_run_resumes_exactly_without_tracing_its_policy_again_and_is_evaluated_as_it_ended(
     finished, tmp_path, capsys
 ):
-    numTraces = traceForward.cache_info().misses
+    numTraces = forward.numTraces
     experiment.run(RICH | {"maxEpisode": 10}, tmp_path)
     summary = experiment.run(RICH, tmp_path)
     assert resultOf(tmp_path) == resultOf(finished)
     assert all(float(metricsOf(tmp_path)[-1][f"user{kind}Loss"]) for kind in ("Actor", "Critic"))
-    assert traceForward.cache_info().misses == numTraces
+    assert forward.numTraces == numTraces
     assert evaluate(capsys, tmp_path) == summary["evaluation"]
     assert list(summary["evaluation"]) == MATCHUPS
 

@@ -10,12 +10,12 @@ from scipy.special import expit
 import rlcompose as rl
 from rlcompose import a3c
 from rlcompose.a3c.clusters import calinskiHarabasz
-from rlcompose.a3c.learner import Round
+from rlcompose.a3c.losses import Segment
 from rlcompose.a3c.policy import readPolicy
 from rlcompose.a3c.runners import joinEpisodes
 from rlcompose.buffers.rollouts import Rollout
 from rlcompose.errors import DamagedFile
-from rlcompose.learning import Network
+from rlcompose.learning import Costs, Network, Update
 from rlcompose.loop.episodes import buildEpisode
 from rlcompose.loop.evaluation import playEpisodes
 
@@ -45,9 +45,8 @@ def recall(rng, maxTimeStep=3):
 def traced():
     policy = a3c.randomPolicy(MODEL, np.random.default_rng(0), SIDES)
     networks = a3c.buildNetworks(policy, a3c.SharedRMSProp())
-    learner = a3c.Learner(
-        MODEL, networks, a3c.ActorCriticLoss(), a3c.DiscountReturns(0.9), rl.LinearSchedule(0.015), clusters=SIDES
-    )
+    update = Update(a3c.ActorCriticLoss(), 0.015, clipNorm=40)
+    learner = a3c.Learner(MODEL, networks, update, a3c.DiscountReturns(0.9), clusters=SIDES)
     return learner, learner.getState()
 
 
@@ -86,15 +85,15 @@ def test_the_loss_and_its_gradient_equal_those_worked_by_hand():
     logits, values = tf.constant([[0.0, np.log(3), -1e9]]), tf.constant([1.0])
     with tf.GradientTape() as tape:
         tape.watch(values)
-        actor, critic = a3c.ActorCriticLoss()(logits, values, tf.constant([0]), tf.constant([3.0]))
-        total = actor + critic
+        costs = a3c.ActorCriticLoss()(logits, values, tf.constant([0]), tf.constant([3.0]))
+    total, actor, critic = costs.rows, costs.figures["actor"][0], costs.figures["critic"][0]
     entropy = 0.25 * np.log(4) + 0.75 * np.log(4 / 3)
     np.testing.assert_allclose([actor[0], critic[0]], [2 * np.log(4) - 0.01 * entropy, 0.25 * 4], rtol=1e-6)
     assert tape.gradient(total, values).numpy() == pytest.approx([-0.25 * 2 * 2])  # nothing through the advantage
 
 
 def test_returns_bootstrap_at_a_limit_stop_at_a_terminal_and_count_from_the_baseline():
-    played = Round(np.arange(3.0).repeat(2).reshape(3, 2), None, np.ones((2, 2)), np.array([[1, 1], [1, 0]]), None)
+    played = Segment(np.arange(3.0).repeat(2).reshape(3, 2), None, np.ones((2, 2)), np.array([[1, 1], [1, 0]]), None)
     values = np.array([[7.0, 7], [7, 7], [10, 10]])
     np.testing.assert_allclose(a3c.DiscountReturns(0.5)(played, values), [[4, 1.5], [6, 1]])
     relative = a3c.DiscountReturns(0.5, scale=2, baseline=lambda seen: seen)(played, values)
@@ -112,7 +111,7 @@ def test_rmsprop_starts_its_accumulator_at_one_and_the_rate_falls_to_zero():
 
 
 def test_a_gradient_is_taken_at_the_workers_copy_and_applied_to_the_shared_weights(learner, rng):
-    played = Round(rng.random((4, 2, 3)), np.ones((3, 2)), rng.random((3, 2)), np.ones((3, 2)), np.ones((3, 2)))
+    played = Segment(rng.random((4, 2, 3)), np.ones((3, 2)), rng.random((3, 2)), np.ones((3, 2)), np.ones((3, 2)))
     start, (copy, other), memory = learner.getState(), learner.copyWeights(), MODEL.emptyMemory(2)
     move = learner(0, copy, memory, played) - copy
     np.testing.assert_array_equal(copy, start["networks"][0]["weights"])
@@ -121,6 +120,20 @@ def test_a_gradient_is_taken_at_the_workers_copy_and_applied_to_the_shared_weigh
     learner.networks[0].weights.assign_add(tf.ones(MODEL.size))  # another worker's update
     np.testing.assert_allclose(learner(0, copy, memory, played) - (copy + 1), move, atol=1e-6)
     assert np.abs(move).max() > 0.01
+
+
+def test_costs_are_summed_over_present_rows_logged_as_means_and_stepped_at_the_scheduled_rate(rng):
+    def loss(logits, values, actions, returns):
+        return Costs(values, actor=returns, critic=2 * returns)
+
+    policy = a3c.randomPolicy(MODEL, rng)
+    networks = a3c.buildNetworks(policy, a3c.SharedRMSProp(decay=1, epsilon=0))  # plain gradient descent
+    learner = a3c.Learner(MODEL, networks, Update(loss, 0.1), lambda played, values: played.rewards, lambda n: 1 + n)
+    present = np.array([[1, 1], [1, 0]])
+    played = Segment(rng.random((3, 2, 2)), np.zeros((2, 2)), np.array([[1, 2], [3, 99]]), present, present)
+    biases = [float(learner(0, policy.weights[0], MODEL.emptyMemory(2), played)[-1]) for _ in range(2)]
+    assert biases == pytest.approx([-0.1 * 3, -0.1 * 3 - 0.4 * 3])  # the value's bias, which starts at 0
+    assert learner.log.take() == pytest.approx({(0, "actor"): 2, (0, "critic"): 4})
 
 
 def test_memory_carries_over_rounds_resets_with_the_episode_and_is_not_advanced_by_the_bootstrap(learner, rng):
@@ -157,14 +170,14 @@ def test_both_runners_learn_to_remember_and_cannot_without_a_memory(learner, rng
 
 
 def test_imitation_learns_a_teachers_choices(learner, rng):
-    pupil, world = learner.withLoss(a3c.ImitationLoss(), rl.LinearSchedule(0.05)), recall(rng)
+    pupil, world = replace(learner, update=Update(a3c.ImitationLoss(), 0.05, clipNorm=40)), recall(rng)
     for _ in range(20):
         a3c.imitate(pupil, world, playEpisodes(world, [], {0: lambda state, rng: 1 - state[:, :1]}, 16, rng), 2)
     assert (skill(learner.policy, rng), learner.numSteps) == (0, 0)  # this teacher is always wrong
 
 
 def test_imitation_takes_pieces_for_one_world_and_a_terminal_for_each_agent(learner, rng):
-    world, pupil = recall(rng), learner.withLoss(a3c.ImitationLoss(), rl.LinearSchedule(0.05))
+    world, pupil = recall(rng), replace(learner, update=Update(a3c.ImitationLoss(), 0.05, clipNorm=40))
     world = replace(world, isTerminal=rl.ForEachWorld(lambda state: [state[1] == 2], stateRank=1))
     a3c.imitate(pupil, world, playEpisodes(world, [], {0: lambda state, rng: state[:, :1]}, 4, rng), 2)
     assert pupil.numSteps == 4 * 2

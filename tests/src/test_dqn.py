@@ -8,9 +8,9 @@ import tensorflow as tf
 
 import rlcompose as rl
 from rlcompose.buffers.miniBatch import asMiniBatch
+from rlcompose.buffers.priorities import PrioritisedReplay
 from rlcompose.contracts import Experience
-from rlcompose.dqn import ActEpsilonGreedy, NStepReplay, pickBest
-from rlcompose.dqn.learner import QModel, TrainDQN, TrainQ, maskedTarget
+from rlcompose.dqn import ActEpsilonGreedy, NStepReplay, QModel, TrainDQN, TrainQ, maskedTarget, pickBest
 from rlcompose.errors import NonFinite
 from rlcompose.learning import UpdateParameters, bellmanTarget
 
@@ -145,6 +145,21 @@ def test_the_loss_bootstraps_from_the_target_network_which_is_copied_every_inter
     assert model.network.target.numpy().tolist() == [0, 0, 10, 20]
     train(batch)
     assert np.array_equal(model.network.target, model.network.weights)
+
+
+def test_a_prioritised_replay_hears_each_rows_error_and_its_weights_scale_the_loss():
+    class Listening(PrioritisedReplay):
+        def hear(self, places, errors):
+            heard.update(zip(places.tolist(), errors.tolist(), strict=True))
+
+    heard, model, prioritised = {}, QModel(linearQ, [np.ones((2, 2))]), Listening(10, 16, rng=np.random.default_rng(0))
+    replay, train = NStepReplay(prioritised, 1, 0.5), TrainDQN(UpdateParameters(9), TrainQ(0.0), model)
+    list(rl.buildLoop(counting([2]), lambda seen, runTime: [np.zeros(1)], None, 1).batches(replay))
+    rl.LearnFromBuffer(0, prioritised.sample, train)(replay, 0)
+    assert heard == {0: 2 - (-1 + 0.5 * 3), 1: 3 - -1}  # Q is the step plus the episode's length
+    train.log.take()
+    errors = train(replay.take(np.arange(2)).replace(weights=[np.array([2, 0.5])]))
+    assert (errors.tolist(), train.log.take()) == ([1.5, 4], {(0, "q"): (2 * 1.5**2 + 0.5 * 4**2) / 2})
 
 
 CODE = np.array([2, 0, 1, 2])

@@ -8,8 +8,8 @@ import tensorflow as tf
 import rlcompose as rl
 from rlcompose.dqn.design import GraphDesign
 from rlcompose.dqn.graphNetworks import GraphQ, meanOverNeighbours, unite
-from rlcompose.dqn.learner import traceScorer
 from rlcompose.dqn.policy import GraphPolicy
+from rlcompose.dqn.qFunctions import scorer
 from rlcompose.environment.graphs import Family, Graph, MaxCut, VertexCover
 from rlcompose.environment.graphs.packing import Packing
 from rlcompose.environment.graphs.pieces import ObserveGraph
@@ -102,9 +102,9 @@ def test_an_isolated_node_has_gcn_weight_one_also_where_signed_weights_cancel():
 def test_a_stored_policy_serves_any_size_without_a_new_trace_and_dense_graphs_do_not_blow_up():
     policy, clique = policyFor("S2V_QN_1", VertexCover()), lambda size: Graph.of(size, nx.complete_graph(size).edges)
     small = policy.score(observe(VertexCover(), clique(16)))[0][0]
-    traces = traceScorer.cache_info().misses
+    traces = scorer.numTraces
     large = policyOf(policy.asTree()).score(observe(VertexCover(), clique(160)))[0][0]
-    assert traceScorer.cache_info().misses == traces
+    assert scorer.numTraces == traces
     assert abs(large) < 20 * abs(small)  # the graph's sum grows tenfold; unscaled rounds would add a hundredfold
 
 
