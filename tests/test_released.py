@@ -5,6 +5,7 @@ import shutil
 from functools import partial
 
 import numpy as np
+import pandas
 import pytest
 from support import ROOT, TINY, metricsOf, resultOf
 
@@ -16,6 +17,7 @@ from rlcompose.play.participant import Participant
 from rlcompose.play.protocol import Protocol
 from rlcompose.play.trial import Game
 from rlcompose.state import GrowingRows
+from rlcompose.study.derived import readCrossPlay
 from rlcompose.study.results import loadResults
 from rlcompose.visualize.play.server import Conversation
 
@@ -86,7 +88,15 @@ def test_a_stored_participant_goes_on_with_the_next_trial_and_keeps_the_first(tm
 def test_a_stored_study_of_parts_and_arms_is_done_and_keeps_its_cross_play(tmp_path):
     folder = shutil.copytree(FIXTURES / "parts-1", tmp_path / "study")
     assert cli.main(["sweep", str(folder / "study.toml"), "--out", str(folder)]) == 0
-    assert (folder / "results.csv").read_text() == (FIXTURES / "parts-1" / "results.csv").read_text()
+    now, stored = (pandas.read_csv(each / "results.csv") for each in (folder, FIXTURES / "parts-1"))
+    kept = [name for name in stored if not name.startswith("pool.")]  # those now leave out a run's own partner
+    assert now[kept].equals(stored[kept])
+    assert not (folder / "lone" / "outdated").exists()
     results = loadResults(folder)
     assert results[["part", "arm", "status"]].to_numpy().tolist() == [["lone", "plain", "done"]] * 2
     assert results["pool.touches"].notna().all()
+
+
+def test_a_stored_pool_of_version_3_vouches_for_its_table():
+    touches = readCrossPlay(folder := FIXTURES / "study-pool-3").measures["touches"]
+    assert loadResults(folder)["pool.touches"].tolist() == [touches[0, 1], touches[1, 0]]

@@ -236,9 +236,7 @@ class Experiment(Generic[Settings]):
         choice.add_argument("--fresh", action="store_true", help="set an earlier run in the folder aside")
         meaning = "go on although code or an input file has changed; the summary then has exact=false"
         choice.add_argument("--continue", dest="goOn", action="store_true", help=meaning)
-        parser.add_argument(
-            "--dry-run", action="store_true", help="check the settings and the wiring, and train nothing"
-        )
+        parser.add_argument("--dry-run", action="store_true", help="check settings and wiring, and train nothing")
         arguments = parser.parse_intermixed_args(argv)
 
         def work() -> None:

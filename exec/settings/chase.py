@@ -6,8 +6,8 @@ from typing import Annotated, Any, Self, TypeAlias
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from rlcompose.conditions import Formerly, MADDPGCondition
-from rlcompose.conditions.base import NonNegative, Positive, Share
-from rlcompose.conditions.training import Steps
+from rlcompose.keys.base import NonNegative, Positive, Share
+from rlcompose.keys.training import Steps
 
 TeamSize: TypeAlias = Annotated[int, Field(ge=1, le=100)]
 FULL_FORCE_SPEED = 2.0

@@ -55,7 +55,7 @@ class GraphCondition(RunCondition):
     splitBy: Annotated[Literal["content", "place"], Formerly("place")] = "content"
     """What gives such a graph its part: the graph alone, or its place among the files, which gives exact fifths."""
     exactSeconds: Annotated[float, Field(gt=0, le=86_400)] = 10
-    """The exact solver's time for each held-out graph. After it, the best answer found stands for the optimum."""
+    """The exact solver's time for each held-out graph. A graph that it leaves unproven has only a ratioLowerBound."""
 
     model: ModelName = "S2V_QN_1"
     """The network: S2V_QN_1, S2V_QN_2, GCN_QN_1, W2V_QN or LINE_QN."""

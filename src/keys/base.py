@@ -4,6 +4,7 @@ import difflib
 import inspect
 import itertools
 import json
+import re
 import textwrap
 import typing
 from collections.abc import Callable, Iterable, Mapping
@@ -145,6 +146,8 @@ class Condition(BaseModel):
             nearest = close or difflib.get_close_matches(key.lower(), byLowerCase, n=1, cutoff=0)
             names = " or ".join(byLowerCase[name] for name in nearest)
             return f"unknown key {key[:80]!r} (nearest: {names}; --help lists all)"
+        if error["type"] == "float_parsing" and re.fullmatch(r"\s*[-+]?\d+,\d+\s*", error["input"]):
+            cause = "this has a decimal comma; write the number with a point, as in 0.85"
         return f"{key}={str(error['input'])[:80]}: {cause[0].lower()}{cause[1:]}"
 
     def refuseUnused(self, keys: list[str], reason: str, isNew: bool = False) -> None:

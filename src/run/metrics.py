@@ -51,10 +51,11 @@ class Metrics:
         if numValidated and self.validatedSince(numValidated) is None:
             isFirst = not self._validation and not any(name in self._columns for name in row if "." in name)
             self._validation = {"numEpisodes": numValidated, "since": 0 if isFirst else row["episode"]}
-        self._rows.append(row)
+        joins = bool(self._rows) and self._rows[-1]["episode"] == row["episode"]  # as the closing validation may
+        self._rows.append(self._rows.pop() | row if joins else row)
         self._log([row])
         try:
-            if self._isBehind or not row.keys() <= set(self._columns):
+            if self._isBehind or joins or not row.keys() <= set(self._columns):
                 with briefly():
                     self._rewrite()
                 return

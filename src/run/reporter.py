@@ -44,7 +44,7 @@ class Reporter:
         best: BestPolicies | None,
         saveLearned: Callable[[], None] = lambda: None,
     ) -> None:
-        self._saveLearned = saveLearned
+        self._saveLearned, self._validatedAt = saveLearned, -1
         self._folder, self._condition, self._world, self._losses = folder, condition, world, losses
         self._best, fifth = best, max(evaluate.numEpisodes // 5, 1)
         self._validate = replace(evaluate, numEpisodes=fifth, seed=VALIDATION_SEED, split="validation")
@@ -70,9 +70,10 @@ class Reporter:
             return every > 0 and (since is None or episode // every > since // every)
 
         means = self.metrics.takeMeans() if isDue(condition.logEvery) or isDue(condition.evaluateEvery) else {}
-        isSkillDue = isDue(condition.evaluateEvery) and bool(means or self._best)
+        isSkillDue = isDue(condition.evaluateEvery) and (episode != self._validatedAt or bool(self._best))
         hasRival = since is None and bool(self._best and self._best.policies)  # even if validation was turned off since
         skill = self._skill(policies, episode) if isSkillDue or hasRival else {}
+        self._validatedAt = episode if skill else self._validatedAt
         isBest = bool(skill and self._best and self._best.policies and self._best.episode == episode)
         if isBest or (isDue(condition.saveEvery) and self.kept(policies) is policies):
             with nullcontext() if since is None else unlessInUse():
@@ -85,7 +86,11 @@ class Reporter:
                 saveTrajectories(self._record(policies), snapshotPath(self._folder, episode, "trajectories"))
         if since is None:
             saveTrajectories(self._record(self.kept(policies)), self._folder / "trajectories.npz")
-        row = {**totals, **means, **self._learnersFigures(), **skill} if means else {}
+        row = (
+            {**totals, **means, **self._learnersFigures(), **skill}
+            if means
+            else skill and {"episode": episode, **skill}
+        )
         if row:
             self.metrics.write(row, self._validate.numEpisodes if skill else None)
         if since is None:

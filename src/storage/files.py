@@ -36,7 +36,7 @@ FORMAT_VERSIONS = {
     "rows": 1,
     "networks": 1,
     "study": 2,
-    "pool": 2,
+    "pool": 3,
     "parts": 1,
     "participant": 1,
     "answer": 1,

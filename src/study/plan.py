@@ -11,7 +11,7 @@ from pydantic import Field, JsonValue, model_validator
 
 from rlcompose.conditions import Condition
 from rlcompose.errors import BadInput
-from rlcompose.keys.parsing import findFile, readFile
+from rlcompose.keys.parsing import findFile, mergeConditions, readCondition, readFile
 from rlcompose.process.console import say
 from rlcompose.storage.names import nameAfter
 from rlcompose.study.parts import PART_NAME
@@ -141,13 +141,13 @@ class Study(Condition):
             raise BadInput(f"{varied[0]} is in the study's grid, and key=value overrides only its base")
         if own := [(key, arm.name) for arm in self.listArms() for key in arm.settings if key in overrides]:
             raise BadInput("{} is set by the arm {}, and key=value overrides only the study's base".format(*own[0]))
-        settings: dict[str, Any] = {"pictures": False}
+        tables: list[Mapping[str, Any]] = [{"pictures": False}]
         for part in self._bases:
-            table = readFile(_findBase(part, beside, shipped)) if isinstance(part, str) else part
+            table = readCondition(_findBase(part, beside, shipped), shipped) if isinstance(part, str) else part
             if not isinstance(table, dict):
                 raise BadInput(f"base: {json.dumps(part)[:80]} is neither keys with values nor a file that holds them")
-            settings |= table
-        settings |= overrides
+            tables.append(table)
+        settings = mergeConditions([*tables, overrides])
         if "seed" in settings:
             raise BadInput("seed would do nothing in a study; list its values under seeds")
         if str(settings.get("threads", 1)) != "1":

@@ -11,8 +11,8 @@ from typing import Any, Literal, Self
 from rlcompose.conditions import Condition
 from rlcompose.contracts import NamedGenerators, World
 from rlcompose.errors import BadInput
+from rlcompose.keys.reading import watch
 from rlcompose.run.fingerprint import Fingerprints
-from rlcompose.run.keys import watch
 from rlcompose.state import Generators
 
 

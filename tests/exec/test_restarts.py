@@ -12,7 +12,6 @@ from rlcompose.contracts import Experience
 from rlcompose.environment.external import buildGymnasiumWorld, crew
 from rlcompose.environment.pendulum import buildPendulum
 from rlcompose.exec import trainDDPG
-from rlcompose.learning import rounds
 from rlcompose.loop.restarting import RunWithRestarts
 
 POLE = {
@@ -73,8 +72,7 @@ def test_an_n_step_row_stops_where_its_world_starts_again():
     assert rows.nextObservations[0][:2, 0].tolist() == [1, 3]
 
 
-def test_a_run_resumes_bit_for_bit_amid_its_episodes(tmp_path, monkeypatch):
-    monkeypatch.setattr(rounds, "XLA_BELOW", 0)
+def test_a_run_resumes_bit_for_bit_amid_its_episodes(tmp_path):
     for out, stops in {"whole": [22], "parts": [8, 14, 22]}.items():
         for stop in stops:
             trainDDPG.experiment.run(POLE | {"maxEpisode": stop}, tmp_path / out)

@@ -16,7 +16,6 @@ from rlcompose.errors import NonFinite
 from rlcompose.exec import cli
 from rlcompose.exec.experiment import loadExperiment
 from rlcompose.exec.trainMADDPG import experiment as chase
-from rlcompose.learning import rounds
 from rlcompose.run.checkpoint import dropReplay
 from rlcompose.storage.files import readArchive
 
@@ -28,9 +27,7 @@ OWN_LIMIT = {"maxTimeStep": None}
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(rounds, "XLA_BELOW", 0)
-        chase.run(PAIR | {"saveAllmodels": True, "pictures": True, "tensorboard": True}, folder)
+    chase.run(PAIR | {"saveAllmodels": True, "pictures": True, "tensorboard": True}, folder)
     return folder
 
 

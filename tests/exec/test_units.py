@@ -7,19 +7,12 @@ from support import TINY, resultOf
 import rlcompose as rl
 from rlcompose.contracts import Experience
 from rlcompose.exec.experiment import loadExperiment
-from rlcompose.learning import rounds
 from rlcompose.loop.units import Moments
 
 CANAL = {"env": "worlds.reaching:Canal-v0", "pictures": False, "evaluateEvery": 0, "evaluationEpisodes": 50}
 QUICK = CANAL | {"maxEpisode": 80, "numWorlds": 8, "layerWidth": [16], "minibatchSize": 32, "learningRateActor": 0.005}
 QUICK |= {"learningRateCritic": 0.01, "gamma": 0.8, "tau": 0.05, "noiseScale": 0.5}
 ALL_AT_ONCE = {"metre": 1000, "shift": 10_000, "rudder": 0.001, "coin": 1000}
-
-
-@pytest.fixture(autouse=True)
-def _plainGraphs(monkeypatch, request):
-    if not request.node.get_closest_marker("long"):
-        monkeypatch.setattr(rounds, "XLA_BELOW", 0)
 
 
 def returnsIn(units, settings, folder):

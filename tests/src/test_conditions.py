@@ -76,6 +76,7 @@ def test_real_json_is_read_as_json(settings):
         (["bufferSize=1e11", "maxEpisode=1e10"], r"needs 62,400\.\d GB"),
         (['{"numWolves":3'], "not valid JSON"),
         (['{"numWolves" 3}'], "not valid JSON"),
+        (["tau=0,05"], "tau=0,05: this has a decimal comma"),
         (["[1, 2]"], "keys with values"),
         (["[" * 100_000], "nested"),
         (['{"a":' * 20 + "1" + "}" * 20], "nested"),
