@@ -9,7 +9,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs" / "reference.md"
 WORLDS = sorted(f"environment.{path.parent.name}" for path in ROOT.glob("environment/*/__init__.py"))
-LEARNERS = ["learning", "maddpg", "sac", "ppo", "ddpg", "ddpg.separate", "ddpg.joint", "dqn", "a3c"]
+LEARNERS = ["learning", "teams", "algorithms.ddpg", "algorithms.sac", "algorithms.ppo", "dqn", "a3c", "dispatch"]
+LEARNERS += ["maddpg", "ddpg", "tensorflow1.separate", "tensorflow1.joint"]
 TOOLS = ["study.statistics", "study.claims", "study.results"]
 TOOLS += ["visualize.animation", "visualize.plotLearning", "visualize.report"]
 NAMES = ["contracts", "", "exec", "run", "buffers.miniBatch", "exec.trainMADDPG", *LEARNERS, *WORLDS, *TOOLS]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rlcompose.errors import BadInput, DamagedFile, RunFailed, importExtra, oneLine
 from rlcompose.exec.experiment import BUILT_IN, loadExperiment
-from rlcompose.exec.experiment.sweepPlan import Plan, PlannedRun, planParts
+from rlcompose.exec.experiment.sweepPlan import Plan, PlannedRun, planParts, rehearse
 from rlcompose.process.console import Parser, reportErrors, say
 from rlcompose.process.signals import RESUMABLE
 from rlcompose.storage.files import writeJson
@@ -152,6 +152,7 @@ def _sweep(plan: Plan, arguments: argparse.Namespace, numBefore: int) -> None:
     say(f"{out}{share}: {len(runs) - len(owed) - len(failures):,} done, {len(owed):,} to train{damaged}")
     jobs = _listJobs(plan, owed, arguments.goOn)
     if arguments.dry_run:
+        rehearse(owed)
         statuses = {job.folder.name: "pending" for job in jobs} | dict.fromkeys(failures, "failed")
         for run in runs:
             print(f"{statuses.get(run.folder.path.name, 'done'):8} {run.name}")

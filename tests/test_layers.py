@@ -10,13 +10,11 @@ from support import ROOT
 
 CONTRACTS = ("rlcompose.contracts", "rlcompose.errors", "rlcompose.state")
 TENSORFLOW = ("tensorflow", "keras", "tf2onnx")
-ALGORITHMS = ["ddpg", "maddpg", "dqn", "a3c", "ppo", "sac"]
-ROOMS = ["errors", "contracts", "state", "process", "storage", "buffers", "loop", "conditions", "learning"]
-LEVELS = (
-    {room: level for level, room in enumerate(ROOMS)}
-    | dict.fromkeys([*ALGORITHMS, "run"], 20)
-    | {"study": 30, "play": 30}
-)
+LEARNERS = ["learning", "algorithms", "teams", "dqn", "a3c", "dispatch", "tensorflow1", "maddpg", "ddpg"]
+ROOMS = [["errors"], ["contracts"], ["state"], ["process"], ["storage"], ["buffers"], ["loop"], ["keys"], ["learning"]]
+ROOMS += [["algorithms"], ["conditions"], ["teams", "dqn", "a3c", "dispatch", "run", "tensorflow1"]]
+ROOMS += [["maddpg", "ddpg", "study", "play"]]
+LEVELS = {room: level for level, rooms in enumerate(ROOMS) for room in rooms}
 
 
 def nameOf(path):
@@ -44,7 +42,7 @@ def importsOf(path):
     [
         ("environment", ("rlcompose", *TENSORFLOW), (*CONTRACTS, "rlcompose.storage.reading", "rlcompose.environment")),
         ("src", ("rlcompose.environment", "rlcompose.visualize", "rlcompose.exec"), ()),
-        ("visualize", (*(f"rlcompose.{room}" for room in ("exec", "learning", *ALGORITHMS)), *TENSORFLOW), ()),
+        ("visualize", (*(f"rlcompose.{room}" for room in ("exec", *LEARNERS)), *TENSORFLOW), ()),
     ],
 )
 def test_a_folder_imports_only_the_layers_below_it(folder, forbidden, allowed):
@@ -59,7 +57,7 @@ def test_a_room_of_src_imports_only_the_rooms_below_it(room):
     names = {name for path in own for name in importsOf(path)}
     others = {name.partition(".")[2].partition(".")[0] for name in names if name.startswith("rlcompose")} - {room}
     assert [other for other in others if LEVELS.get(other, 99) >= LEVELS[room]] == []
-    assert room in ("learning", *ALGORITHMS) or not any(name.startswith(TENSORFLOW) for name in names)
+    assert room == "learning" or not any(name.startswith(TENSORFLOW) for name in names)
 
 
 def test_no_modules_import_each_other_in_a_circle():
@@ -67,9 +65,12 @@ def test_no_modules_import_each_other_in_a_circle():
     assert set(graphlib.TopologicalSorter(graph).static_order()) == set(MODULES)
 
 
-def test_only_the_contracts_lie_loose_in_src_and_only_what_can_be_run_in_exec():
-    assert {path.stem for path in (ROOT / "src").glob("*.py")} == {"__init__", "contracts", "errors", "state"}
-    assert [path for path in (ROOT / "exec").glob("[a-z]*.py") if "main(" not in path.read_text(encoding="utf-8")] == []
+def test_importing_any_module_leaves_tensorflow_unloaded():
+    program = (
+        f"import importlib, sys; list(map(importlib.import_module, {[*MODULES]})); print('tensorflow' in sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout == "False\n", done.stderr
 
 
 def test_the_worlds_are_found_on_the_path_where_editors_and_mypy_look(tmp_path):

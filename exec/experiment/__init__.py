@@ -150,8 +150,8 @@ class Experiment(Generic[Settings]):
         return condition
 
     def rehearse(self, condition: Settings) -> None:
-        """Let a script of the user's wire its learner, and refuse what it would refuse before its first step."""
-        if self.ownScript or self.replacedParts:
+        """Wire the learner, and refuse what a run would before its first step, where `check` cannot know that."""
+        if self.ownScript or self.replacedParts or condition.settings().get("startFrom"):
             prepareProcess(condition.threads)
             with TemporaryDirectory() as scratch, suppress(Rehearsal.Over):
                 run = Rehearsal(Path(scratch), condition, self.buildWorld, self.policyKinds)

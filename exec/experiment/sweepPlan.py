@@ -204,3 +204,20 @@ def _plan(study: Study, path: Path, overrides: Sequence[str], out: Path, fresh: 
         if defaults:
             say(describeKept(f"the arm {name}" if name else out, defaults))
     return Plan(study, out, runs, kept)
+
+
+def rehearse(runs: Sequence[PlannedRun]) -> None:
+    """Let the scripts wire their learners, once for each choice of keys that are set, and refuse what they would."""
+    kinds = {}
+    for run in runs:
+        given = run.folder.condition.settings()
+        defaults = run.folder.condition.defaults(given)
+        moved = [key for key in given if key != "seed" and given[key] != defaults[key]]
+        kinds[run.script, repr([moved, given.get("learner"), given.get("startFrom")])] = run
+    experiments = {script: loadExperiment(script) for script, _ in kinds}
+    for run in kinds.values():
+        try:
+            experiments[run.script].rehearse(run.folder.condition)
+        except BadInput as error:
+            where = _spell(run.factors)
+            raise BadInput(f"with {where}: {error}" if where else str(error)) from None
