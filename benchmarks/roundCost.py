@@ -27,7 +27,7 @@ def main(words: list[str]) -> None:
     rounds = timeit.repeat(
         lambda: learner.learn(learner.buffer, 0), number=1, repeat=max(6, 200 // condition.numWolves)
     )
-    rowBytes = learner.learn.sampleFromBuffer(learner.buffer).table[0].nbytes
+    rowBytes = learner.learn.sample(learner.buffer).table[0].nbytes
     print(json.dumps({"playing": 1000 * playing, "round": 1000 * np.median(rounds[1:]), "rowBytes": rowBytes}))
 
 

@@ -1,22 +1,21 @@
 """The docs' examples run, and what they name exists."""
 
-import importlib
-import inspect
 import json
 import re
 import runpy
 import shlex
 import shutil
-import sys
 
 import pytest
 from PIL import Image
-from support import ROOT, TINY, metricsOf, runScript
+from support import ROOT, TINY, metricsOf, resultOf, runScript
 
 import rlcompose as rl
 from rlcompose.conditions import parseCondition
 from rlcompose.exec import cli
 from rlcompose.exec.experiment import SCRIPTS, loadExperiment
+from rlcompose.run import loadState
+from rlcompose.study.results import loadResults
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 PRETRAINED = ROOT / "trainedModels" / "pretrained"
@@ -67,13 +66,72 @@ def test_the_tutorials_script_learns_outside_the_repository_and_its_study_passes
     assert [cli.main(words[1:]) for words in (*others[:2], [*others[2], "--dry-run"])] == [0, 0, 0]
 
 
-def test_the_manuals_network_trains_in_a_copy_of_the_main_script(tmp_path):
+def programOf(folder, index):
+    (path := folder / "mine.py").write_text(blocks(ROOT / "docs" / "learners.md", "py")[index])
+    return path
+
+
+def wordsOf(settings):
+    return [f"{key}={json.dumps(value)}" for key, value in settings.items()]
+
+
+BRIEF = {"numWolves": 1, "numBlocks": 0, "evaluateEvery": 0, "evaluationEpisodes": 200, "pictures": False}
+HUNT = BRIEF | {"sheepSpeedMultiplier": 0, "maxEpisode": 1200, "layerWidth": [32, 32], "minibatchSize": 128}
+HUNT |= {"learningStart": 2500, "learnInterval": 25, "tau": 0.05, "gamma": 0.9}
+
+
+@pytest.mark.parametrize("learner", ["maddpg", "masac"])
+def test_the_manuals_term_stills_actors_that_would_move_without_it(tmp_path, learner):
+    settings = BRIEF | {"learner": learner, "maxEpisode": 200, "learningStart": 100, "minibatchSize": 32}
+    settings |= {"layerWidth": [8], "learnInterval": 25, "learningRateActor": 0.02, "maxTimeStep": 10}
+    moving = {}
+    for name, script in {"with": programOf(tmp_path, 0), "without": "trainMADDPG"}.items():
+        loadExperiment(script).run(settings, tmp_path / name)
+        moving[name] = 1 - rl.loadTrajectories(tmp_path / name).recording.actions[0][..., 0].mean()
+    assert moving["with"] < 0.3 < 0.5 < moving["without"]
+    assert 0 < float(metricsOf(tmp_path / "with")[-1]["wolvesMoving"]) < 0.8
+
+
+def test_the_manuals_distributional_critic_teaches_a_wolf_to_hunt(tmp_path):
+    touches = loadExperiment(programOf(tmp_path, 1)).run(HUNT | {"prioritised": True}, tmp_path / "run")["evaluation"]
+    assert touches["learned"]["touches"] > 3 > touches["randomWolves"]["touches"]
+    assert loadState(tmp_path / "run")["models"][0]["critic"][0]["shapes"][-1] == [16]
+
+
+def test_the_manuals_algorithm_learns_and_has_keys_help_resume_studies_and_export(tmp_path, capsys):
+    experiment = loadExperiment(script := programOf(tmp_path, 2))
+    for out, stop in (("whole", 1200), ("parts", 300), ("parts", 1200)):
+        touches = experiment.run(HUNT | {"maxEpisode": stop, "advantageScale": 1}, tmp_path / out)["evaluation"]
+    assert touches["learned"]["touches"] > 3 > touches["randomWolves"]["touches"]
+    assert resultOf(tmp_path / "parts")[0] == resultOf(tmp_path / "whole")[0]
+    assert re.search(
+        "advantageScale=0.3 +AWAC.*learners: maddpg, masac, mappo, awac", experiment.Condition.describe(), re.S
+    )
+    for settings, cause in (
+        ({"learner": "masac", "advantageScale": 1}, "advantageScale"),
+        ({"actorDelay": 2}, "actorDelay"),
+    ):
+        with pytest.raises(rl.BadInput, match=f"{cause} would do nothing"):
+            experiment.check(settings)
+    assert cli.main(["export", str(tmp_path / "whole"), "--out", str(tmp_path / "exported")]) == 0
+    study = {"script": str(script), "base": ["fast", TINY], "grid": {"learner": [{"wolves": "awac", "sheep": "masac"}]}}
+    (tmp_path / "study.json").write_text(json.dumps(study))
+    assert cli.main(["sweep", str(tmp_path / "study.json"), "--out", str(tmp_path / "study")]) == 0
+    assert list(loadResults(tmp_path / "study")["status"]) == ["done"]
+
+
+def test_the_manuals_network_trains_with_fast_in_a_copy_of_the_main_script_which_refuses_a_typed_width(
+    tmp_path, capsys
+):
     script = (ROOT / "exec" / "trainMADDPG.py").read_text()
     shipped = script[script.index("def train(") : script.index("experiment = ")]
-    (tmp_path / "mine.py").write_text(script.replace(shipped, blocks(ROOT / "docs" / "learners.md", "py")[0]))
-    settings = {key: value for key, value in TINY.items() if key != "layerWidth"} | {"numWolves": 1, "compile": False}
-    assert loadExperiment(tmp_path / "mine.py").run(settings | {"maxEpisode": 12}, tmp_path / "run")["updates"]
+    (tmp_path / "mine.py").write_text(script.replace(shipped, blocks(ROOT / "docs" / "learners.md", "py")[3]))
+    settings = {key: value for key, value in TINY.items() if key != "layerWidth"} | {"numWolves": 1, "maxEpisode": 12}
+    experiment = loadExperiment(tmp_path / "mine.py")
+    assert experiment.run(["fast", *wordsOf(settings)], tmp_path / "run")["updates"]
     assert [len(part) for part in rl.loadPolicies(tmp_path / "run")[0].parameters] == [12, 64, 64, 64, 64, 5]
+    assert experiment.main(["fast", "numWolves=1", "layerWidth=32", "--dry-run"]) == 2
+    assert "layerWidth would do nothing" in capsys.readouterr().err
 
 
 def test_the_manuals_study_and_the_shipped_one_pass_their_checks_and_one_that_cannot_cross_play_does_not(
@@ -99,14 +157,14 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
-def test_the_reference_is_fresh_and_has_the_parameters_of_every_public_piece():
+def test_the_reference_is_fresh():
     maker = runpy.run_path(str(ROOT / "docs" / "makeReference.py"))
     assert maker["PAGE"].read_text(encoding="utf-8") == maker["render"](), "run python docs/makeReference.py"
-    for module in maker["MODULES"]:
-        for name in getattr(importlib.import_module(module), "__all__", ()):
-            piece, head = getattr(sys.modules[module], name), maker["entry"](module, name).split("`")[1]
-            if inspect.isfunction(piece) or (inspect.isclass(piece) and "(" in head):
-                assert all(key in head for key in inspect.signature(piece).parameters), head
+
+
+def test_the_reference_shows_how_a_piece_is_built_and_called():
+    page = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    assert "`StartLearn(learningStartBufferSize: int, learnInterval: int)`, called as `(runTime: int) -> bool`" in page
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,12 +11,14 @@ import pytest
 from support import ROOT, TINY, metricsOf, resultOf
 
 import rlcompose as rl
-from rlcompose.exec import cli, loadRun
+from rlcompose.exec import cli, loadRun, trainMADDPG
 from rlcompose.exec.experiment import loadExperiment
 from rlcompose.exec.trainMADDPG import buildWorld
+from rlcompose.loop.moments import Moments
 from rlcompose.play.participant import Participant
 from rlcompose.play.protocol import Protocol
 from rlcompose.play.trial import Game
+from rlcompose.run.migrations import upgraded
 from rlcompose.state import GrowingRows
 from rlcompose.study.derived import readCrossPlay
 from rlcompose.study.results import loadResults
@@ -38,17 +41,25 @@ def test_a_stored_run_opens_evaluates_draws_and_goes_on(tmp_path, capsys, name):
     assert [{name: row[name] for name in rows[0]} for row in metricsOf(folder)[:-1]] == rows
 
 
+MEET = {"maxEpisode": 24, "numWorlds": 4, "learningStart": 100, "pictures": False, "targetNoise": 0.1}
+
+
 @pytest.mark.parametrize(
     ("program", "settings"),
     [
-        ("myHunt.py", TINY | {"numWolves": 1}),
-        ("meet.py", {"maxEpisode": 24, "numWorlds": 4, "learningStart": 100, "pictures": False, "targetNoise": 0.1}),
-        ("myGraphs.py", {"maxEpisode": 12, "numWorlds": 4, "learningStart": 32, "width": 8, "pictures": False}),
+        ("programs-1/myHunt.py", TINY | {"numWolves": 1}),
+        ("programs-1/meet.py", MEET),
+        ("programs-2/myHunt.py", TINY | {"prioritised": True, "memory": True}),
+        ("programs-2/meet.py", MEET | {"memory": True}),
+        (
+            "programs-2/myGraphs.py",
+            {"maxEpisode": 12, "numWorlds": 4, "learningStart": 32, "width": 8, "pictures": False},
+        ),
     ],
 )
-def test_a_program_of_the_first_manual_trains_extends_exactly_and_is_evaluated(tmp_path, program, settings):
-    script, settings = tmp_path / program, settings | {"compile": False, "evaluationEpisodes": 5}
-    text = (FIXTURES / "programs-1" / program).read_text()
+def test_a_program_of_a_released_manual_trains_extends_exactly_and_is_evaluated(tmp_path, program, settings):
+    script, settings = tmp_path / "mine.py", settings | {"compile": False, "evaluationEpisodes": 5}
+    text = (FIXTURES / program).read_text()
     script.write_text(text.replace("run.replayStart + ", ""))  # the upgrade step in CHANGELOG.md
     run, settings = loadExperiment(script).run, settings | {"evaluateEvery": 0}
     assert run(settings, tmp_path / "whole")["updates"]
@@ -56,6 +67,27 @@ def test_a_program_of_the_first_manual_trains_extends_exactly_and_is_evaluated(t
         run(settings | {"maxEpisode": maxEpisode}, tmp_path / "parts")
     assert resultOf(tmp_path / "parts")[0] == resultOf(tmp_path / "whole")[0]
     assert cli.main(["evaluate", str(tmp_path / "parts"), "--script", str(script), "--matchup", "learned"]) == 0
+
+
+def test_the_released_tutorials_trainer_learns_soft_values_under_masac_as_the_shipped_critic_does(tmp_path):
+    """Where the errors are below 1, Huber's loss is half the squared one, and Adam does not mind the half."""
+    meet = loadExperiment(FIXTURES / "programs-2" / "meet.py")
+
+    def unpaid(condition, generators):
+        return replace(meet.buildWorld(condition, generators), reward=lambda state, *later: [0 * state[..., 0, 0]] * 2)
+
+    settings = {key: MEET[key] for key in MEET if key != "targetNoise"} | {"learner": "masac", "evaluateEvery": 0}
+    for name, train in {"own": meet.train, "shipped": trainMADDPG.train}.items():
+        replace(meet, buildWorld=unpaid, train=train).run(settings, tmp_path / name)
+    seen = [np.zeros((1, 2))] * 2
+    own, shipped = (rl.loadCritics(tmp_path / name)[0](seen, seen)[0] for name in ("own", "shipped"))
+    assert own == pytest.approx(shipped, rel=0.02)
+    assert own > 0.1  # all of it is the bonus for entropy
+
+
+def test_a_value_scale_of_three_sums_becomes_the_moments_of_the_same_values():
+    (moments := Moments(1)).setState(upgraded({"valueScale": np.array([3.0, 1 + 2 + 6, 1 + 4 + 36])})["valueScale"])
+    assert [*moments.mean, *moments.deviation] == pytest.approx([3, np.std([1, 2, 6])])
 
 
 def test_the_first_versions_n_step_rows_lose_the_gamma_that_the_trainer_now_brings():

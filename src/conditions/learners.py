@@ -204,7 +204,8 @@ class LearnerCondition(LearnerSettings):
                 if not self.learns(team):
                     raise BadInput(f"{key} would do nothing for {team}, who do not learn")
         groups = self.groups(world)
-        owned = {key for own, _ in groups for key in own.algorithm.keys}
+        ofTeams = {team: self.ofTeam(team).algorithm.keys for _, teams in groups for team in teams}
+        owned = {key for team, keys in ofTeams.items() for key in keys if key not in self.teamSettings.get(team, {})}
         idle = [
             key
             for key in type(self).model_fields

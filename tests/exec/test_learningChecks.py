@@ -42,3 +42,10 @@ def test_the_other_learners_hunt_and_flee(tmp_path, learner):
 def test_the_listener_reaches_the_goal_but_not_on_shuffled_messages(tmp_path):
     results = train(tmp_path, "trainParticle", "scenario=communication")
     assert results["learned"]["finalDistance"] <= 0.15 < 0.6 <= results["shuffledMessages"]["finalDistance"]
+
+
+@pytest.mark.parametrize("learners", [("mappo", "maddpg"), ("maddpg", "mappo")])
+def test_teams_with_different_learners_hunt_and_flee(tmp_path, learners):
+    results = train(tmp_path, "trainMADDPG", "learner={{wolves:{},sheep:{}}}".format(*learners), "maxEpisode=20000")
+    assert results["randomSheep"]["touches"] >= 7 > results["randomOnRandom"]["touches"]
+    assert results["pursuingWolves"]["touches"] <= 1.5 < results["pursuersOnRandom"]["touches"]

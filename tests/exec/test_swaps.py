@@ -1,6 +1,7 @@
 """For each role, a replacement has its effect in training, acting and the stored run, and a lambda changes no bit."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,9 +11,10 @@ from worlds.line import experimentOf, line
 
 import rlcompose as rl
 from rlcompose import learning, maddpg
-from rlcompose.contracts import Status
+from rlcompose.algorithms import ddpg
+from rlcompose.contracts import Experience, Status
 from rlcompose.ddpg import joint, separate
-from rlcompose.exec import trainDDPG, trainMADDPG
+from rlcompose.exec import cli, trainDDPG, trainMADDPG
 from rlcompose.exec.experiment import loadExperiment
 from rlcompose.run import loadState
 
@@ -372,27 +374,27 @@ def ownCritic(targetOf):
 
 
 @pytest.mark.parametrize("compile", [False, True])
-@pytest.mark.parametrize(
-    ("targetOf", "world", "cause"),
-    [
-        (
-            lambda batch, agent: batch.rewards[agent],
-            {"isTerminal": lambda state: state[..., 0, 0] > 0},
-            "never looks at `discounts`",
-        ),
-        (lambda batch, agent: batch.discounts[agent], LEAVING, "agent 1's critic never looks at `present`"),
-        (lambda batch, agent: batch.rewards[agent][:, 0], {}, "pairs every row with every other"),
-    ],
-)
-def test_a_trainer_that_would_learn_wrong_values_is_refused(tmp_path, compile, targetOf, world, cause):
-    with pytest.raises(rl.BadInput, match=cause):
-        experimentOf(wired(trainCritic=ownCritic(targetOf)), **world).run({"compile": compile}, tmp_path)
+def test_a_trainer_that_takes_its_own_steps_meets_only_rows_in_which_its_agent_played(compile):
+    models = [maddpg.BuildMADDPGModels([rl.Bounded(-1, 1)] * 3, 3, [1] * 3)([4], agent) for agent in range(3)]
+    zeros, present = [np.zeros((4, 1))] * 3, np.array([[1, 1, 1, 1], [0, 1, 0, 1], [0, 0, 0, 0]])
+    (buffer := rl.getBuffer(4)).add(Experience(zeros, zeros, np.tile([1.0, 2, 3, 4], (3, 1)), zeros, present, present))
+    pieces = None, lambda *step: None, ownCritic(lambda batch, agent: batch.rewards[agent])
+    learn = maddpg.TrainMADDPGModelsWithBuffer(
+        *pieces, lambda own: own.take(np.arange(4)), bool, models, compile=compile
+    )
+    learn(buffer, 1)
+    losses = learn.log.take()  # at 0, a new network gives 0
+    assert [losses[agent, "critic"] for agent in range(3)] == pytest.approx([7.5, (4 + 16) / 2, np.nan], nan_ok=True)
 
 
-def test_a_trainer_that_ignores_discounts_may_learn_where_none_is_0_and_a_minibatch_cannot_be_edited(tmp_path):
-    assert experimentOf(wired(trainCritic=ownCritic(lambda batch, agent: batch.rewards[agent]))).run({}, tmp_path)[
-        "updates"
-    ]
+def test_a_tensorflow_1_trainer_without_discounts_is_refused_once_a_step_is_terminal(tmp_path):
+    train = wired(bySASR=lambda agentID, allModels, observations, actions, nextObservations, rewards: None)
+    assert experimentOf(train).run({}, tmp_path / "endless")["updates"]
+    with pytest.raises(rl.BadInput, match="must take `discounts`"):
+        experimentOf(train, isTerminal=lambda state: state[..., 0, 0] > 0).run({}, tmp_path / "ending")
+
+
+def test_a_minibatch_cannot_be_edited():
     buffer = rl.getBuffer(1)
     buffer.append(([0.0], [0.0], 1, [0.0]))
     batch = rl.SampleFromMemory(2)(buffer)
@@ -406,12 +408,10 @@ def test_any_trainer_gets_one_draw_of_target_actions_for_each_minibatch(tmp_path
     drawn = []
 
     def trainCritic(agentID, allModels, batch):
-        own = maddpg.SmoothTargetAction(TARGET, 0.2)(allModels[0], batch.nextObservations)
-        assert own is batch.nextActions[0]
-        drawn.append(own)
+        drawn.append(batch.nextActions[0].numpy().tolist())
 
     experimentOf(wired(trainCritic=trainCritic)).run({"targetNoise": 0.2, "sharedMinibatch": isShared}, tmp_path)
-    assert [first is second for first, second in zip(drawn[::2], drawn[1::2], strict=True)] == [isShared] * 4
+    assert [first == second for first, second in zip(drawn[::2], drawn[1::2], strict=True)] == [isShared] * 4
 
 
 @pytest.mark.parametrize(
@@ -475,6 +475,33 @@ def test_a_key_that_a_piece_reads_only_while_it_runs_counts_as_read(tmp_path):
     assert experimentOf(train).run({"learnInterval": 20}, tmp_path / "a")["updates"] == 2
     with pytest.raises(rl.BadInput, match="^learningStart would do nothing"):
         experimentOf(train).run({"learnInterval": 20, "learningStart": 0}, tmp_path / "b")
+
+
+@pytest.mark.parametrize(("key", "value"), [("outputPenalty", 0.1), ("actorDelay", 2), ("learningRateActor", 0.5)])
+def test_the_key_of_a_piece_that_a_script_sets_aside_is_refused_also_in_a_dry_run(tmp_path, capsys, key, value):
+    def train(condition, world, run, isKept=False):
+        updateTargets, shipped, trainCritic = trainMADDPG.buildTrainers(condition)
+        trainActor = inLambda(shipped) if isKept else learning.TrainActor(ddpg.ActorCosts(), 0.01)
+        run.train(
+            trainMADDPG.buildLearner(condition, world, run, trainers=(updateTargets, trainActor, trainCritic)), world
+        )
+
+    words = [f"{key}={value}", "tau=0.5", "--out", str(tmp_path / "run")]
+    for flags in (["--dry-run"], []):
+        assert experimentOf(train).main([*words, *flags]) == 2
+        assert f": {key} would do nothing" in capsys.readouterr().err
+    assert experimentOf(partial(train, isKept=True)).main([*words, "--dry-run"]) == 0
+    assert not (tmp_path / "run" / "checkpoint").exists()
+
+
+def test_a_studys_dry_run_refuses_a_key_that_its_scripts_own_loss_leaves_idle(tmp_path, capsys):
+    lines = ["from dataclasses import replace", "from rlcompose.exec.trainMADDPG import buildLearner, experiment"]
+    lines += ["def train(c, w, run): run.train(buildLearner(c, w, run, actorLoss=print), w)"]
+    (tmp_path / "mine.py").write_text("\n".join([*lines, "experiment = replace(experiment, train=train)"]))
+    for key, status in (("tau", 0), ("outputPenalty", 2)):
+        (tmp_path / "study.toml").write_text(f'script = "mine.py"\nbase = "fast"\n[grid]\n{key} = [0.1, 0.2]')
+        assert cli.main(["sweep", str(tmp_path / "study.toml"), "--dry-run", "--out", str(tmp_path / "out")]) == status
+    assert "outputPenalty would do nothing" in capsys.readouterr().err
 
 
 def test_shared_weights_log_the_teams_mean_loss(tmp_path):
