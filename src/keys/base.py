@@ -81,6 +81,9 @@ class Condition(BaseModel):
                     if field.annotation == inherited.annotation and isBare:
                         field.metadata = [*inherited.metadata, *field.metadata]
 
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
+
     @classmethod
     def _presetsInForce(cls) -> Presets:
         later = itertools.takewhile(lambda base: "presets" not in vars(base), cls.__mro__)

@@ -4,18 +4,18 @@ A key is in use if the script's wiring read it, or if a piece that the learner h
 `keys`, which maps each key to the attribute that has its value.
 """
 
-from collections.abc import Callable, Iterator, Mapping
-from functools import partial
-from types import CodeType, FunctionType, MethodType, ModuleType
+from collections.abc import Callable
+from types import FunctionType
 from typing import Any, TypeVar
 
 from rlcompose.keys.base import Condition
+from rlcompose.process.pieces import isUsers, namesIn, piecesOf
 
 Made = TypeVar("Made")
 Watched = TypeVar("Watched", bound=Condition)
-_INHERITED_FROM = ("rlcompose.keys", "rlcompose.algorithms", "rlcompose.conditions")
-_INHERITED_FROM += ("rlcompose.exec.settings.chase", "rlcompose.exec.settings.env")  # type: ignore[assignment]
-_OPAQUE = ("tensorflow", "keras", "numpy", "pandas", "gymnasium", "mujoco", "pettingzoo", "builtins")
+_INHERITED_FROM = tuple(
+    f"rlcompose.{name}" for name in ("keys", "algorithms", "conditions", "exec.settings.chase", "exec.settings.env")
+)
 
 
 def watch(condition: Watched, read: set[str]) -> Watched:
@@ -44,34 +44,6 @@ def watch(condition: Watched, read: set[str]) -> Watched:
     return watched
 
 
-def piecesOf(root: object) -> Iterator[Any]:
-    """Give an object and all that it holds, through attributes, containers and closures."""
-    seen, waiting = dict[int, object](), [root]
-    while waiting:
-        if id(piece := waiting.pop()) in seen or isinstance(piece, type | ModuleType | str | float | int):
-            continue
-        yield seen.setdefault(id(piece), piece)
-        match piece:
-            case Mapping():
-                waiting += piece.values()
-            case list() | tuple() | set() | frozenset():
-                waiting += piece
-            case partial():
-                waiting += piece.func, piece.args, piece.keywords
-            case MethodType():
-                waiting += piece.__self__, piece.__func__
-            case FunctionType():
-                cells = (cell for cell in piece.__closure__ or () if "empty" not in repr(cell))
-                waiting += *(cell.cell_contents for cell in cells), piece.__defaults__, piece.__kwdefaults__
-            case _ if type(piece).__module__.partition(".")[0] not in _OPAQUE and not isinstance(piece, Condition):
-                waiting += getattr(piece, "__dict__", {}).values()
-
-
-def _namesIn(code: CodeType) -> set[str]:
-    inner = (_namesIn(constant) for constant in code.co_consts if isinstance(constant, CodeType))
-    return set(code.co_names).union(*inner)
-
-
 def keysHeldBy(root: object) -> set[tuple[str, Any]]:
     """Give each key, with its value, that an object or a piece within it names."""
     named = ((piece, getattr(type(piece), "keys", None)) for piece in piecesOf(root))
@@ -80,13 +52,10 @@ def keysHeldBy(root: object) -> set[tuple[str, Any]]:
 
 def keysReadLater(root: object) -> set[str]:
     """Give the names in the user's code among some pieces, if they hold a condition and so can read it as they run."""
-    pieces = list(piecesOf(root))
+    pieces = piecesOf(root)
     if not any(isinstance(piece, Condition) for piece in pieces):
         return set()
-    methods = (member for piece in pieces for kind in type(piece).__mro__ for member in vars(kind).values())
-    functions = [own for own in (*pieces, *methods) if isinstance(own, FunctionType)]
-    ofUser = [own for own in functions if not (own.__module__ or "").startswith(("rlcompose.", "pydantic"))]
-    return set().union(*(_namesIn(own.__code__) for own in ofUser))
+    return {name for own in pieces if isinstance(own, FunctionType) and isUsers(own) for name in namesIn(own.__code__)}
 
 
 def makePieces(make: Callable[[Watched], Made], condition: Watched) -> Made:

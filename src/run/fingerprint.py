@@ -7,45 +7,15 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import is_dataclass
-from functools import cache, cached_property, partial
-from pathlib import Path, PurePath
-from types import BuiltinMethodType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from functools import cached_property, partial
+from pathlib import PurePath
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from rlcompose.conditions import Condition
-from rlcompose.run.imports import holdsLibraries
-
-_holdsLibraries = cache(holdsLibraries)
-
-
-def isOwn(moduleName: str | None) -> bool:
-    """Tell a module of the user's from one of Python's, of a library or of rlcompose."""
-    package = (moduleName or "").partition(".")[0]
-    if package == "rlcompose" or package in sys.builtin_module_names:
-        return False
-    file = getattr(sys.modules.get(package), "__file__", None)
-    if package == "__main__" or not file:
-        return True
-    return not _holdsLibraries(Path(file).resolve().parents[Path(file).stem == "__init__"])
-
-
-def namesIn(code: CodeType) -> Iterator[str]:
-    """Give the globals and attributes that code names, in its inner functions too."""
-    yield from code.co_names
-    for constant in code.co_consts:
-        yield from namesIn(constant) if isinstance(constant, CodeType) else ()
-
-
-def attributesOf(value: Any) -> dict[str, Any]:
-    """Give what an object holds, in its `__dict__` or in slots."""
-    slots = [name for kind in type(value).__mro__ if "__slots__" in vars(kind) for name in _slotsOf(kind)]
-    return {**getattr(value, "__dict__", {}), **{name: getattr(value, name) for name in slots if hasattr(value, name)}}
-
-
-def _slotsOf(kind: type) -> list[str]:
-    return [name for name, member in vars(kind).items() if isinstance(member, MemberDescriptorType)]
+from rlcompose.process.pieces import attributesOf, isOwn, namesIn
 
 
 def _hasNoContent(value: Any) -> bool:

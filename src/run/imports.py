@@ -2,19 +2,13 @@
 
 import modulefinder
 import sys
-import sysconfig
 from collections.abc import Iterable
 from contextlib import suppress
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
-
-def holdsLibraries(folder: Path) -> bool:
-    """Tell a folder of Python's own or of installed packages from one of the user's."""
-    isInstalled = not {"site-packages", "dist-packages"}.isdisjoint(folder.parts) or any(folder.glob("*.dist-info"))
-    pythons = (Path(sysconfig.get_path("stdlib")), Path(sys.base_exec_prefix, "DLLs"))
-    return isInstalled or any(map(folder.is_relative_to, pythons))
+from rlcompose.process.pieces import holdsLibraries
 
 
 class _Finder(modulefinder.ModuleFinder):

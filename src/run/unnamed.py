@@ -6,11 +6,11 @@ checkpointed under the path by which it was found. rlcompose's own pieces are tr
 
 import random
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from types import BuiltinMethodType, FunctionType, MethodType, ModuleType, SimpleNamespace
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -18,17 +18,9 @@ from rlcompose.conditions import Condition
 from rlcompose.contracts import Stateful, World
 from rlcompose.errors import BadInput
 from rlcompose.loop.learner import LearnerOf
-from rlcompose.run.fingerprint import Fingerprints, attributesOf, isOwn, namesIn
+from rlcompose.process.pieces import CONTAINERS, Place, isOurs, isUsers, partsOf, putAttribute
+from rlcompose.run.fingerprint import Fingerprints
 from rlcompose.state import getState, leavesOf, packState, setState, unpackState
-
-_CONTAINERS = (list, tuple, deque, dict)
-
-
-class _Place(NamedTuple):
-    """A value, and the means to put another in its place where that can be done."""
-
-    value: Any
-    put: Callable[[Any], object] | None = None
 
 
 def _handles(value: Any) -> tuple[Callable[[], Any], Callable[[Any], object]] | None:
@@ -57,7 +49,7 @@ def _kindOf(value: Any) -> str:
     return type(value).__name__ if isSpecial else ""
 
 
-def _restore(place: _Place, kind: str, state: Any) -> bool:
+def _restore(place: Place, kind: str, state: Any) -> bool:
     """Restore a value, in place where other pieces may hold it too. Tell whether that could be done."""
     value, wanted = place.value, kind or type(state).__name__
     if wanted == type(value).__name__ and isinstance(value, list | deque | set | dict) and not _handles(value):
@@ -81,50 +73,6 @@ def _fits(state: Any, value: Any) -> bool:
     return areArrays and value.flags.writeable and (state.shape, state.dtype) == (value.shape, value.dtype)
 
 
-def _isUsers(value: Any) -> bool:
-    owner = value if isinstance(value, FunctionType | type) else type(value)
-    return isinstance(value, SimpleNamespace) or isOwn(owner.__module__)
-
-
-def _isOurs(value: Any) -> bool:
-    return type(value).__module__.partition(".")[0] == "rlcompose"
-
-
-def _putAttribute(owner: Any, name: str, value: Any) -> None:
-    (setattr if isinstance(owner, type) else object.__setattr__)(owner, name, value)  # a frozen dataclass's too
-
-
-def _partsOf(value: Any) -> Iterator[tuple[str, _Place]]:
-    """Name what a value holds."""
-    if isinstance(value, _CONTAINERS):
-        entries: Any = value
-        for key, part in list(value.items() if isinstance(value, dict) else enumerate(value)):
-            yield f"[{key!r}]", _Place(part, None if isinstance(value, tuple) else partial(entries.__setitem__, key))
-    elif isinstance(value, MethodType):
-        yield from (("", _Place(value.__self__)), (f".{value.__name__}", _Place(value.__func__)))
-    elif isinstance(value, BuiltinMethodType):
-        yield "", _Place(value.__self__)
-    elif isinstance(value, partial):
-        yield from ((f".{name}", _Place(getattr(value, name))) for name in ("func", "args", "keywords"))
-    elif isinstance(value, FunctionType):
-        for name, cell in zip(value.__code__.co_freevars, value.__closure__ or (), strict=True):
-            with suppress(ValueError):  # it is empty
-                yield f".{name}", _Place(cell.cell_contents, partial(setattr, cell, "cell_contents"))
-        if _isUsers(value):
-            for name in (name for name in namesIn(value.__code__) if name in value.__globals__):
-                yield f".{name}", _Place(value.__globals__[name], partial(value.__globals__.__setitem__, name))
-            yield ".defaults", _Place((value.__defaults__, value.__kwdefaults__))
-    if _isUsers(value) or _isOurs(value):
-        for name, part in attributesOf(value).items():
-            if not name.startswith(("__", "_abc_")) or name == "__call__":
-                yield f".{name}", _Place(part, partial(_putAttribute, value, name))
-        if _isUsers(value) and not isinstance(value, FunctionType):
-            bases = value.__bases__ if isinstance(value, type) else [type(value)]
-            yield from ((f".{base.__name__}", _Place(base)) for base in bases)
-    elif callable(value) and (wrapped := attributesOf(value).get("__wrapped__")):
-        yield "", _Place(wrapped)
-
-
 def _isPassedOver(value: Any) -> bool:
     """Tell what holds no state of a run. A Gymnasium or PettingZoo environment is seeded at each reset."""
     isEnvironment = hasattr(type(value), "reset") and hasattr(type(value), "step") and hasattr(type(value), "render")
@@ -141,14 +89,14 @@ def _isData(value: Any) -> bool:
 def _isForeign(value: Any) -> bool:
     """Tell an object of another library, whose changes can be noticed but not stored."""
     isCode = callable(value) or hasattr(type(value), "__get__")
-    return not (isCode or _isOurs(value) or _isUsers(value) or isinstance(value, _CONTAINERS))
+    return not (isCode or isOurs(value) or isUsers(value) or isinstance(value, CONTAINERS))
 
 
 class _Search:
     """One walk through the pieces, which gathers `places` by their paths."""
 
     def __init__(self, declared: list[Any], trusted: list[Any]) -> None:
-        self.places: dict[str, _Place] = {"numpy.random": _Place(np.random), "random": _Place(random)}
+        self.places: dict[str, Place] = {"numpy.random": Place(np.random), "random": Place(random)}
         self._declared: dict[int, Any] = {}
         self._covered: dict[int, Any] = {}
         self._seen: dict[int, Any] = {}
@@ -170,17 +118,17 @@ class _Search:
         self._covered[id(value)] = value
         if isinstance(value, LearnerOf):
             self._declare([value.state, value.log, value.buffer])
-        elif _isOurs(value) or isinstance(value, _CONTAINERS) or (_isUsers(value) and _handles(value)):
-            for _, place in _partsOf(value):
+        elif isOurs(value) or isinstance(value, CONTAINERS) or (isUsers(value) and _handles(value)):
+            for _, place in partsOf(value):
                 self._cover(place.value)
 
     def _isNamed(self, holder: Any) -> bool:
-        if _isUsers(holder):
+        if isUsers(holder):
             return id(holder) in self._declared
-        inner = [place.value for _, place in _partsOf(holder) if isinstance(place.value, Stateful)]
+        inner = [place.value for _, place in partsOf(holder) if isinstance(place.value, Stateful)]
         return id(holder) in self._covered or (bool(inner) and all(id(part) in self._covered for part in inner))
 
-    def visit(self, path: str, place: _Place, isWatched: bool, isLearner: bool = False) -> None:
+    def visit(self, path: str, place: Place, isWatched: bool, isLearner: bool = False) -> None:
         """`isWatched` tells that a user's code holds the value, and so may change it."""
         value = place.value
         if _isPassedOver(value):
@@ -189,24 +137,24 @@ class _Search:
             if not self._isNamed(value) and id(value) not in self._seen:
                 self.places[path] = place
                 self._cover(value)
-            if not (isLearner or _isOurs(value)):
+            if not (isLearner or isOurs(value)):
                 self._seen[id(value)] = value
         elif isWatched and (_isData(value) or _isForeign(value)):
             self.places[path] = place
             return
         if id(value) not in self._seen:
             self._seen[id(value)] = value
-            watches = isWatched if isinstance(value, (*_CONTAINERS, partial)) else _isUsers(value) and not handles
-            if watches and not isinstance(value, (*_CONTAINERS, partial)):
+            watches = isWatched if isinstance(value, (*CONTAINERS, partial)) else isUsers(value) and not handles
+            if watches and not isinstance(value, (*CONTAINERS, partial)):
                 self.owners[path] = value
-            for name, part in _partsOf(value):
+            for name, part in partsOf(value):
                 self.visit(path + name, part, watches)
 
-    def placeOf(self, path: str) -> _Place:
+    def placeOf(self, path: str) -> Place:
         """Give a place that was found, or that of an attribute which its object has yet to set."""
         owner, _, name = path.rpartition(".")
         isNew = owner in self.owners and name.isidentifier()
-        return self.places.get(path, _Place(None, partial(_putAttribute, self.owners[owner], name) if isNew else None))
+        return self.places.get(path, Place(None, partial(putAttribute, self.owners[owner], name) if isNew else None))
 
 
 def _digestOf(value: Any) -> str:
@@ -232,7 +180,7 @@ class UnnamedState:
     def _search(self) -> _Search:
         search = _Search(self._declared, self._trusted)
         for name, piece in self._pieces.items():
-            search.visit(name, _Place(piece), isWatched=False, isLearner=name == "learner")
+            search.visit(name, Place(piece), isWatched=False, isLearner=name == "learner")
         return search
 
     def getState(self) -> dict[str, Any]:

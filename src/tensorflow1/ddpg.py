@@ -8,12 +8,12 @@ import numpy as np
 
 from rlcompose.buffers.miniBatch import MiniBatch
 from rlcompose.contracts import Array, Bounded, Tensor
-from rlcompose.keys.reading import piecesOf
 from rlcompose.learning.loading import tf
 from rlcompose.learning.models import Actor, ActorCritic, actorOf
 from rlcompose.learning.network import Network
 from rlcompose.learning.rounds import Round, RunRounds, Step
 from rlcompose.learning.updates import Figures
+from rlcompose.process.pieces import piecesOf
 from rlcompose.storage.logs import Writer
 from rlcompose.tensorflow1.maddpg import refuseIgnored
 

@@ -19,9 +19,10 @@ from rlcompose.exec import cli
 from rlcompose.exec.experiment import Experiment, loadExperiment
 from rlcompose.exec.experiment.stored import openRun
 from rlcompose.exec.trainMADDPG import experiment as chase
+from rlcompose.process.pieces import holdsLibraries
 from rlcompose.run import Run
 from rlcompose.run.fingerprint import Fingerprints
-from rlcompose.run.imports import holdsLibraries, ownModules
+from rlcompose.run.imports import ownModules
 from rlcompose.run.stored import keptDefaults, readCondition
 from rlcompose.storage.files import writeArchive, writeJson, writeText
 
