@@ -17,7 +17,7 @@ test: .venv/.test
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile -rs
 
 test-long: .venv/.test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 -m long
+	XLA_FLAGS= $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 -m long
 
 lint: .venv/.lint
 	$(BIN)/ruff check

@@ -62,6 +62,8 @@ def find(module: str, name: str) -> tuple[str, ast.stmt, str]:
             return module, node, doc
     for node in ast.walk(parse(module)):
         if isinstance(node, ast.ImportFrom) and name in [alias.name for alias in node.names]:
+            if node.module == "rlcompose.algorithms":  # a module, not a piece
+                return f"{node.module}.{name}", node, f"The module {node.module}.{name}."
             return find(str(node.module), name)
     raise LookupError(f"{module} lacks {name}")
 

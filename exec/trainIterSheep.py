@@ -78,7 +78,7 @@ def train(condition: Condition, world: rl.World, run: Run) -> None:
         ofTeams = {
             teams[0]: StartLearnByOwnSteps(own.firstLearningStep(world.maxTimeStep), own.learnInterval)
             for own, teams in condition.groups(world)
-            if "learningStart" in own.algorithm.keys
+            if own.algorithm.hasReplay
         }
         gates[pack] = ofTeams if len(ofTeams) != 1 else next(iter(ofTeams.values()))
         learner = learners[pack] = buildLearner(condition, world, run, models, startLearn=ofTeams)

@@ -212,7 +212,7 @@ class Experiment(Generic[Settings]):
         run = Run(folder.path, folder.condition, self.buildWorld, self.policyKinds, acceptChanges)
         run.experiment = self
         run.isExact &= folder.record() and folder.condition.settings().get("strictEnv", True)
-        if run.world.meanings:
+        if run.world and run.world.meanings:
             writeJson(folder.path / "spaces.json", "spaces", {"agents": run.world.meanings})
         say(f"training in {folder.path}")
         try:

@@ -52,7 +52,7 @@ class EnvCondition(NoiseCondition):
 
     def restartsAtOnce(self: Any, world: World) -> bool:
         """Tell whether worlds restart on their own, or refuse where that was asked for and cannot be."""
-        canRestart = bool(world.restarts) and self.numWorlds > 1 and not self.needsWholeBatches
+        canRestart = bool(world.restarts) and self.numWorlds > 1 and not self.needsWholeBatches(world)
         if self.restartAtOnce and not canRestart:
             raise BadInput(
                 "restartAtOnce needs several worlds of another library, and cannot work with an on-policy learner, "

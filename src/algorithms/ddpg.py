@@ -117,10 +117,12 @@ def withNextActions(
 
 
 def buildLosses(settings: Settings) -> Losses:
+    """Give MADDPG's two losses."""
     return Losses(ActorCosts(settings.outputPenalty), CriticCosts(settings.gamma))
 
 
 def buildTrainers(settings: Settings, losses: Losses, clipNorm: float | None = 0.5) -> Trainers:
+    """Give the updates, with TD3's delay of the actor and the targets."""
     trainActor = TrainActor(losses.actor, settings.learningRateActor, clipNorm=clipNorm)
     trainCritic = TrainCritic(losses.critic, settings.learningRateCritic, clipNorm=clipNorm)
     updateTargets = UpdateParameters(settings.actorDelay, settings.tau)

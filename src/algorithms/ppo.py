@@ -69,6 +69,7 @@ def criticCosts(model: ActorCritic, parameters: Tensors, batch: MiniBatch) -> Te
 
 
 def buildTrainers(settings: OnPolicySettings, losses: Losses) -> Trainers:
+    """Give the updates, which clip the whole gradient to norm 0.5."""
     trainActor = TrainActor(losses.actor, settings.learningRateActor, clipNorm=0.5, clip=clipAllByNorm)
     trainCritic = TrainCritic(losses.critic, settings.learningRateCritic, clipNorm=0.5, clip=clipAllByNorm)
     return Trainers(None, trainActor, trainCritic)

@@ -18,16 +18,16 @@ from rlcompose.buffers.miniBatch import MiniBatch
 from rlcompose.contracts import ActionSpace, Choices, Tensor, Tensors, World
 from rlcompose.errors import BadInput
 from rlcompose.keys.learners import ReplaySettings, TeamReplaySettings
-from rlcompose.learning.algorithm import Algorithm, Losses
+from rlcompose.learning.algorithm import Algorithm, Losses, plainTrainers
 from rlcompose.learning.building import Design
-from rlcompose.learning.costs import Costs, meanOver
+from rlcompose.learning.costs import Costs
 from rlcompose.learning.dense import TENSORFLOW, asTensor
 from rlcompose.learning.heads import distributionOf
 from rlcompose.learning.loading import tf
 from rlcompose.learning.models import ActorCritic
 from rlcompose.learning.network import Network
 from rlcompose.learning.offPolicy import actionOfOutsider, learnOffPolicy
-from rlcompose.learning.updates import Figures, TrainActor, TrainCritic, Trainers, UpdateParameters
+from rlcompose.learning.updates import Figures, TrainActor, Trainers, Update
 from rlcompose.learning.wiring import HasGenerators
 from rlcompose.loop.learner import LearnerOf
 from rlcompose.loop.masks import isMasked, legalIn
@@ -112,9 +112,9 @@ class TrainSoftActor(TrainActor):
             raise BadInput(
                 "SAC's temperature follows the entropy, so the actor's loss must give Costs(..., entropy=...)"
             )
-        target = self._target(model.actor.space, asTensor(batch.observations[agentID]))
-        excess = figures["entropy"] - meanOver(target, batch.present[agentID])
-        model.kept["temperature"].descend(lambda parameters: parameters[0][0] * excess, self.learningRate)
+        excess = figures["entropy"] - self._target(model.actor.space, asTensor(batch.observations[agentID]))
+        cooling = Update(lambda parameters: parameters[0][0] * excess, self.learningRate)
+        cooling.step(model.kept["temperature"], cooling.loss, batch.present[agentID])
         return figures | {"temperature": temperatureOf(model)}
 
     def _target(self, space: ActionSpace, observations: Tensor) -> Tensor:
@@ -127,10 +127,9 @@ class TrainSoftActor(TrainActor):
 
 
 def buildTrainers(settings: Settings, losses: Losses) -> Trainers:
+    """Give the updates. The actor's also moves the temperature."""
     trainActor = TrainSoftActor(losses.actor, settings.learningRateActor, targetEntropy=settings.targetEntropy)
-    return Trainers(
-        UpdateParameters(1, settings.tau), trainActor, TrainCritic(losses.critic, settings.learningRateCritic)
-    )
+    return plainTrainers(settings, losses)._replace(trainActor=trainActor)
 
 
 def build(

@@ -28,13 +28,14 @@ class CreditLeavers(BeforeBuffer):
     def add(self, experience: Experience) -> None:
         if not self._waiting:
             self._ages, self._factors = np.zeros(experience.rewards.shape, int), np.ones(experience.rewards.shape)
-        wasGone, isPresent = self._ages > 0, experience.present > 0
+        isPresent = experience.present > 0
+        wasGone = (self._ages > 0) & ~isPresent
         self._factors = np.where(wasGone, self._factors * self._gammas, 1)
         for agent, world in zip(*np.nonzero(wasGone & (experience.rewards != 0)), strict=True):
             last: Any = self._waiting[-self._ages[agent, world]]
             last.rewards[agent, world] += self._factors[agent, world] * experience.rewards[agent, world]
         leaves = isPresent & (experience.discounts == 0) & (isPresent & (experience.discounts > 0)).any(axis=0)
-        self._ages = self._ages + (wasGone | leaves)
+        self._ages = self._ages * wasGone + (wasGone | leaves)
         if self._ages.any():
             experience = experience._replace(
                 observations=_blanked(experience.observations, wasGone),

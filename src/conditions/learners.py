@@ -23,6 +23,10 @@ from rlcompose.process.console import say
 from rlcompose.process.memory import checkFitsInMemory
 from rlcompose.storage.networks import findNetworks, readNetworks
 
+RATES = ("learningRateActor", "learningRateCritic")
+"""The keys in which teams can differ and yet share a buffer and a round."""
+OF_ALL_TEAMS = ("pooledCritic", "inferPolicies")
+
 
 def _asTable(value: Any) -> Any:
     return readText(value, "the value") if isinstance(value, str) and value.lstrip().startswith("{") else value
@@ -103,29 +107,35 @@ class LearnerCondition(LearnerSettings):
         }
         return defaults | {"teamSettings": cls._withTeamDefaults(moved)}
 
+    def _isOn(self, key: str) -> bool:
+        return super()._isOn(key) or any(own.get(key) for own in self.teamSettings.values())
+
     @model_validator(mode="after")
     def _checkEachTeam(self) -> Self:
         learners = self.learner if isinstance(self.learner, dict) else {}
         usual = self.algorithm
-        ofAny = {key for algorithm in self.algorithms for key in algorithm.keys}
         for team in (*learners, *self.teamSettings):
-            algorithm, own = self._named(learners.get(team, usual.name)), self.teamSettings.get(team, {})
-            if foreign := [
-                key
-                for key in own
-                if key not in algorithm.keys or key in TeamReplaySettings.model_fields.keys() - {"sharedMinibatch"}
-            ]:
-                raise ValueError(f"teamSettings: {foreign[0][:80]} is no key that {algorithm.name} has for one team")
-            settings = {
-                key: value for key, value in self.settings().items() if key in algorithm.keys or key not in ofAny
-            }
             try:
-                checked = self.fromSettings(settings | own | {"learner": algorithm.name, "teamSettings": {}})
+                self._ofTeams[team] = self._keysOf(
+                    self._named(learners.get(team, usual.name)), self.teamSettings.get(team, {})
+                )
             except BadInput as error:
                 raise ValueError(f"for {team}, {error}") from None
-            keys = ["learner", "teamSettings", *own, *(ofAny & type(self).model_fields.keys()) - {*algorithm.keys}]
-            self._ofTeams[team] = {key: getattr(checked, key) for key in keys}
         return self
+
+    def _keysOf(self, algorithm: Algorithm, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Check a team's settings as a condition of their own, and give the values in which that may differ."""
+        if foreign := [key for key in given if key not in algorithm.keys or key in OF_ALL_TEAMS]:
+            raise BadInput(f"{foreign[0][:80]} is no key that {algorithm.name} has for one team")
+        settings = self.settings() | dict(given) | {"learner": algorithm.name, "teamSettings": {}}
+        unused = self._ofAnyAlgorithm() - {*algorithm.keys}
+        unused |= {key for key, mark in self._marked(OnlyWith).items() if not settings[mark.key] and key not in given}
+        checked = self.fromSettings({key: settings[key] for key in settings if key not in unused})
+        return {key: getattr(checked, key) for key in ("learner", "teamSettings", *given, *unused)}
+
+    @classmethod
+    def _ofAnyAlgorithm(cls) -> set[str]:
+        return {key for algorithm in cls.algorithms for key in algorithm.keys if key in cls.model_fields}
 
     @property
     def algorithm(self) -> Algorithm:
@@ -159,20 +169,18 @@ class LearnerCondition(LearnerSettings):
         groups: dict[str, tuple[Self, list[str]]] = {}
         for team in filter(self.learns, world.teams):
             values = vars(own := self.ofTeam(team))
-            deciding = [values.get(key) for key in own.algorithm.keys if not key.startswith("learningRate")]
+            deciding = [values.get(key) for key in own.algorithm.keys if key not in RATES]
             groups.setdefault(repr([own.algorithm.name, deciding]), (own, []))[1].append(team)
         return list(groups.values())
 
     @property
     def _replay(self) -> ReplaySettings | None:
         """These settings, if the algorithm learns from a replay."""
-        return self if isinstance(self, ReplaySettings) and "bufferSize" in self.algorithm.keys else None
+        return self if isinstance(self, ReplaySettings) and self.algorithm.hasReplay else None
 
-    @property
-    def needsWholeBatches(self) -> bool:
-        """Whether the episodes of a batch must begin and end together."""
-        learners = self.variants()[isinstance(self.learner, dict) :]
-        return any(own.memory or not own._replay for own in learners)
+    def needsWholeBatches(self, world: World) -> bool:
+        """Tell whether the episodes of a batch must begin and end together."""
+        return any(own.memory or not own.algorithm.hasReplay for own, _ in self.groups(world))
 
     def _rowsKept(self, world: World) -> tuple[int, int]:
         """Give the most steps that one learner holds, and their bytes."""
@@ -204,22 +212,26 @@ class LearnerCondition(LearnerSettings):
                 if not self.learns(team):
                     raise BadInput(f"{key} would do nothing for {team}, who do not learn")
         groups = self.groups(world)
-        ofTeams = {team: self.ofTeam(team).algorithm.keys for _, teams in groups for team in teams}
-        owned = {key for team, keys in ofTeams.items() for key in keys if key not in self.teamSettings.get(team, {})}
-        idle = [
-            key
-            for key in type(self).model_fields
-            if key not in owned and any(key in own.keys for own in self.algorithms)
-        ]
-        self.refuseUnused(
-            idle, f"with learner={' or '.join(sorted({own.algorithm.name for own, _ in groups}))}", isNew=True
-        )
+        self._refuseUnowned([team for _, teams in groups for team in teams])
         for own, teams in groups:
             own._checkLearner(world, [agent for team in teams for agent in world.teams[team]])
         what = f"a run that keeps {max((own._rowsKept(world)[0] for own, _ in groups), default=0):,} steps"
         checkFitsInMemory(self.memoryNeeded(world), what, "lower bufferSize, layerWidth or numWorlds")
         if self.startFrom:
             readNetworks(self.startFrom)
+
+    def _refuseUnowned(self, teams: Sequence[str]) -> None:
+        """Refuse the keys that no learning team's algorithm has, and those that all which have them override."""
+        algorithms = {team: self.ofTeam(team).algorithm for team in teams}
+        owners = {
+            key: [team for team in teams if key in algorithms[team].keys] for key in sorted(self._ofAnyAlgorithm())
+        }
+        names = " or ".join(sorted({algorithm.name for algorithm in algorithms.values()}))
+        self.refuseUnused([key for key in owners if not owners[key]], f"with learner={names}", isNew=True)
+        overridden = [key for key in owners if all(key in self.teamSettings.get(team, {}) for team in owners[key])]
+        self.refuseUnused(
+            overridden, "here, since teamSettings has another value for every team that uses it", isNew=True
+        )
 
     def _checkLearner(self, world: World, agents: Sequence[int]) -> None:
         self.algorithm.check(self, [world.actionSpaces[agent] for agent in agents])

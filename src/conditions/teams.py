@@ -77,9 +77,8 @@ class MADDPGCondition(ActorCriticCondition):
         """A team does not learn if it is frozen, or if a pool always takes its places."""
         return team != self.frozenTeam and (team != self.poolTeam or LIVE in self.pool)
 
-    @property
-    def needsWholeBatches(self) -> bool:
-        return super().needsWholeBatches or bool(self.ensemble or self.poolTeam or self.frozenTeam)
+    def needsWholeBatches(self, world: World) -> bool:
+        return super().needsWholeBatches(world) or bool(self.ensemble or self.poolTeam or self.frozenTeam)
 
     def loadPool(self, world: World) -> list[Any]:
         """Give the members for an `OpponentPool`."""

@@ -82,7 +82,7 @@ class Condition(BaseModel):
                         field.metadata = [*inherited.metadata, *field.metadata]
 
     def __hash__(self) -> int:
-        return hash(self.model_dump_json())
+        return hash(self.model_dump_json(include={*type(self).model_fields}))
 
     @classmethod
     def _presetsInForce(cls) -> Presets:
@@ -108,9 +108,12 @@ class Condition(BaseModel):
     @model_validator(mode="after")
     def _checkOnlyWith(self) -> Self:
         for key, mark in self._marked(OnlyWith).items():
-            if not (value := getattr(self, mark.key)):
-                self.refuseUnused([key], f"with {mark.key}={json.dumps(value)}")
+            if not self._isOn(mark.key):
+                self.refuseUnused([key], f"with {mark.key}={json.dumps(getattr(self, mark.key))}")
         return self
+
+    def _isOn(self, key: str) -> bool:
+        return bool(getattr(self, key))
 
     @field_validator("*", mode="before")
     @classmethod
@@ -195,7 +198,7 @@ class Condition(BaseModel):
 
     def settings(self) -> dict[str, Any]:
         """Give every setting as a JSON value."""
-        return self.model_dump(mode="json")
+        return self.model_dump(mode="json", include={*type(self).model_fields})  # not what a property has cached
 
     @classmethod
     def defaults(cls, settings: Mapping[str, Any] | None = None) -> dict[str, Any]:

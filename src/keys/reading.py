@@ -63,7 +63,7 @@ def makePieces(make: Callable[[Watched], Made], condition: Watched) -> Made:
     read: set[str] = set()
     made = make(watch(condition, read))
     for key in read & type(condition).model_fields.keys() - {key for key, _ in keysHeldBy(made)}:
-        getattr(condition, key)
+        getattr(condition, key)  # so that whoever watches the condition sees it read
     return made
 
 

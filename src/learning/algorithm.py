@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
 
 from rlcompose.keys.base import BOOKKEEPING
-from rlcompose.keys.learners import LearnerSettings
+from rlcompose.keys.learners import LearnerSettings, ReplaySettings
 from rlcompose.keys.training import RunCondition
 from rlcompose.learning.building import Design
 from rlcompose.learning.costs import ActorLoss, CriticLoss
@@ -59,3 +59,7 @@ class Algorithm:
             key for key in fields if key not in RunCondition.model_fields and BOOKKEEPING not in fields[key].metadata
         ]
         return [*own, *self.optionalKeys]
+
+    @property
+    def hasReplay(self) -> bool:
+        return issubclass(self.Settings, ReplaySettings)

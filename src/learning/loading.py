@@ -33,3 +33,4 @@ class _TensorFlow:
 
 
 tf: Any = _TensorFlow()
+"""TensorFlow, which loads when it is first used."""

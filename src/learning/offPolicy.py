@@ -1,7 +1,6 @@
 """Learning from a replay: a critic step and an actor step for each agent, and then the targets."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -17,14 +16,13 @@ from rlcompose.learning.batches import byTeams
 from rlcompose.learning.inferring import InferPolicies, WithLatest
 from rlcompose.learning.loading import tf
 from rlcompose.learning.models import Actor, ActorCritic, Critic
+from rlcompose.learning.pooling import PooledCritic
 from rlcompose.learning.rounds import Round, RunRounds, Step
 from rlcompose.learning.updates import Trainers, forEachAgent, onPresentRows
 from rlcompose.learning.wiring import HasGenerators, learnerAround
 from rlcompose.loop.learner import LearnerOf
-from rlcompose.loop.steps import StartLearn, tellErrors
+from rlcompose.loop.steps import LearnInRounds, StartLearn
 
-MOST_DRAWN = 16
-"""The most rounds whose minibatches are drawn before any of them has run."""
 Prepare = Callable[[Sequence[ActorCritic], MiniBatch], MiniBatch]
 """Adds to a minibatch what an algorithm's losses need of it, such as `nextActions`."""
 
@@ -50,10 +48,12 @@ def buildRound(allModels: Sequence[ActorCritic], trainers: Trainers, prepare: Pr
     """List each learning agent's steps, on one minibatch if that `isShared`, and else on its own.
 
     Targets move last, once for each set of weights, so that agents are independent in a round and run side by side.
-    Where all members of a team have the very same model, that takes one step on all their rows.
+    With pooled critics, all members of a team have the same model, which takes one step on all their rows.
     """
     firsts = [agent for agent, model in enumerate(allModels) if not agent or model is not allModels[agent - 1]]
     models, teams = [allModels[agent] for agent in firsts], list(map(range, firsts, [*firsts[1:], len(allModels)]))
+    if not isinstance(models[0].critic, PooledCritic):
+        firsts, models = list(range(len(allModels))), list(allModels)
     if (agentsID := [model.agentID for model in models]) != list(range(len(models))):
         raise BadInput(f"allModels needs each agent's own model, in order; these were built for agents {agentsID}")
     updateTargets, *lists = trainers
@@ -72,25 +72,6 @@ def buildRound(allModels: Sequence[ActorCritic], trainers: Trainers, prepare: Pr
         lambda batch: prepare(models, batch if len(models) == len(allModels) else byTeams(batch, teams)),
         lambda: [updateTargets(holder) for holder in _eachOnce(learners.values()) if updateTargets],
     )
-
-
-@dataclass
-class LearnInRounds:
-    """A learner's `learn`: draw minibatches and run a round whenever `startLearn(runTime)` says so."""
-
-    runRounds: RunRounds
-    sample: Callable[[Any], Any]
-    startLearn: Callable[[int], bool]
-
-    def __call__(self, buffer: Buffer, runTime: int) -> None:
-        self.inTurn(buffer, [runTime])
-
-    def inTurn(self, buffer: Buffer, runTimes: Iterable[int]) -> None:
-        """Run the rounds that some steps owe."""
-        due, draws = sum(map(self.startLearn, runTimes)), range(self.runRounds.numBatches)
-        for done in range(0, due, MOST_DRAWN):
-            rounds = [[self.sample(buffer) for _ in draws] for _ in range(min(due - done, MOST_DRAWN))]
-            tellErrors(buffer, [batch for batches in rounds for batch in batches], self.runRounds(rounds))
 
 
 def buildReplay(
@@ -139,5 +120,5 @@ def learnOffPolicy(
     distinct = list({id(model): model for model in models}.values())
     runRounds = RunRounds(buildRound(models, trainers, prepare, ofTeams.sharedMinibatch), distinct, settings.compile)
     startLearn = startLearn or StartLearn(settings.firstLearningStep(world.maxTimeStep), settings.learnInterval)
-    learn = LearnInRounds(runRounds, sample, startLearn)
+    learn = LearnInRounds(runRounds, sample, startLearn, runRounds.numBatches)
     return learnerAround(settings, run, models, learn=learn, buffer=buffer, log=runRounds.log, state=state)

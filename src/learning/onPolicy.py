@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,7 @@ from rlcompose.buffers.miniBatch import Layout, MiniBatch
 from rlcompose.buffers.notes import Noting
 from rlcompose.buffers.rollouts import estimateAdvantages, standardise
 from rlcompose.buffers.runs import CutIntoRuns, LastEpisodes
-from rlcompose.contracts import Array, Rng, Tensor, World
+from rlcompose.contracts import Array, Buffer, Rng, Tensor, World
 from rlcompose.errors import BadInput
 from rlcompose.keys.learners import OnPolicySettings
 from rlcompose.learning.acting import Exploration
@@ -49,18 +50,18 @@ class LearnOnPolicy:
         self.buffer, self._rng, self._cut, self._models = LastEpisodes(), rng, cut, allModels
         actors = dict.fromkeys(model.actor for model in allModels if not model.frozen)
         self._teams = [[model.agentID for model in allModels if model.actor is actor] for actor in actors]
-        trainActors, trainCritics, steps = *(forEachAgent(own, allModels) for own in trainers[1:]), []
+        trainActors, trainCritics = (
+            forEachAgent(own, allModels) for own in (trainers.trainActor, trainers.trainCritic)
+        )
+        criticSteps, actorSteps = [], []
         for team in self._teams:
             first, model = team[0], allModels[team[0]]
-            steps += [
-                Step(
-                    (first, "critic"), model.critic.networks[0], partial(_onAll, team, trainCritics[first], allModels)
-                ),
-                Step((first, "actor"), model.actor.network, partial(_onAll, team, trainActors[first], model)),
-            ]
-        self.runRounds = RunRounds(
-            Round(sorted(steps, key=lambda step: step.name[1] == "actor")), allModels, settings.compile
-        )
+            trainCritic = partial(_onAll, team, trainCritics[first], allModels)
+            criticSteps.append(Step((first, "critic"), model.critic.networks[0], trainCritic))
+            actorSteps.append(
+                Step((first, "actor"), model.actor.network, partial(_onAll, team, trainActors[first], model))
+            )
+        self.runRounds = RunRounds(Round(criticSteps + actorSteps), allModels, settings.compile)
         self._estimate = Traced(self._estimates, settings.compile, shapeOf=anyRows)
         self._waiting, self._numWaiting, self._longest = list[Array](), 0, 0
 
@@ -157,6 +158,34 @@ def _onAll(team: Sequence[int], trainer: Trainer, models: object, batch: MiniBat
     return onPresentRows(trainer)(team[0], models, stackMembers(batch, team))
 
 
+class _Draws:
+    """What the actors saw and drew at each step, kept until that step reaches the buffer."""
+
+    def __init__(self, explore: Exploration, models: Sequence[ActorCritic]) -> None:
+        self._explore, self._models = explore, models
+        self._notes = {name: deque[list[Array | None]]() for name in ("seen", "draws")}
+
+    def note(self) -> None:
+        for part, notes in enumerate(self._notes.values()):
+            notes.append([None if own.frozen else self._explore.latest(own.agentID)[part] for own in self._models])
+
+    def next(self, name: str) -> list[Array | None]:
+        self.checkInStep(bool(self._notes[name]))
+        return self._notes[name].popleft()
+
+    def forget(self) -> int:
+        """Drop the notes of steps that were never stored, and give their number."""
+        count = len(self._notes["seen"])
+        for notes in self._notes.values():
+            notes.clear()
+        return count
+
+    @staticmethod
+    def checkInStep(isInStep: bool) -> None:
+        if not isInStep:
+            raise BadInput("an on-policy learner learns from what its actors drew, so call its `act` once a step")
+
+
 def learnOnPolicy(
     settings: OnPolicySettings, world: World, run: HasGenerators, models: Sequence[ActorCritic], trainers: Trainers
 ) -> LearnerOf:
@@ -165,20 +194,20 @@ def learnOnPolicy(
         raise BadInput("an on-policy learner is given the trainers of a learner that has target networks")
     learn = LearnOnPolicy(trainers, models, settings, run.generators("minibatches"), settings.cutIntoRuns(world))
     explore = Exploration(settings, models, run.generators("noise"))
+    draws = _Draws(explore, models)
+    explore.afterActing = draws.note
+    buffer = Noting(learn.buffer, "draws", partial(draws.next, "draws"), [len(own.low) for own in world.actionSpaces])
+    buffer = Noting(buffer, "seen", partial(draws.next, "seen"), world.observationSizes)
+    learner = learnerAround(
+        settings, run, models, explore, buffer=buffer, log=learn.runRounds.log, state={"own": learn}
+    )
 
-    seen, draws = deque[list[Array | None]](), deque[list[Array | None]]()  # steps may reach the buffer later
+    def beforeEpisode(numWorlds: int) -> None:
+        draws.forget()
+        learner.beforeEpisode(numWorlds)
 
-    def note() -> None:
-        for part, notes in enumerate((seen, draws)):
-            notes.append([None if model.frozen else explore.latest(model.agentID)[part] for model in models])
+    def afterEpisode(buffer: Buffer, runTime: int) -> None:
+        draws.checkInStep(not draws.forget())
+        learn(buffer, runTime)
 
-    def nextOf(notes: deque[list[Array | None]]) -> list[Array | None]:
-        if not notes:
-            raise BadInput("an on-policy learner learns from what its actors drew, so your `act` must call its own")
-        return notes.popleft()
-
-    explore.afterActing, actionSizes = note, [len(space.low) for space in world.actionSpaces]
-    buffer = Noting(learn.buffer, "draws", partial(nextOf, draws), actionSizes)
-    buffer = Noting(buffer, "seen", partial(nextOf, seen), world.observationSizes)
-    parts = {"afterEpisode": learn, "buffer": buffer, "log": learn.runRounds.log, "state": {"own": learn}}
-    return learnerAround(settings, run, models, explore, **parts)
+    return replace(learner, beforeEpisode=beforeEpisode, afterEpisode=afterEpisode)

@@ -12,6 +12,7 @@ from rlcompose.contracts import Array, Reusable
 from rlcompose.errors import BadInput
 from rlcompose.learning.heads import Gaussian
 from rlcompose.learning.models import Actor, ActorCritic
+from rlcompose.learning.pooling import PooledCritic
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,11 @@ class ReusableCritic:
 
     @cached_property
     def columns(self) -> Array | None:
-        """Where each input of a plain critic lies among all observations and actions, or −1 if it is always 0.
+        """Where each input of the critic lies among all observations and actions, or −1 if it is always 0.
 
         It is None where the critic's view does more than pick and hide.
         """
-        if not self.model.critic.isPlain:
+        if isinstance(self.model.critic, PooledCritic):
             return None
         edges = list(itertools.accumulate(itertools.chain(*self.sizes)))
         places = np.arange(1.0, edges[-1] + 1)
@@ -59,7 +60,14 @@ class ReusableCritic:
         networks = [network.arrays() for network in self.model.critic.networks]
         kept = {name: part.getLearned() for name, part in self.model.kept.items() if isinstance(part, Reusable)}
         sizes = list(self.sizes)
-        return {"family": self.family, "networks": networks, "columns": self.columns, "sizes": sizes, "kept": kept}
+        return {
+            "family": self.family,
+            "networks": networks,
+            "isPlain": self.model.critic.isPlain,
+            "columns": self.columns,
+            "sizes": sizes,
+            "kept": kept,
+        }
 
     def startFrom(self, learned: dict[str, Any]) -> None:
         if learned["family"] != self.family:
@@ -76,7 +84,9 @@ class ReusableCritic:
     def _rearranged(self, kernel: Array, learned: dict[str, Any]) -> Array:
         """Order a first layer's rows as this critic sees its inputs. Those that the other did not see count 0."""
         theirs, ours = learned["columns"], self.columns
-        if theirs is None or ours is None:
+        if theirs is None or ours is None or not (learned["isPlain"] and self.model.critic.isPlain):
+            if not np.array_equal(theirs, ours):  # type: ignore[arg-type]
+                raise BadInput("it saw the agents otherwise; keep that run's shareWeights, localCritic and pool")
             return kernel
         if learned["sizes"] != list(self.sizes):
             raise BadInput("it judged another number of agents, or agents that observe or act otherwise")

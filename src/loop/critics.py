@@ -31,7 +31,7 @@ class StoredCritic:
             raise BadInput(
                 f"agent {self.agentID} has no stored critic: it did not learn, or its run kept only policies"
             )
-        if (columns := critic["columns"]) is None:
+        if (columns := critic["columns"]) is None or not critic["isPlain"]:
             raise BadInput(f"agent {self.agentID}'s critic is recurrent, pooled or your own, and only runs in training")
         observationSizes, actionSizes = critic["sizes"]
         if actions is None and columns.max() >= sum(observationSizes):

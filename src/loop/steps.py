@@ -1,5 +1,6 @@
 """One step, of one world or a batch of them. One clock, `runTime`, counts the steps of all worlds from 0."""
 
+import itertools
 import traceback
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +18,8 @@ from rlcompose.errors import BadInput, requireFinite
 from rlcompose.loop.adapters import inTurn, withState
 
 _ONE_WORLD = np.ones(1, bool)
+MOST_DRAWN = 16
+"""The most rounds whose minibatches are drawn before any of them has run."""
 
 
 class Step(NamedTuple):
@@ -60,34 +63,48 @@ class StartLearn:
         return runTime >= self.learningStartBufferSize and runTime % self.learnInterval == 0
 
 
-def tellErrors(buffer: Any, miniBatches: Sequence[Any], errors: Sequence[object]) -> None:
-    """Give a prioritised buffer the errors that learning from its minibatches has returned."""
-    for batch, own in zip(miniBatches, errors, strict=False):
-        if isinstance(own, np.ndarray) and batch.places is not None and isinstance(buffer, Prioritised):
-            buffer.hear(batch.places, own)
+@dataclass
+class LearnInRounds:
+    """A learner's `learn`: whenever `startLearn(runTime)` says so, draw `numBatches` minibatches for a round.
 
+    `train` is given the minibatches of several rounds. Any errors that it returns go to a prioritised buffer.
+    """
 
-@dataclass(frozen=True)
-class LearnFromBuffer:
-    """Hand a minibatch to `trainModels` whenever a round is due. Any errors that it returns go to the buffer."""
-
-    learningStartBufferSize: int
-    sampleFromMemory: Callable[[Any], Any]
-    trainModels: Callable[[Any], Any]
-    learnInterval: int = 1
+    train: Callable[[Sequence[Sequence[Any]]], Sequence[object]]
+    sample: Callable[[Any], Any]
+    startLearn: Callable[[int], bool]
+    numBatches: int = 1
 
     def __call__(self, replayBuffer: Any, runTime: int) -> None:
         self.inTurn(replayBuffer, [runTime])
 
-    @cached_property
-    def _pieces(self) -> tuple[StartLearn, Callable[..., Any]]:
-        return StartLearn(self.learningStartBufferSize, self.learnInterval), inTurn(self.trainModels)
-
     def inTurn(self, replayBuffer: Any, runTimes: Iterable[int]) -> None:
         """Run the rounds that some steps owe."""
-        isDue, train = self._pieces
-        if miniBatches := [self.sampleFromMemory(replayBuffer) for runTime in runTimes if isDue(runTime)]:
-            tellErrors(replayBuffer, miniBatches, train(miniBatches))
+        due = sum(map(self.startLearn, runTimes))
+        for done in range(0, due, MOST_DRAWN):
+            count = min(due - done, MOST_DRAWN)
+            rounds = [[self.sample(replayBuffer) for _ in range(self.numBatches)] for _ in range(count)]
+            for batch, errors in zip(itertools.chain(*rounds), self.train(rounds), strict=False):
+                if (
+                    isinstance(errors, np.ndarray)
+                    and batch.places is not None
+                    and isinstance(replayBuffer, Prioritised)
+                ):
+                    replayBuffer.hear(batch.places, errors)
+
+
+class LearnFromBuffer(LearnInRounds):
+    """Hand one minibatch to `trainModels` at every `learnInterval`-th step, from the given step on."""
+
+    def __init__(
+        self,
+        learningStartBufferSize: int,
+        sampleFromMemory: Callable[[Any], Any],
+        trainModels: Callable[[Any], Any],
+        learnInterval: int = 1,
+    ) -> None:
+        train, startLearn = inTurn(trainModels), StartLearn(learningStartBufferSize, learnInterval)
+        super().__init__(lambda rounds: train([batch for (batch,) in rounds]), sampleFromMemory, startLearn)
 
 
 @dataclass(eq=False)

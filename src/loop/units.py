@@ -99,8 +99,13 @@ class Normalise:
             table[:, columns["rewards"][agent]] /= self.rewardUnit(agent)
             if units is None:
                 continue
-            for own in columns["observations"][agent], columns["nextObservations"][agent]:
-                table[:, own] = units.seen(table[:, own] + self._origins[agent])
+            for name, isThere in (("observations", batch.present), ("nextObservations", batch.discounts)):
+                stored = batch.table[:, (own := columns[name][agent])]
+                table[:, own] = units.seen(stored + self._origins[agent])
+                if len(self._units) > 1 and not self._clips and not isThere[agent].all():
+                    # The zeros that stand for an agent that is gone stay zeros.
+                    isBlank = (stored == np.float32(-self._origins[agent])).all(axis=1)
+                    table[isBlank & (isThere[agent][:, 0] == 0), own] = 0
             table[:, columns["actions"][agent]] = units.inUnitRange(table[:, columns["actions"][agent]])
         return MiniBatch(table, batch.layout, batch.places)
 

@@ -150,7 +150,7 @@ class Run:
         holders |= {"generators": self.generators, "metrics": reporter.metrics, "replay": parts.buffer}
         holders |= {"best": best} if best else {}
         pieces, declared = {"learner": learner, "world": played, "loop": loop}, [learner, learner.log, parts.buffer]
-        unnamed = UnnamedState(pieces, [*declared, self.generators], trusted=[loop])
+        unnamed = UnnamedState(pieces, [*declared, self.generators], trusted=[loop, loop.runEpisode])
         holders = {"unnamed": unnamed, **holders}  # first, so that declared state has the last word
         self._resume(holders)
         progress, audit = Progress(loop.episode, self._condition.maxEpisode), Audit(self._evaluate.buildWorld)

@@ -57,7 +57,8 @@ def buildLearner(
     """Wire each team's algorithm, with any pieces of your own, and join them into one learner.
 
     A loss replaces the algorithm's, and terms are added to it. `trainers` are (updateTargets, trainActor,
-    trainCritic), or a function that gives them for a team's settings. `startLearn` may have a gate for each team.
+    trainCritic), or a function that gives them for a team's settings. `startLearn` may have a gate for each learner,
+    under the name of its first team.
     """
     if trainers and (actorLoss or criticLoss or actorTerms or criticTerms):
         raise BadInput("trainers have their own losses, so give buildLearner either trainers or losses and terms")
@@ -70,29 +71,53 @@ def buildLearner(
         return buildTrainers(settings, Losses(actor, critic))
 
     models, teams = models or buildModels(condition, world, run.generators("models")), teamsOfAgents(world)
-    groups, learners = condition.groups(world), []
-    whose = [next((index for index, (_, own) in enumerate(groups) if team in own), 0) for team in teams]
-    for index, (settings, own) in enumerate(groups):
-        # A learner meets the other teams as models that it neither trains nor plays.
-        outsiders = {id(model): replace(model, frozen=True, playsElsewhere=True) for model in models}
-        met = [model if whose[agent] == index else outsiders[id(model)] for agent, model in enumerate(models)]
-        ofTeams = {team: trainersOf(condition.ofTeam(team)) for team in own}
-        ofAgents = [ofTeams.get(team, ofTeams[own[0]]) for team in teams]
-        trainActors = [forEachAgent(each.trainActor, models)[agent] for agent, each in enumerate(ofAgents)]
-        trainCritics = [forEachAgent(each.trainCritic, models)[agent] for agent, each in enumerate(ofAgents)]
-        gate = startLearn.get(own[0]) if isinstance(startLearn, Mapping) else startLearn
-        if gate and "learningStart" not in settings.algorithm.keys:
-            raise BadInput(f"startLearn would do nothing with learner={settings.learner}, which has no replay")
-        pieces = Trainers(ofTeams[own[0]].updateTargets, trainActors, trainCritics), *([gate] if gate else [])
-        learners.append(settings.algorithm.build(settings, world, run, met, *pieces))
+    groups = condition.groups(world)
+    learnerOfAgent = [next((index for index, (_, own) in enumerate(groups) if team in own), 0) for team in teams]
+    gates, learners = _gatesOf(startLearn, groups), []
+    for index, (settings, ownTeams) in enumerate(groups):
+        asMet = _asMetBy(index, models, learnerOfAgent)
+        ownTrainers = _byAgent({team: trainersOf(condition.ofTeam(team)) for team in ownTeams}, teams, models)
+        learners.append(settings.algorithm.build(settings, world, run, asMet, ownTrainers, *gates[index]))
+    gammas = [vars(condition.ofTeam(team))["gamma"] for team in teams]  # a loss reads it, if anything does
+    return replace(joinLearners(learners, learnerOfAgent), reusable=_reusable(condition, world, models), gammas=gammas)
 
-    sizes, reusable = (world.observationSizes, [len(space.low) for space in world.actionSpaces]), []
-    for model, team in zip(models, teams, strict=True):
-        critic = ReusableCritic(model, condition.ofTeam(team).family, sizes)
-        parts: dict[str, Reusable] = {"actor": ReusableActor(model.actor), "critic": critic}
-        reusable.append({} if model.frozen else parts)
-    gammas = [vars(condition.ofTeam(team))["gamma"] for team in teams]
-    return replace(joinLearners(learners, whose), reusable=reusable, gammas=gammas)
+
+def _asMetBy(learner: int, models: Sequence[ActorCritic], learnerOfAgent: Sequence[int]) -> list[ActorCritic]:
+    """A learner meets the other learners' agents as models that it neither trains nor plays."""
+    outsiders = {id(model): replace(model, frozen=True, playsElsewhere=True) for model in models}
+    return [
+        model if own == learner else outsiders[id(model)] for model, own in zip(models, learnerOfAgent, strict=True)
+    ]
+
+
+def _byAgent(ofTeams: Mapping[str, Trainers], teams: Sequence[str], models: Sequence[ActorCritic]) -> Trainers:
+    """List each agent's team's trainers. Agents of other teams get the first team's, which never train them."""
+    first = next(iter(ofTeams.values()))
+    ofAgents = list(enumerate(ofTeams.get(team, first) for team in teams))
+    trainActors = [forEachAgent(own.trainActor, models)[agent] for agent, own in ofAgents]
+    trainCritics = [forEachAgent(own.trainCritic, models)[agent] for agent, own in ofAgents]
+    return Trainers(first.updateTargets, trainActors, trainCritics)
+
+
+def _gatesOf(
+    startLearn: Gate | Mapping[str, Gate] | None, groups: Sequence[tuple[LearnerCondition, Sequence[str]]]
+) -> list[list[Gate]]:
+    """Give each learner's gate in a list, which is empty where it has none."""
+    firsts = {teams[0]: settings for settings, teams in groups}
+    gates = startLearn if isinstance(startLearn, Mapping) else dict.fromkeys(firsts, startLearn) if startLearn else {}
+    for team in gates:
+        if team not in firsts or not firsts[team].algorithm.hasReplay:
+            raise BadInput(f"startLearn would do nothing for {team}, who are not the first team of a replay's learner")
+    return [[gates[team]] if team in gates else [] for team in firsts]
+
+
+def _reusable(condition: LearnerCondition, world: World, models: Sequence[ActorCritic]) -> list[dict[str, Reusable]]:
+    sizes = world.observationSizes, [len(space.low) for space in world.actionSpaces]
+    families = [condition.ofTeam(team).family for team in teamsOfAgents(world)]
+    return [
+        {} if model.frozen else {"actor": ReusableActor(model.actor), "critic": ReusableCritic(model, family, sizes)}
+        for model, family in zip(models, families, strict=True)
+    ]
 
 
 class _OpensPolicies(HasGenerators, Protocol):

@@ -22,12 +22,13 @@ from rlcompose.learning.dense import asTensor
 from rlcompose.learning.heads import headOf
 from rlcompose.learning.loading import tf
 from rlcompose.learning.models import ActorCritic
-from rlcompose.learning.offPolicy import LearnInRounds, buildRound
+from rlcompose.learning.offPolicy import buildRound
 from rlcompose.learning.rounds import Refusal, RunRounds
 from rlcompose.learning.updates import Figures, Trainer, Trainers, UpdateParameters, asFigures
 from rlcompose.learning.views import SeeAgents, View
 from rlcompose.loop.adapters import keywordsTaken
 from rlcompose.loop.episodes import Episodes, RunAlgorithm, Savers, listSavers
+from rlcompose.loop.steps import LearnInRounds
 from rlcompose.loop.turns import TakeTurns
 
 
@@ -169,6 +170,7 @@ class TrainCriticBySASR:
         discounts: Tensors | None = None,
         present: Tensors | None = None,
         weights: Tensors | None = None,
+        **unused: Tensors,
     ) -> Figures:
         step = {"observations": observations, "actions": actions, "nextObservations": nextObservations}
         batch = batchOf(len(allModels), **step, rewards=rewards, discounts=discounts, present=present, weights=weights)
@@ -193,11 +195,8 @@ class TrainActorFromSA:
         actions: Tensors,
         *,
         present: Tensors | None = None,
+        **unused: Tensors,
     ) -> Figures:
-        if model.kept:
-            raise BadInput(
-                "these models were built for SAC or PPO, and DDPG's trainer is given them; see buildTrainers"
-            )
         seen = [asTensor(own) if isinstance(own, list | np.ndarray) else own for own in observations]
         batch = batchOf(len(seen), observations=seen, actions=actions, present=present)
         train = updates.TrainActor(ActorCosts(self.outputPenalty), self.learningRate, clipNorm=self.clipNorm)
@@ -251,14 +250,15 @@ class TrainMADDPGModelsWithBuffer(LearnInRounds):
     ) -> None:
         trainers, prepare = Trainers(updateParameters, trainActor, trainCritic), partial(withNextActions, actByTarget)
         runRounds = RunRounds(buildRound(allModels, trainers, prepare, sharedMinibatch), allModels, compile)
-        super().__init__(runRounds, sampleFromBuffer, startLearn)
-        self.allModels, self.log = allModels, runRounds.log
+        super().__init__(runRounds, sampleFromBuffer, startLearn, runRounds.numBatches)
+        self.allModels, self.runRounds, self.log = allModels, runRounds, runRounds.log
 
     def getTrainedModels(self) -> Sequence[ActorCritic]:
         return self.allModels
 
 
 TrainMADDPGModelsWithIterSheep = TrainMADDPGModelsWithBuffer
+"""One pack's learner, which is given a trainer for each agent so that the sheep can have its own rate."""
 
 
 class RunAlgorithmWithIterSheep(RunAlgorithm):

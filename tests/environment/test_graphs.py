@@ -85,7 +85,7 @@ def test_known_optima_beyond_enumeration_and_best_found_when_time_runs_out():
     optimum = findOptimum(CUT, hard, 1e-6, lambda message: heard.append(message))
     assert not optimum.isProven
     assert optimum.value >= CUT.check(hard, heuristics.cutByLocalSearch(hard))
-    assert "best found" in heard[0]
+    assert "only a ratioLowerBound" in heard[0]
 
 
 @pytest.mark.parametrize("heavy", [1e4, 3e7, 5e9, 1e14])

@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -97,14 +99,26 @@ def test_a_learners_own_defaults_name_no_folder_and_give_way_to_what_is_typed(tm
     assert "defaults with learner=mappo: " in Condition.describe()
 
 
-def test_ddpgs_trainers_refuse_the_models_of_another_learner(tmp_path):
+def test_an_on_policy_learner_refuses_trainers_with_target_networks(tmp_path):
     def train(condition, world, run):
         trainers = trainMADDPG.buildTrainers(MADDPGCondition())
         run.train(trainMADDPG.buildLearner(condition, world, run, trainers=trainers), world)
 
-    for learner, cause in {"masac": "built for SAC or PPO", "mappo": "has target networks"}.items():
-        with pytest.raises(rl.BadInput, match=cause):
-            experimentIn(tasks.motley, train).run(small(learner, maxEpisode=8, compile=False), tmp_path / learner)
+    with pytest.raises(rl.BadInput, match="has target networks"):
+        experimentIn(tasks.motley, train).run(small("mappo", maxEpisode=8), tmp_path)
+
+
+def test_an_on_policy_learner_keeps_its_draws_in_step_with_its_buffer(tmp_path):
+    def train(condition, world, run, probes):
+        learner = trainMADDPG.buildLearner(condition, world, run)
+        rl.buildEpisode(world, learner.act, None)(numWorlds=2)  # steps that no buffer ever gets
+        act = lambda seen, runTime: [learner.act(seen, runTime) for _ in range(1 + probes)][-1]
+        run.train(replace(learner, act=act), world)
+
+    settings = small("mappo", maxEpisode=8, compile=False)
+    assert experimentIn(tasks.motley, partial(train, probes=0)).run(settings, tmp_path / "a")["updates"]
+    with pytest.raises(rl.BadInput, match="call its `act` once a step"):
+        experimentIn(tasks.motley, partial(train, probes=1)).run(settings, tmp_path / "b")
 
 
 @pytest.mark.parametrize(

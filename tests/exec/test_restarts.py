@@ -12,7 +12,7 @@ from rlcompose.contracts import Experience
 from rlcompose.environment.external import buildGymnasiumWorld, crew
 from rlcompose.environment.pendulum import buildPendulum
 from rlcompose.exec import trainDDPG
-from rlcompose.loop.restarting import RunWithRestarts
+from rlcompose.loop.restarting import RestartAtOnce
 
 POLE = {
     "env": "InvertedPendulum-v5",
@@ -38,7 +38,7 @@ def pole(**options):
 
 def played(world, numEpisodes):
     act, buffer = lambda seen, runTime: [np.sin(99 * seen[0][:, :1])], rl.getBuffer(9999)
-    loop = RunWithRestarts(world, act, None, numEpisodes, 4)
+    loop = rl.RunAlgorithm(RestartAtOnce(rl.buildEpisode(world, act, None), world, 4), numEpisodes, numWorlds=4)
     return [batch.recording() for batch in loop.batches(buffer)], buffer, loop
 
 

@@ -16,7 +16,7 @@ from rlcompose.errors import NonFinite
 from rlcompose.exec import cli
 from rlcompose.exec.experiment import loadExperiment
 from rlcompose.exec.trainMADDPG import experiment as chase
-from rlcompose.run.checkpoint import dropReplay
+from rlcompose.run.checkpoint import Checkpoint, dropReplay
 from rlcompose.storage.files import readArchive
 
 PAIR = TINY | {"numWolves": 1}
@@ -57,6 +57,7 @@ def test_every_script_resumes_exactly_after_its_ring_has_wrapped_and_is_evaluate
     experiment.run(settings | {"maxEpisode": 27}, tmp_path / "halves")
     experiment.run(settings, tmp_path / "halves")
     assert resultOf(tmp_path / "halves") == resultOf(tmp_path / "whole")
+    assert not Checkpoint(tmp_path / "whole" / "checkpoint").load()["unnamed"]["values"]  # our pieces declare theirs
     assert {bool(cell) for name, cell in metricsOf(tmp_path / "whole")[-1].items() if "Loss" in name} == {True}
     trust = ["--env", settings["env"]] if "env" in settings else []
     assert cli.main(["evaluate", str(tmp_path / "halves"), "--episodes", "10", "--json", *trust]) == 0

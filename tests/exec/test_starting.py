@@ -111,3 +111,10 @@ def test_a_run_without_critics_says_so_when_one_is_asked(tmp_path):
     shutil.copy(CHASE / "policies.npz", tmp_path)
     with pytest.raises(rl.BadInput, match="no stored critic"):
         rl.loadCritics(tmp_path)[0](*stepOf(CHASE))
+
+
+def test_a_recurrent_critic_that_saw_the_agents_in_another_order_is_refused(tmp_path):
+    settings = TINY | {"maxEpisode": 4, "memory": True}
+    trainMADDPG.experiment.run(settings | {"shareWeights": ["wolves"]}, tmp_path / "shared")
+    with pytest.raises(rl.BadInput, match="it saw the agents otherwise"):
+        trainMADDPG.experiment.run(settings | {"startFrom": str(tmp_path / "shared")}, tmp_path / "apart")

@@ -70,7 +70,7 @@ def gauss(rng):
 
 
 def inLambda(piece):
-    return lambda *arguments: piece(*arguments)
+    return lambda *arguments, **keywords: piece(*arguments, **keywords)
 
 
 def played(folder):

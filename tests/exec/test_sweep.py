@@ -315,5 +315,5 @@ def test_oneSeedGivesTheSamePoliciesAloneInThePoolAndOnDask(start):
     assert sweep.main(["study.json", "--out", "dask", "--scheduler", address]) == 0
     assert alone.wait(120) == 0
     assert pandas.read_csv("alone/metrics.csv").wolvesActorLoss.notna().any()  # it has learned
-    assert loadResults("pool")["pool.touches"].tolist() == loadResults("dask")["pool.touches"].tolist()
+    assert Path("pool/crossPlay.csv").read_text() == Path("dask/crossPlay.csv").read_text()
     assert policyBytes("alone") == policyBytes("pool/runs/seed=7") == policyBytes("dask/runs/seed=7")

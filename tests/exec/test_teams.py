@@ -105,3 +105,11 @@ def test_a_normalised_learner_is_given_the_worlds_state():
     learner = rl.LearnerOf(act=act, buffer=None, log=None, getPolicies=list)
     rl.Normalise(tasks.doors(True)(None, rl.Generators(0)), 0.9)(learner).act([np.ones(4)], 0, worldState="here")
     assert given == ["here"]
+
+
+def test_a_key_that_only_one_team_uses_passes_and_a_recurrent_team_keeps_batches_whole():
+    for memory in (False, True):
+        ofSheep = {"learner": {"sheep": "maddpg"}, "teamSettings": {"sheep": {"memory": not memory}}}
+        condition = trainMADDPG.experiment.check({"memory": memory, "memoryWidth": 8, **ofSheep})
+        assert condition.ofTeam("wolves" if memory else "sheep").memoryWidth == 8
+        assert condition.needsWholeBatches(trainMADDPG.buildWorld(condition, rl.Generators(0)))

@@ -11,7 +11,7 @@ from rlcompose.exec.trainWalls import Condition
 
 
 def named(*words):
-    return Condition.fromSettings(parseCondition(words, SCRIPTS / "conditions"))
+    return Condition.fromSettings(parseCondition(words, SCRIPTS / "conditions") | {"suggested": {}})
 
 
 def test_the_default_is_fast_walls_and_the_classic_condition_has_the_former_defaults():

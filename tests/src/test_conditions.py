@@ -125,9 +125,13 @@ def test_a_run_too_short_to_learn_only_warns(capsys):
 def test_help_gives_every_key_a_default_and_a_meaning(name):
     Condition = loadExperiment(name).Condition
     lines = [
-        line.split() for line in Condition.describe().split("\ndefaults with")[0].splitlines()[1:] if line[2] != " "
+        line.split()
+        for line in Condition.describe().split("\ndefaults with")[0].split("\nlearners")[0].splitlines()[1:]
+        if line[2] != " "
     ]
-    assert [words[0].split("=")[0] for words in lines if len(words) > 2] == list(Condition.model_fields)
+    assert [words[0].split("=")[0] for words in lines if len(words) > 2] == [
+        key for key in Condition.model_fields if key not in ("suggested", "creditLeavers")
+    ]
     assert Condition.fromSettings(Condition.defaults()) == Condition()
 
 

@@ -47,7 +47,8 @@ def test_the_target_of_a_step_takes_the_neighbours_of_the_next_state():
     maddpg.resetTargetParamToTrainParam(models)
     train = maddpg.TrainCriticBySASR(maddpg.actByPolicyTargetNoisyForNextState, 0.01, gamma=1)
     zeros = [np.zeros((1, 1), np.float32)] * 4
-    assert float(train(0, models, at(0, 1, 2, 3), zeros, at(0, 3, 2, 1), zeros)) == pytest.approx((3 - 1) ** 2)
+    train(0, models, at(0, 1, 2, 3), zeros, at(0, 3, 2, 1), zeros)
+    assert float(models[0].critic.networks[0].loss) == pytest.approx((3 - 1) ** 2)
 
 
 @pytest.fixture(scope="module")

@@ -70,3 +70,15 @@ def test_a_scout_learns_to_leave_for_its_teams_later_pay_but_not_without_the_cre
     )
     summary = Experiment(__file__, MADDPGCondition, scout, trainMADDPG.train).run(settings, tmp_path)
     assert summary["evaluation"]["learned"]["teamReturn"] == pytest.approx(10 if isCredited else 1, abs=1)
+
+
+def test_an_agent_that_is_gone_shows_zeros_also_where_observations_are_normalised():
+    learner = rl.LearnerOf(buffer=rl.getBuffer(9), log=None, getPolicies=list)
+    buffer = CreditLeavers(rl.Normalise(scout(None, None), 0.9)(learner).buffer, GAMMAS)
+    for time in range(3):
+        seen, there = [np.array([[1000.0 + time]])] * 2, np.array([[time < 2], [True]])
+        buffer.add(Experience(seen, seen, 0 * there, [seen[0] + 1] * 2, np.array([[time < 1], [True]]), there))
+    buffer.finishEpisodes()
+    rows = buffer.take(np.arange(3))
+    assert (rows.observations[0][2], rows.nextObservations[0][1]) == (0, 0)
+    assert rows.observations[0][0] < -0.5

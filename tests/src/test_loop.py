@@ -69,12 +69,12 @@ def test_a_batch_keeps_the_ratio_of_updates_to_steps(numWorlds):
 
 
 @pytest.mark.parametrize(("leaving", "discount"), [(Status.TERMINATED, 0), (Status.TRUNCATED, 1)])
-def test_an_agent_that_leaves_keeps_its_last_reward_and_is_masked_while_its_world_goes_on(leaving, discount):
+def test_an_agent_that_leaves_keeps_its_rewards_and_is_masked_while_its_world_goes_on(leaving, discount):
     buffer = rl.getBuffer(100)
     status = lambda state: [np.where(state[..., 0] >= 2, leaving, Status.PLAYING), Status.PLAYING]
     counting([99], maxTimeStep=4, agentStatus=status)(buffer)
     rows = buffer.take(np.arange(4))
-    assert rows.rewards[0].ravel().tolist() == [1, 2, 0, 0]
+    assert rows.rewards[0].ravel().tolist() == [1, 2, 3, 4]
     assert rows.present[0].ravel().tolist() == [1, 1, 0, 0]
     assert rows.discounts[0].ravel().tolist()[:2] == [1, discount]
     assert rows.present[1].all()

@@ -80,5 +80,6 @@ def test_a_gpu_that_slurm_offers_is_taken_only_when_asked_for(monkeypatch, wish,
 
 
 def test_tensorflow_loads_without_keras_which_still_serves():
-    program = "import gc, sys, rlcompose.ddpg, tensorflow as tf; assert 'keras' not in sys.modules and gc.isenabled()\n"
+    program = "import gc, sys; from rlcompose.learning import tf; tf.ones(1)\n"
+    program += "assert 'keras' not in sys.modules and gc.isenabled()\n"
     subprocess.run([sys.executable, "-c", program + "assert tf.keras.optimizers.Adam().iterations == 0"], check=True)

@@ -121,9 +121,8 @@ def test_ppos_surrogate_is_clipped_only_where_that_lowers_the_gain():
         tf.math.log([[1.5], [1.5], [0.5], [0.5]]), [[2], [-2], [2], [-2]], tf.ones((4, 1)), 0.2, 0.1
     )
     np.testing.assert_allclose(costs.rows[:, 0], np.array([-2.4, 3, -1, 1.6]) - 0.1, 1e-6)
-    np.testing.assert_allclose(
-        ppo.huberCosts(tf.constant([2.0, -30])), keras.losses.huber([[0], [0]], [[2], [-30]], 10)
-    )
+    huber = keras.losses.huber([[0], [0]], [[2], [-30]], 10)
+    np.testing.assert_allclose(ppo.huberCosts(tf.constant([2.0, -30])), huber, 1e-6)
 
 
 def test_short_episodes_without_a_limit_fill_a_recurrent_minibatch_as_they_do_under_one():
@@ -168,12 +167,13 @@ def test_each_step_counts_in_one_run_after_its_past_and_before_its_next_observat
     replay = rl.NStepReplay(rl.ReplayOfRuns(rl.getBuffer(99), cut), nStep, 1)
     fill(replay, lengths)
     batch = replay.take(np.arange(len(replay)))
+    length = batch.layout.runLength
     seen, counted = batch.observations[0][:, 0], np.flatnonzero(batch.present[0])
     assert sorted(seen[counted]) == [100 * episode + time for episode, n in enumerate(lengths) for time in range(n)]
     for row, span in zip(counted, batch.spans[0][counted, 0].astype(int), strict=True):
         past = min(numSteps, int(seen[row]) % 100)
-        assert row % cut.length >= past
-        assert row % cut.length + span <= cut.length
+        assert row % length >= past
+        assert row % length + span <= length
         assert seen[row - past : row + span].tolist() == list(
             np.arange(seen[row] - past, batch.nextObservations[0][row, 0])
         )

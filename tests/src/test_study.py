@@ -37,6 +37,7 @@ def test_theBaseIsMergedInOrderFromBesideTheStudyAndFromShippedFiles(tmp_path):
     writeText(tmp_path / "mine/study.toml", 'script = "x"\nbase = ["known", "near.json", {c = 3, d = 3}]')
     study = Study.read(tmp_path / "mine/study.toml")
     settings = study.sharedSettings(tmp_path / "mine", tmp_path / "shipped", {"d": 4})
+    assert settings.pop("suggested") == dict.fromkeys("abcd", 1)
     assert settings == {"a": 1, "b": 2, "c": 3, "d": 4, "pictures": False, "threads": 1}
 
 
