@@ -78,7 +78,7 @@ def _changedKeys(
     """Give the keys that were typed, and any that moved with them, with the values that were played."""
     stored, played = experiment.Condition.fromSettings(settings).settings(), condition.settings()
     return {
-        key: played[key] for key in [*parseCondition(words), *(key for key in played if played[key] != stored[key])]
+        key: played[key] for key in [*parseCondition(words), *(key for key in stored if played[key] != stored[key])]
     }
 
 

@@ -82,7 +82,7 @@ class Condition(BaseModel):
                         field.metadata = [*inherited.metadata, *field.metadata]
 
     def __hash__(self) -> int:
-        return hash(self.model_dump_json(include={*type(self).model_fields}))
+        return hash(self.model_dump_json())
 
     @classmethod
     def _presetsInForce(cls) -> Presets:
@@ -198,7 +198,7 @@ class Condition(BaseModel):
 
     def settings(self) -> dict[str, Any]:
         """Give every setting as a JSON value."""
-        return self.model_dump(mode="json", include={*type(self).model_fields})  # not what a property has cached
+        return self.model_dump(mode="json")
 
     @classmethod
     def defaults(cls, settings: Mapping[str, Any] | None = None) -> dict[str, Any]:
