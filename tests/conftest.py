@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from rlcompose.learning import rounds
 from rlcompose.run import prepareProcess
 
 # Tests take the XLA path that users get, but most are too short to repay the optimising of its machine code.
@@ -16,3 +17,9 @@ settings.load_profile("seeded")
 def _noDisplay(monkeypatch):
     monkeypatch.delenv("DISPLAY", raising=False)
     monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
+
+
+@pytest.fixture
+def plainGraphs(monkeypatch):
+    """Take the path of large networks, which XLA does not compile. It saves seconds in a test that traces often."""
+    monkeypatch.setattr(rounds, "XLA_BELOW", 0)

@@ -98,6 +98,7 @@ def test_the_manuals_distributional_critic_teaches_a_wolf_to_hunt(tmp_path):
     assert loadState(tmp_path / "run")["models"][0]["critic"][0]["shapes"][-1] == [16]
 
 
+@pytest.mark.usefixtures("plainGraphs")
 def test_the_manuals_algorithm_learns_and_has_keys_help_resume_studies_and_export(tmp_path, capsys):
     experiment = loadExperiment(script := programOf(tmp_path, 2))
     for out, stop in (("whole", 1200), ("parts", 300), ("parts", 1200)):
@@ -114,7 +115,11 @@ def test_the_manuals_algorithm_learns_and_has_keys_help_resume_studies_and_expor
         with pytest.raises(rl.BadInput, match=f"{cause} would do nothing"):
             experiment.check(settings)
     assert cli.main(["export", str(tmp_path / "whole"), "--out", str(tmp_path / "exported")]) == 0
-    study = {"script": str(script), "base": ["fast", TINY], "grid": {"learner": [{"wolves": "awac", "sheep": "masac"}]}}
+    study = {
+        "script": str(script),
+        "base": ["fast", TINY, {"numWolves": 1, "maxEpisode": 12, "compile": False}],
+        "grid": {"learner": [{"wolves": "awac", "sheep": "masac"}]},
+    }
     (tmp_path / "study.json").write_text(json.dumps(study))
     assert cli.main(["sweep", str(tmp_path / "study.json"), "--out", str(tmp_path / "study")]) == 0
     assert list(loadResults(tmp_path / "study")["status"]) == ["done"]

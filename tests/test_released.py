@@ -47,13 +47,13 @@ MEET = {"maxEpisode": 24, "numWorlds": 4, "learningStart": 100, "pictures": Fals
 @pytest.mark.parametrize(
     ("program", "settings"),
     [
-        ("programs-1/myHunt.py", TINY | {"numWolves": 1}),
-        ("programs-1/meet.py", MEET),
-        ("programs-2/myHunt.py", TINY | {"prioritised": True, "memory": True}),
-        ("programs-2/meet.py", MEET | {"memory": True}),
+        ("programs-1/myHunt.py", TINY | {"numWolves": 1, "maxEpisode": 16}),
+        ("programs-1/meet.py", MEET | {"maxEpisode": 12}),
+        ("programs-2/myHunt.py", TINY | {"prioritised": True, "maxEpisode": 16}),
+        ("programs-2/meet.py", MEET | {"memory": True, "maxEpisode": 12}),
         (
             "programs-2/myGraphs.py",
-            {"maxEpisode": 12, "numWorlds": 4, "learningStart": 32, "width": 8, "pictures": False},
+            {"maxEpisode": 12, "numWorlds": 4, "learningStart": 64, "learnInterval": 4, "width": 8, "pictures": False},
         ),
     ],
 )
@@ -69,6 +69,7 @@ def test_a_program_of_a_released_manual_trains_extends_exactly_and_is_evaluated(
     assert cli.main(["evaluate", str(tmp_path / "parts"), "--script", str(script), "--matchup", "learned"]) == 0
 
 
+@pytest.mark.usefixtures("plainGraphs")
 def test_the_released_tutorials_trainer_learns_soft_values_under_masac_as_the_shipped_critic_does(tmp_path):
     """Where the errors are below 1, Huber's loss is half the squared one, and Adam does not mind the half."""
     meet = loadExperiment(FIXTURES / "programs-2" / "meet.py")

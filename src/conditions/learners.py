@@ -151,7 +151,7 @@ class LearnerCondition(LearnerSettings):
 
     def ofTeam(self, team: str) -> Self:
         """Give the settings of one team, whose `learner` is the name of its algorithm."""
-        if not self._ofTeams:
+        if not self.teamSettings and isinstance(self.learner, str):
             return self
         own = self.model_copy(update=self._ofTeams.get(team, {"learner": self.algorithm.name, "teamSettings": {}}))
         own._ofTeams = {}

@@ -21,7 +21,6 @@ from typing import Any, NamedTuple
 CONTAINERS = (list, tuple, deque, dict)
 
 
-@cache
 def holdsLibraries(folder: Path) -> bool:
     """Tell a folder of Python's own or of installed packages from one of the user's."""
     isInstalled = not {"site-packages", "dist-packages"}.isdisjoint(folder.parts) or any(folder.glob("*.dist-info"))
@@ -37,7 +36,12 @@ def isOwn(moduleName: str | None) -> bool:
     file = getattr(sys.modules.get(package), "__file__", None)
     if package == "__main__" or not file:
         return True
-    return not holdsLibraries(Path(file).resolve().parents[Path(file).stem == "__init__"])
+    return not _isInstalled(file)
+
+
+@cache
+def _isInstalled(file: str) -> bool:
+    return holdsLibraries(Path(file).resolve().parents[Path(file).stem == "__init__"])
 
 
 def namesIn(code: CodeType) -> Iterator[str]:

@@ -123,8 +123,11 @@ class Run:
         maxEpisode, numWorlds = self.condition.maxEpisode, self.condition.numWorlds
         if not restarts:
             return buildLoop(world, learner.act, learner.learn, maxEpisode, numWorlds, **hooks)
-        if any(hook is not doNothing for hook in hooks.values()) or not canRestart(learner.buffer):
-            raise BadInput("this learner needs the episodes of a batch to end together; give restartAtOnce=false")
+        needs = [name for name in hooks if hooks[name] is not doNothing] + ["buffer"] * (not canRestart(learner.buffer))
+        if needs:
+            raise BadInput(
+                f"the learner's {needs[0]} needs a batch's episodes to end together; give restartAtOnce=false"
+            )
         runEpisode = RestartAtOnce(buildEpisode(world, learner.act, learner.learn), world, numWorlds)
         return RunAlgorithm(runEpisode, maxEpisode, numWorlds=numWorlds)
 

@@ -51,6 +51,7 @@ PIECES = {
 
 @pytest.mark.parametrize("piece", [*PIECES, "all"])
 @pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.usefixtures("plainGraphs")
 def test_every_learner_plays_every_piece_in_a_world_of_masks_bounds_and_leavers(tmp_path, learner, piece):
     """Each piece alone learns; all together are also traced, normalised and resumed. The loop refuses illegal moves."""
     ofReplay = ["nStep", "prioritised", "inferPolicies"] if learner == "mappo" else []

@@ -110,6 +110,7 @@ def test_a_scripts_own_pickers_may_be_written_for_one_row():
     np.testing.assert_array_equal(particle.Observe(0, WOLVES, SHEEP, BLOCKS, *pickers)(state), chaseObserve()(state)[0])
 
 
+@pytest.mark.usefixtures("plainGraphs")
 def test_the_walls(tmp_path):
     simulation = mujoco.MjSim(mujoco.load_model_from_xml(mujoco.buildWallsXml(2, 1, 1, 1.0, 0.02)))
     atRest, anywhere = lambda: np.zeros(2), lambda: np.random.uniform(-0.7, 0.7, 2)
@@ -119,6 +120,7 @@ def test_the_walls(tmp_path):
     trainAndRestore(reset, transit, chaseReward(particle.RewardWolf, lambda pos: 0), chaseObserve(), tmp_path)
 
 
+@pytest.mark.usefixtures("plainGraphs")
 def test_the_leash(tmp_path):
     makePropertyList = mujoco.MakePropertyList(mujoco.transferNumberListToStr)
     dampings = makePropertyList([1, 2, 3], [0, 1], [[0.5, 0.5]] * 3)
@@ -135,6 +137,7 @@ def test_the_leash(tmp_path):
     trainAndRestore(reset, transit, reward, chaseObserve([0], [1], [2]), tmp_path)
 
 
+@pytest.mark.usefixtures("plainGraphs")
 def test_the_iterated_sheep():
     reset, observe = particle.ResetMultiAgentChasing(3, 1), chaseObserve()
     shared = buildModels(observe(reset()))

@@ -143,6 +143,7 @@ def test_what_cannot_work_is_refused(settings, cause):
         experiment.check(settings)
 
 
+@pytest.mark.usefixtures("plainGraphs")
 def test_a_pure_strategy_is_exploited_by_all_that_there_is_to_gain(tmp_path, capsys):
     experiment.run(QUICK | {"maxEpisode": 100}, run := tmp_path / "run")
     savePolicies([always(0), always(1)], run / "policies.npz")
@@ -172,7 +173,7 @@ def test_a_frozen_ensemble_plays_all_its_members_in_batches_of_one_and_bounded_a
 
 
 def test_a_stand_ins_observations_are_normalised_although_its_team_never_plays():
-    normalise, seen = rl.Normalise(rockPaperScissors(None, None), 0.9), [np.arange(60.0)[:, None]] * 2
+    normalise, seen = rl.Normalise(rockPaperScissors(None, None), 0.9), [np.arange(1.0, 61)[:, None]] * 2
     buffer = normalise(rl.LearnerOf(buffer=rl.getBuffer(99), log=None, getPolicies=list)).buffer
     buffer.add(
         step()._replace(observations=seen, nextObservations=[own + 1 for own in seen], present=ONES > [[0], [1]])

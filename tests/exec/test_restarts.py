@@ -72,12 +72,13 @@ def test_an_n_step_row_stops_where_its_world_starts_again():
     assert rows.nextObservations[0][:2, 0].tolist() == [1, 3]
 
 
+@pytest.mark.usefixtures("plainGraphs")
 def test_a_run_resumes_bit_for_bit_amid_its_episodes(tmp_path):
     for out, stops in {"whole": [22], "parts": [8, 14, 22]}.items():
         for stop in stops:
             trainDDPG.experiment.run(POLE | {"maxEpisode": stop}, tmp_path / out)
     assert resultOf(tmp_path / "parts")[0] == resultOf(tmp_path / "whole")[0]
-    with pytest.raises(rl.BadInput, match="restartAtOnce cannot work with memory"):
+    with pytest.raises(rl.BadInput, match="restartAtOnce .* cannot work with .* memory"):
         trainDDPG.experiment.check(POLE | {"restartAtOnce": True, "memory": True})
 
 

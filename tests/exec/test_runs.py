@@ -49,6 +49,7 @@ def copy(finished, tmp_path):
         ("trainPettingZoo", {"env": "worlds.mixed", "noise": "ornsteinUhlenbeck", **OWN_LIMIT}),
     ],
 )
+@pytest.mark.usefixtures("plainGraphs")
 def test_every_script_resumes_exactly_after_its_ring_has_wrapped_and_is_evaluated_again(
     tmp_path, capsys, script, settings
 ):
@@ -221,6 +222,7 @@ def test_a_value_that_is_not_finite_stops_the_run_and_spares_the_checkpoint(tmp_
 
 
 @pytest.mark.parametrize("settings", [{"numWolves": 10}, {"numWolves": 1, "numWorlds": 1, "sharedMinibatch": False}])
+@pytest.mark.usefixtures("plainGraphs")
 def test_a_large_pack_and_the_old_schedule_train(tmp_path, settings):
     chase.run(TINY | settings | {"maxEpisode": 12}, tmp_path)
     assert float(metricsOf(tmp_path)[-1]["wolvesCriticLoss"]) > 0
@@ -266,6 +268,7 @@ def test_a_condition_file_that_lacks_a_key_is_named(copy, capsys):
 
 
 @pytest.mark.parametrize(("rate", "learns"), [(0.003, True), (1e-9, False)])
+@pytest.mark.usefixtures("plainGraphs")
 def test_agents_learn_to_move_and_speak_but_not_when_their_actors_stand_still(tmp_path, capsys, rate, learns):
     settings = {"env": "worlds.moveAndSpeak", "layerWidth": [64], "minibatchSize": 128, "bufferSize": 5000}
     settings |= {"learnInterval": 4, "gamma": 0, "maxEpisode": 700, "learningRateActor": rate, "evaluateEvery": 0}

@@ -322,6 +322,7 @@ def test_an_actors_own_forward_pass_is_trained_played_and_saved_and_the_actor_cl
 
 
 @pytest.mark.parametrize("settings", [TD3 | {"compile": True}, TD3 | {"sharedMinibatch": False}])
+@pytest.mark.usefixtures("plainGraphs")
 def test_wrapping_every_piece_of_maddpg_in_a_lambda_changes_no_bit(tmp_path, settings):
     world = line(rl.Generators(0), **LEAVING)
     wrapped = {role: inLambda(getattr(world, role)) for role in ("transit", "reward", "observe", *LEAVING)}

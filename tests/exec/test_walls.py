@@ -16,7 +16,7 @@ def named(*words):
 
 def test_the_default_is_fast_walls_and_the_classic_condition_has_the_former_defaults():
     assert named() == named("fast", "walls")
-    assert named("wallsClassic", "clearStarts=false").settings() == Condition.formerDefaults()
+    assert named("wallsClassic", "clearStarts=false", "creditLeavers=false").settings() == Condition.formerDefaults()
 
 
 def test_a_frozen_team_leaves_the_default_sharing_of_weights(tmp_path):

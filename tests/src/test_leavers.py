@@ -23,7 +23,7 @@ def test_each_agents_last_row_holds_all_its_later_pay_in_worlds_that_restart_and
     buffer, expected = CreditLeavers(ring := rl.getBuffer(99), GAMMAS), []
     for step in range(30):
         if step == resumeAt:
-            state, buffer = buffer.getState(), CreditLeavers(ring, GAMMAS)
+            state, buffer = buffer.getState(), CreditLeavers(ring := rl.getBuffer(99), GAMMAS)
             buffer.setState(state)
         ends, times = (np.array([plan[step][part] for plan in plans]).T for part in (0, 1))
         seen = [times[:, None] * 1.0] * 2

@@ -95,6 +95,7 @@ def test_the_rows_after_an_agent_has_left_teach_it_nothing():
 
 
 @pytest.mark.parametrize("sharedMinibatch", [False, True])
+@pytest.mark.usefixtures("plainGraphs")
 def test_a_compiled_round_equals_an_eager_one_is_traced_once_and_refreshes_the_actors(sharedMinibatch):
     actions = []
     for compile in (True, False):
@@ -180,6 +181,7 @@ def test_a_trainer_in_plain_python_is_told_to_switch_compiling_off_and_then_work
     assert seen == [3, 3]
 
 
+@pytest.mark.usefixtures("plainGraphs")
 def test_memory_is_flat_over_ten_times_as_many_steps_as_the_buffer_holds():
     models, buffer = chase(numWolves=1)[0], rl.getBuffer(200)
     world = buildWorld(ChaseCondition(numWolves=1, maxTimeStep=5), rl.Generators(0))
@@ -193,6 +195,7 @@ def test_memory_is_flat_over_ten_times_as_many_steps_as_the_buffer_holds():
 
 
 @pytest.mark.parametrize(("rate", "learns"), [(0.01, True), (0.0, False)])
+@pytest.mark.usefixtures("plainGraphs")
 def test_two_agents_learn_to_pick_what_each_is_shown_but_not_at_rate_zero(rate, learns):
     rng = np.random.default_rng(0)
     models = [maddpg.BuildMADDPGModels(3, 2, [3, 3], rng=rng)([32], agent) for agent in range(2)]

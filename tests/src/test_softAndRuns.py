@@ -121,7 +121,7 @@ def test_ppos_surrogate_is_clipped_only_where_that_lowers_the_gain():
         tf.math.log([[1.5], [1.5], [0.5], [0.5]]), [[2], [-2], [2], [-2]], tf.ones((4, 1)), 0.2, 0.1
     )
     np.testing.assert_allclose(costs.rows[:, 0], np.array([-2.4, 3, -1, 1.6]) - 0.1, 1e-6)
-    huber = keras.losses.huber([[0], [0]], [[2], [-30]], 10)
+    huber = keras.losses.huber(np.zeros((2, 1)), np.array([[2.0], [-30]]), 10.0)
     np.testing.assert_allclose(ppo.huberCosts(tf.constant([2.0, -30])), huber, 1e-6)
 
 
