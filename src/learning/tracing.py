@@ -3,6 +3,7 @@
 import inspect
 import threading
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ from rlcompose.errors import BadInput
 from rlcompose.learning.loading import tf
 
 Shape: TypeAlias = tuple[int | None, ...]
+_NESTS, _NUMBERS = (tuple, list, dict), (np.ndarray, np.generic, float)
 
 
 def anyRows(shape: Shape) -> Shape:
@@ -26,9 +28,13 @@ def anyLengths(shape: Shape) -> Shape:
 
 def _asInput(leaf: Any) -> Any:
     """Give int32 for whole numbers and float32 for the rest, and leave all that is no array or float as it is."""
-    if isinstance(leaf, np.ndarray | np.generic | float):
+    if isinstance(leaf, _NUMBERS):
         return np.asarray(leaf, np.int32 if np.asarray(leaf).dtype.kind in "iub" else np.float32)
     return leaf
+
+
+def _varies(leaf: object) -> bool:
+    return type(leaf) is np.ndarray or isinstance(leaf, tf.Tensor)
 
 
 def _quickCall(graph: Any) -> Callable[[list[Any]], Sequence[Tensor]]:
@@ -78,20 +84,17 @@ class Traced:
         return len(self._graphs)
 
     def __call__(self, *arguments: Any) -> Any:
-        leaves = list(map(_asInput, tf.nest.flatten(arguments)))
-        isInput = [isinstance(leaf, (np.ndarray, tf.Tensor)) for leaf in leaves]
-        inputs = [leaf for leaf, varies in zip(leaves, isInput, strict=True) if varies]
-
-        def call(*tensors: Tensor) -> Any:
-            given = iter(tensors)
-            filled = [next(given) if varies else leaf for leaf, varies in zip(leaves, isInput, strict=True)]
-            return self._function(*tf.nest.pack_sequence_as(arguments, filled))
-
+        isFlat = not any(isinstance(argument, _NESTS) for argument in arguments)  # then no slow flattening is needed
+        leaves = [_asInput(leaf) for leaf in (arguments if isFlat else tf.nest.flatten(arguments))]
+        inputs = [leaf for leaf in leaves if _varies(leaf)]
         if not self._compile:
-            return call(*map(tf.convert_to_tensor, inputs))
-        key = tuple(self._shapeOf(tuple(own.shape)) if it else own for own, it in zip(leaves, isInput, strict=True))
-        with self._tracing:
-            run, structure = self._graphs.get(key) or self._graphs.setdefault(key, self._trace(call, inputs))
+            return self._callWith(arguments, leaves, *map(tf.convert_to_tensor, inputs))
+        key = tuple([self._shapeOf(tuple(leaf.shape)) if _varies(leaf) else leaf for leaf in leaves])
+        if not (traced := self._graphs.get(key)):
+            with self._tracing:
+                traced = self._graphs.get(key) or self._trace(partial(self._callWith, arguments, leaves), inputs)
+                self._graphs[key] = traced
+        run, structure = traced
         if self._inline:
             with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
                 outputs = run(inputs)
@@ -100,6 +103,11 @@ class Traced:
         if type(structure) is tuple and structure == (0,) * len(outputs):  # a plain tuple needs no slow packing
             return tuple(outputs)
         return outputs[0] if isinstance(structure, int) else tf.nest.pack_sequence_as(structure, list(outputs))
+
+    def _callWith(self, arguments: Any, leaves: list[Any], *tensors: Tensor) -> Any:
+        given = iter(tensors)
+        filled = [next(given) if _varies(leaf) else leaf for leaf in leaves]
+        return self._function(*tf.nest.pack_sequence_as(arguments, filled))
 
     def _trace(self, call: Callable[..., Any], inputs: list[Any]) -> tuple[Callable[..., Sequence[Tensor]], Any]:
         structures = []

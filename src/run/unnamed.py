@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -22,9 +22,13 @@ from rlcompose.process.pieces import CONTAINERS, Place, isOurs, isUsers, partsOf
 from rlcompose.run.fingerprint import Fingerprints
 from rlcompose.state import getState, leavesOf, packState, setState, unpackState
 
+_PLAIN = {*CONTAINERS, np.ndarray, int, float, str, bool, slice, range, FunctionType, type(None)}
+
 
 def _handles(value: Any) -> tuple[Callable[[], Any], Callable[[Any], object]] | None:
     """Give the functions that take and restore the state of an object that has such."""
+    if type(value) in _PLAIN:  # the commonest by far, and asking a protocol is slow
+        return None
     if isinstance(value, Stateful | np.random.Generator) and not isinstance(value, type):
         return partial(getState, value), partial(setState, value)
     if value is random or isinstance(value, random.Random):
@@ -125,7 +129,9 @@ class _Search:
     def _isNamed(self, holder: Any) -> bool:
         if isUsers(holder):
             return id(holder) in self._declared
-        inner = [place.value for _, place in partsOf(holder) if isinstance(place.value, Stateful)]
+        inner = [
+            place.value for _, place in partsOf(holder) if _handles(place.value) and isinstance(place.value, Stateful)
+        ]
         return id(holder) in self._covered or (bool(inner) and all(id(part) in self._covered for part in inner))
 
     def visit(self, path: str, place: Place, isWatched: bool, isLearner: bool = False) -> None:
