@@ -9,7 +9,7 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from measuring import command
+from measuring import ROOT, command
 
 from rlcompose.storage.names import nameAfter
 from rlcompose.study.results import loadResults
@@ -26,12 +26,25 @@ class Row:
 SHORT, PENDULUM = {"maxEpisode": 12000}, {"env": "Pendulum-v1"}
 BRIEF = {"evaluateEvery": 0, "evaluationEpisodes": 100}
 SPEAKER = {"env": "mpe2.simple_speaker_listener_v4"}
+FASTER = {"sheepSpeedMultiplier": 1.5, "layerWidth": [128, 128], "maxEpisode": 6000, "evaluateEvery": 500}
+START = {"startFrom": str(ROOT / "trainedModels/pretrained/chase")}
 TABLES = {
     "chase": (
         [Row("trainMADDPG", [], SHORT), Row("trainMADDPG", numSeeds=1)],
         "randomSheep.touches pursuingWolves.touches learned.touches",
     ),
     "robust": ([Row("trainMADDPG", ["robust"])], "randomSheep.touches fleeingSheep.touches learned.touches"),
+    "mixed": (
+        [
+            Row("trainMADDPG", [], {"learner": {"wolves": wolves, "sheep": sheep}, "maxEpisode": 20000})
+            for wolves, sheep in (("mappo", "maddpg"), ("maddpg", "mappo"))
+        ],
+        "randomSheep.touches pursuingWolves.touches",
+    ),
+    "fineTuning": (
+        [Row("trainMADDPG", conditions, FASTER | start) for conditions in ([], ["robust"]) for start in ({}, START)],
+        "randomSheep.touches pursuingWolves.touches",
+    ),
     "communication": ([Row("trainParticle", numSeeds=5)], "learned.finalDistance shuffledMessages.finalDistance"),
     "swarm": (
         [Row("trainParticle", ["swarm"], {"scenario": "navigation", "numAgents": 100})],
