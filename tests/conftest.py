@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -17,6 +18,13 @@ settings.load_profile("seeded")
 def _noDisplay(monkeypatch):
     monkeypatch.delenv("DISPLAY", raising=False)
     monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _smallHeap():
+    """Spare the garbage collector what earlier files left alive, which it would walk through at every trace."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ def call(*words, **options):
     return done.stdout
 
 
-@pytest.mark.parametrize("route", ["wheel", "git"])
+@pytest.mark.parametrize("route", ["wheel", pytest.param("git", marks=pytest.mark.long)])
 def test_the_command_trains_once_installed(tmp_path, route):
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "trainedModels", "build", "*.egg-info", "__py*"))

@@ -186,6 +186,7 @@ def returnIn(folder, buildWorld, learner, **more):
 
 @pytest.mark.parametrize("memory", [True, False])
 @pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.long
 def test_a_cue_is_named_three_steps_later_only_with_memory(tmp_path, learner, memory):
     earned = returnIn(tmp_path, tasks.cue, learner, memory=memory, maxEpisode=1200)
     assert earned > 0.85 if memory else earned < 0.62

@@ -102,6 +102,7 @@ def test_an_inferred_policy_follows_the_latest_actions_and_is_what_the_critic_is
 
 
 @pytest.mark.parametrize(("pool", "best"), [(["rock"], 1), (["runs"], 0), (["rock", "rock", "rock", "runs"], 1)])
+@pytest.mark.long
 def test_the_best_answer_to_a_pools_scripts_and_runs_is_learned(tmp_path, pool, best):
     savePolicies([always(2)] * 2, (tmp_path / "saved" / "a" / "policies.npz"))
     (tmp_path / "saved" / "a" / "replay").write_text("large")

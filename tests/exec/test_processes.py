@@ -53,6 +53,7 @@ def test_tensorflow_is_silent(uninterrupted):
     assert [line for line in progress if not line.startswith("episode")] == []
 
 
+@pytest.mark.long
 def test_a_run_that_meets_every_mishap_ends_bit_for_bit_as_one_that_met_none(tmp_path, uninterrupted):
     folder = tmp_path / "run"
     for episode, signalNumber in ((100, signal.SIGINT), (300, signal.SIGTERM)):
@@ -102,6 +103,7 @@ def test_a_signal_while_tensorflow_loads_stops_without_a_traceback(tmp_path):
     assert (process.returncode, "Traceback" in errors) == (130, False)
 
 
+@pytest.mark.long
 def test_a_batch_that_outlasts_our_patience_is_dropped(tmp_path):
     process = start(*words(tmp_path, maxTimeStep=100_000, numWorlds=2, learnInterval=1))
     waitFor((tmp_path / "checkpoint" / "state.npz").exists, process)

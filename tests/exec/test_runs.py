@@ -269,6 +269,7 @@ def test_a_condition_file_that_lacks_a_key_is_named(copy, capsys):
 
 @pytest.mark.parametrize(("rate", "learns"), [(0.003, True), (1e-9, False)])
 @pytest.mark.usefixtures("plainGraphs")
+@pytest.mark.long
 def test_agents_learn_to_move_and_speak_but_not_when_their_actors_stand_still(tmp_path, capsys, rate, learns):
     settings = {"env": "worlds.moveAndSpeak", "layerWidth": [64], "minibatchSize": 128, "bufferSize": 5000}
     settings |= {"learnInterval": 4, "gamma": 0, "maxEpisode": 700, "learningRateActor": rate, "evaluateEvery": 0}

@@ -91,6 +91,7 @@ def test_unlike_policies_play_no_other_team_and_clashing_keys_are_named():
 
 
 @pytest.mark.parametrize(("rate", "learns"), [(0.01, True), (1e-9, False)])
+@pytest.mark.long
 def test_a_swarm_learns_to_go_to_landmarks_but_not_when_its_actor_stands_still(tmp_path, rate, learns):
     settings = {
         "scenario": "navigation",

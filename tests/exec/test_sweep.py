@@ -248,6 +248,7 @@ def test_aKilledRunIsNamedAndThenResumesExactly(start):
 
 
 @needsSignals
+@pytest.mark.long
 def test_onDaskRunsStopWithTheSweepAndALostWorkersRunGoesOn(start, monkeypatch):
     address, scheduler, workers = startCluster(start, 2)
     Path("mine/bonus.txt").write_text("../amount.txt")

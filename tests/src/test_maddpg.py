@@ -182,6 +182,7 @@ def test_a_trainer_in_plain_python_is_told_to_switch_compiling_off_and_then_work
 
 
 @pytest.mark.usefixtures("plainGraphs")
+@pytest.mark.long
 def test_memory_is_flat_over_ten_times_as_many_steps_as_the_buffer_holds():
     models, buffer = chase(numWolves=1)[0], rl.getBuffer(200)
     world = buildWorld(ChaseCondition(numWolves=1, maxTimeStep=5), rl.Generators(0))
