@@ -42,7 +42,7 @@ def startFrom(
         for agent, source in zip(members, _sourcesOf(team, members, len(reusable), learned), strict=True):
             if ("normalisation" in source) != ("normalisation" in reusable[agent]):
                 raise BadInput(f"only one of the two runs normalises the observations of {team}; see normalise")
-            for name in reusable[agent].keys() - leftOut:
+            for name in sorted(reusable[agent].keys() - leftOut):
                 if name not in source:
                     lacking.add(name)
                     continue
