@@ -194,6 +194,7 @@ def test_a_cue_is_named_three_steps_later_only_with_memory(tmp_path, learner, me
 
 @pytest.mark.parametrize("masked", [True, False])
 @pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.long
 def test_the_best_open_door_is_taken_only_with_a_mask(tmp_path, learner, masked):
     """The best open door pays 3/2 + 2/4 + 1/8 = 2.125 on average; a random open one 1.06, and door 0 nothing."""
     earned = returnIn(tmp_path, tasks.doors(masked), learner, maxEpisode=2500)

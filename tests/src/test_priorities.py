@@ -123,6 +123,7 @@ def delayed(condition, generators):
 
 
 @pytest.mark.parametrize("nStep", [4, 1])
+@pytest.mark.long
 def test_a_delayed_reward_is_learned_from_n_steps_and_not_from_one(tmp_path, nStep):
     def train(condition, world, run):
         """Play at random, or later actions would betray the first."""
