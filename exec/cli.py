@@ -9,7 +9,7 @@ from rlcompose.exec.experiment import BUILT_IN, loadExperiment
 from rlcompose.process.console import Parser
 
 TOOLS = dict.fromkeys(
-    ["evaluate", "crossPlay", "exploit", "play", "export", "sweep", "dropReplay", "solveGraph"], "exec"
+    ["train", "evaluate", "crossPlay", "exploit", "play", "export", "sweep", "dropReplay", "solveGraph"], "exec"
 )
 TOOLS |= dict.fromkeys(["showTrajectory", "plotLearning", "report", "handoverTradeoff"], "visualize")
 
@@ -18,7 +18,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and give the exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
     parser = Parser("Run one of rlcompose's scripts. `rlcompose NAME --help` explains each.")
-    parser.add_argument("name", choices=[*BUILT_IN, *TOOLS], metavar="NAME", help="one of %(choices)s")
+    parser.add_argument(
+        "name", choices=list(dict.fromkeys(["train", *BUILT_IN, *TOOLS])), metavar="NAME", help="one of %(choices)s"
+    )
     parser.add_argument("--version", action="version", version=f"rlcompose {version('rlcompose')}")
     name = parser.parse_args(words[:1]).name
     if argv is None:

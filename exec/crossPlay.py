@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from rlcompose.errors import BadInput
 from rlcompose.exec.experiment.stored import addReplayFlags, openRun
+from rlcompose.loop.budget import lengthOf, unitOf
 from rlcompose.process.console import Parser, reportErrors, say
 from rlcompose.run.result import readResult
 from rlcompose.run.stored import readCondition
@@ -64,13 +65,15 @@ def _enter(folders: Mapping[Path, str | None], env: str | None) -> list[Entrant]
     return entrants
 
 
-def _unequalLengths(folders: Iterable[Path]) -> dict[str, int]:
-    """Give the episodes that each finished run trained for, unless all trained equally long."""
-    lengths: dict[str, int] = {}
+def _unequalLengths(folders: Iterable[Path]) -> tuple[dict[str, int], str]:
+    """Give how long each finished run trained, unless all trained equally long, and in which unit."""
+    summaries: dict[str, Any] = {}
     for folder in folders:
         with suppress(BadInput):
-            lengths |= {str(folder): result.summary["episodes"]} if (result := readResult(folder)) else {}
-    return lengths if len(set(lengths.values())) > 1 else {}
+            summaries |= {str(folder): result.summary} if (result := readResult(folder)) else {}
+    unit = unitOf(summaries.values())
+    lengths = {name: lengthOf(summary, unit) for name, summary in summaries.items()}
+    return lengths if len(set(lengths.values())) > 1 else {}, unit
 
 
 def _showProgress(pairings: list[Any]) -> Iterable[Any]:
@@ -139,9 +142,10 @@ def _crossPlay(arguments: argparse.Namespace) -> None:
         results["conditions"] = pairings.rows()
         if len(pairings.rowSides) < len(table.rowSides):
             text += f"\n\nBy condition, without sides that trained together:\n{formatTable(pairings, shown)}"
-    if lengths := _unequalLengths(folders):
-        results["trainingEpisodes"] = lengths
-        text += "\n\nThese runs trained for unequal numbers of episodes:\n"
+    lengths, unit = _unequalLengths(folders)
+    if lengths:
+        results[f"training{unit.title()}"] = lengths
+        text += f"\n\nThese runs trained for unequal numbers of {unit}:\n"
         text += alignColumns([[name, f"{length:,}"] for name, length in lengths.items()])
     print(asJson(results) if arguments.json else text)
     if isItsOwn:

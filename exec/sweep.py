@@ -6,11 +6,15 @@ import sys
 import traceback
 from collections.abc import Sequence
 from contextlib import closing, nullcontext
+from functools import partial
 from pathlib import Path
 
 from rlcompose.errors import BadInput, DamagedFile, RunFailed, importExtra, oneLine
 from rlcompose.exec.experiment import BUILT_IN, loadExperiment
-from rlcompose.exec.experiment.sweepPlan import Plan, PlannedRun, planParts, rehearse
+from rlcompose.exec.experiment.cells import PlannedRun
+from rlcompose.exec.experiment.sweepPlan import Plan, planParts, rehearse
+from rlcompose.exec.experiment.tuning import checkSearch, tune
+from rlcompose.loop.budget import lengthOf
 from rlcompose.process.console import Parser, reportErrors, say
 from rlcompose.process.signals import RESUMABLE
 from rlcompose.storage.files import writeJson
@@ -56,13 +60,14 @@ def _sortOut(plan: Plan, own: Sequence[PlannedRun], acceptChanges: bool) -> tupl
                 continue
             if not (summary := run.folder.finishedSummary()):
                 owed.append(run)
-            elif summary["episodes"] > run.folder.condition.maxEpisode:
-                longer.append(summary["episodes"])
+            elif (length := lengthOf(summary, (budget := run.folder.condition.budget).unit)) > budget.amount:
+                longer.append((length, budget.key))
         except DamagedFile as error:
             damaged |= {run.folder.path.name: str(error)} if run.name in names else {}
     if longer:
-        played = f"{len(longer):,} of {len(own):,} runs have played more than maxEpisode, up to {max(longer):,}"
-        say(f"warning: {played}, and the table shows them as they stand; raise maxEpisode to compare like with like")
+        longest, key = max(longer)
+        played = f"{len(longer):,} of {len(own):,} runs have played more than {key}, up to {longest:,}"
+        say(f"warning: {played}, and the table shows them as they stand; raise {key} to compare like with like")
     return owed, damaged
 
 
@@ -102,7 +107,7 @@ def _listJobs(plan: Plan, runs: Sequence[PlannedRun], acceptChanges: bool) -> li
     """List jobs a seed at a time, so that a study cut short covers its grid."""
     flags, more, jobs = ["--continue"] * acceptChanges, _replaySettings(plan) if runs else {}, []
     for run in sorted(runs, key=lambda run: run.settings["seed"]):
-        command = Command(ENTRY, run.script, {**more, **run.settings}, flags, run.folder.condition.maxEpisode)
+        command = Command(ENTRY, run.script, {**more, **run.settings}, flags, run.folder.condition.budget)
         jobs.append(Job(command, run.folder, logPath(plan.out, run.name), run.memory, run.digests))
     return jobs
 
@@ -143,10 +148,9 @@ def _judge(plan: Plan) -> None:
         raise RunFailed(f"the runs are done and in {out / 'results.csv'}, but cross-play failed: {error}") from None
 
 
-def _sweep(plan: Plan, arguments: argparse.Namespace, numBefore: int) -> None:
-    """`numBefore` counts the runs of earlier parts, since shards take turns through all parts."""
-    shard, numShards = arguments.shard
-    out, runs = plan.out, plan.runs[(shard - 1 - numBefore) % numShards :: numShards]
+def _sweep(plan: Plan, runs: Sequence[PlannedRun], arguments: argparse.Namespace) -> None:
+    """Train those of a plan's runs that fall to this sweep."""
+    out, (shard, numShards) = plan.out, arguments.shard
     owed, failures = (runs, {}) if arguments.fresh else _sortOut(plan, runs, arguments.goOn)
     share, damaged = f", shard {shard}/{numShards}" * (numShards > 1), f", {len(failures):,} damaged" * bool(failures)
     say(f"{out}{share}: {len(runs) - len(owed) - len(failures):,} done, {len(owed):,} to train{damaged}")
@@ -168,8 +172,19 @@ def _sweep(plan: Plan, arguments: argparse.Namespace, numBefore: int) -> None:
         refresh(out)
 
 
+def _listSearch(plan: Plan) -> None:
+    rehearse(plan.runs)
+    numTuned = sum(bool(cell.search) for cell in plan.cells)
+    say(f"{plan.out}: {numTuned * plan.study.numTrials:,} trials, and then {len(plan.runs):,} runs for the test")
+
+
 def _sweepAll(out: Path, plans: Sequence[Plan], arguments: argparse.Namespace) -> None:
     """Run each part, also after one has failed."""
+    (shard, numShards), ofTrials = arguments.shard, argparse.Namespace(**vars(arguments) | {"fresh": False})
+    for plan in (plan for plan in plans if plan.study.searches):
+        if numShards > 1:
+            raise BadInput("a search waits for its earlier trials, so it cannot run in shards; use --scheduler")
+        checkSearch(plan, arguments.fresh)
     for folder in () if arguments.dry_run else (out, *(plan.out for plan in plans)):
         checkWritable(folder)
     if plans[0].out != out and not arguments.dry_run:
@@ -180,7 +195,13 @@ def _sweepAll(out: Path, plans: Sequence[Plan], arguments: argparse.Namespace) -
     for index, plan in enumerate(plans):
         try:
             with nullcontext() if arguments.dry_run else sweeping(plan.out, plan.digest()):
-                _sweep(plan, arguments, sum(len(earlier.runs) for earlier in plans[:index]))
+                if plan.study.searches and arguments.dry_run:
+                    _listSearch(plan)
+                    continue
+                if plan.study.searches:
+                    plan = tune(plan, partial(_sweep, arguments=ofTrials), arguments.fresh)
+                numBefore = sum(len(earlier.runs) for earlier in plans[:index])  # shards take turns through all parts
+                _sweep(plan, plan.runs[(shard - 1 - numBefore) % numShards :: numShards], arguments)
         except RunFailed as failure:
             failures.append(str(failure))
     if failures:

@@ -56,9 +56,10 @@ def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
         return buildPendulum(generators("reset"), condition.maxTimeStep or 200)
     from rlcompose.environment.external import buildGymnasiumWorld
 
-    return buildGymnasiumWorld(
+    world = buildGymnasiumWorld(
         condition.env, condition.envArguments, generators("reset"), condition.maxTimeStep, **condition.envOptions()
     )
+    return condition.asEvaluated(world)
 
 
 def train(condition: Condition, world: rl.World, run: Run) -> None:
@@ -67,7 +68,7 @@ def train(condition: Condition, world: rl.World, run: Run) -> None:
     else:
         normalise = rl.Normalise(world, condition.gamma)
         learner = normalise(buildLearner(condition, normalise.world, run))
-    run.train(learner, world, restarts=condition.restartsAtOnce(world))
+    run.train(learner, world, restarts=condition.restartsAtOnce(world), keepBest=condition.rating(world))
 
 
 experiment = Experiment(__file__, Condition, buildWorld, train, __doc__)

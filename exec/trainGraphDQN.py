@@ -32,7 +32,7 @@ def train(condition: GraphCondition, world: rl.World, run: Run) -> None:
     learner = rl.LearnerOf(
         act=act,
         learn=learn,
-        buffer=NStepReplay(min(condition.bufferSize, condition.maxEpisode * world.maxTimeStep), *condition.horizon()),
+        buffer=NStepReplay(min(condition.bufferSize, condition.mostSteps(world)), *condition.horizon()),
         log=trainModel.log,
         getPolicies=lambda: [GraphPolicy(design, model.network.arrays())],
         state={"model": model},

@@ -49,7 +49,7 @@ class Condition(ParticleCastCondition):
         )
 
     def replayBytes(self, world: rl.World) -> int:
-        half = self.model_copy(update={"maxEpisode": -(-self.maxEpisode // 2)})
+        half = self.model_copy(update={self.budget.key: -(-self.budget.amount // 2)})
         return 2 * ParticleCastCondition.replayBytes(half, world)
 
     def memoryNeeded(self, world: rl.World) -> int:

@@ -44,9 +44,10 @@ class Condition(ParallelEnvCondition, MADDPGCondition):
 def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
     from rlcompose.environment.external import buildPettingZooWorld
 
-    return buildPettingZooWorld(
+    world = buildPettingZooWorld(
         condition.env, condition.envArguments, generators("reset"), condition.maxTimeStep, **condition.envOptions()
     )
+    return condition.asEvaluated(world)
 
 
 def train(condition: Condition, world: rl.World, run: Run) -> None:
@@ -59,7 +60,8 @@ def train(condition: Condition, world: rl.World, run: Run) -> None:
         normalise = rl.Normalise(world, condition.gamma, sharing, condition.loadFrozen(world))
         models = buildModels(condition, normalise.world, run.generators("models"), frozen=normalise.frozen)
         learner = normalise(buildLearner(condition, normalise.world, run, models))
-    run.train(withPool(condition, world, run, learner), world, restarts=condition.restartsAtOnce(world))
+    learner = withPool(condition, world, run, learner)
+    run.train(learner, world, restarts=condition.restartsAtOnce(world), keepBest=condition.rating(world))
 
 
 experiment = Experiment(__file__, Condition, buildWorld, train, __doc__)

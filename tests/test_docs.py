@@ -152,6 +152,15 @@ def test_the_manuals_study_and_the_shipped_one_pass_their_checks_and_one_that_ca
     assert "physics differ" in capsys.readouterr().err
 
 
+def test_the_manuals_search_passes_its_checks_and_its_picks_are_those_that_are_printed(tmp_path, capsys):
+    (study := tmp_path / "study.toml").write_text(blocks(ROOT / "docs" / "studies.md", "toml")[2])
+    assert cli.main(["sweep", str(study), "--dry-run", "--out", str(tmp_path / "out")]) == 0
+    assert "40 trials, and then 10 runs" in capsys.readouterr().err
+    (commands,), (printed,) = (blocks(ROOT / "docs" / "any-environment.md", kind) for kind in ("sh", "text"))
+    assert [cli.main([*line.split()[1:], "--dry-run"]) for line in commands.splitlines()] == [0] * 3
+    assert capsys.readouterr().err.startswith(printed)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files_and_headings(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):

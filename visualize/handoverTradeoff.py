@@ -22,6 +22,7 @@ LINES = {
     "expectedBound": ("bound on expected rates", "#24a054", "^:"),
 }
 MAY_DIFFER = {"beta", "seed", "logEvery", "evaluateEvery", "saveEvery", "pictures", "threads", "checkpointSeconds"}
+MAY_DIFFER |= {"logSteps", "evaluateSteps", "saveSteps"}
 MAY_DIFFER |= {"saveAllmodels", "keepReplay", "tensorboard"}
 
 

@@ -29,9 +29,15 @@ def _nameRuns(folders: Sequence[PathLike]) -> dict[str, Path]:
 
 
 def plotLearning(
-    folders: Sequence[PathLike] | PathLike, path: PathLike | None = None, *, summary: Mapping[str, Any] | None = None
+    folders: Sequence[PathLike] | PathLike,
+    path: PathLike | None = None,
+    *,
+    summary: Mapping[str, Any] | None = None,
+    by: str | None = None,
 ) -> "Figure":
     """Draw runs' learning curves, and write any .png, .pdf or .svg; `summary` stands for a lone run's summary.json.
+
+    The curves go `by` episodes, steps or seconds; by default by steps if any run has `maxSteps`, and else by episodes.
 
     Up to 200 runs are overlaid. A panel is left out if its numbers agree within 0.01%, or if it is an earlier one in
     other units; a line at the foot names each, and counts any beyond 32 panels. The two large panels have a dashed line
@@ -40,7 +46,7 @@ def plotLearning(
     """
     from rlcompose.visualize.plots.curves import drawCurves  # late, to keep --help quick
     from rlcompose.visualize.plots.figures import formatOf, saveFigure
-    from rlcompose.visualize.plots.metrics import readMetrics, readYardsticks
+    from rlcompose.visualize.plots.metrics import CLOCKS, readMetrics, readUnit, readYardsticks
 
     folders = [folders] if isinstance(folders, str | os.PathLike) else folders
     if path is not None:
@@ -53,7 +59,10 @@ def plotLearning(
     runs = {name: readMetrics(folder) for name, folder in named.items()}
     levels, starts = zip(*(readYardsticks(folder, summary) for folder in named.values()), strict=True)
     shared = {column: level for column, level in levels[0].items() if all(own.get(column) == level for own in levels)}
-    figure = drawCurves(runs, shared, None if None in starts else max(starts))
+    by = by or ("steps" if "steps" in map(readUnit, named.values()) else "episodes")
+    if by not in CLOCKS:
+        raise BadInput(f"curves go by one of {', '.join(CLOCKS)}, not by {by!r}")
+    figure = drawCurves(runs, shared, None if None in starts else max(starts), by)
     if path is not None:
         saveFigure(figure, path, dpi=130)
     return figure
@@ -64,11 +73,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(__doc__)
     parser.add_argument("runs", metavar="RUN", nargs="+", help="run folders; several are overlaid")
     parser.add_argument("--out", metavar="FILE", default="learningCurve.png", help=".png, .pdf or .svg (%(default)s)")
+    meaning = "episodes, steps or seconds (default: steps if a run has maxSteps, and else episodes)"
+    parser.add_argument("--by", metavar="UNIT", help=meaning)
     options = parser.parse_intermixed_args(argv)
 
     def work() -> None:
         checkOutputs(options.out, inputs=options.runs)
-        plotLearning(options.runs, options.out)
+        plotLearning(options.runs, options.out, by=options.by)
         print(f"Wrote {options.out}")
 
     return reportErrors(work)

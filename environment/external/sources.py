@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import importlib.util
 import json
 import os
 import pkgutil
@@ -104,6 +105,22 @@ def _refuseTurns(env: str) -> BadInput:
 def _identify(*parts: Any) -> str:
     """Spell out plain values, and tell other objects by their identity."""
     return json.dumps(parts, default=id, skipkeys=True)
+
+
+def isGymnasium(env: str) -> bool:
+    """Tell whether a name is meant for Gymnasium rather than for PettingZoo. A misspelt one goes by its form."""
+    _hideBanner()
+    module, _, name = env.rpartition(":")
+    if module:
+        with blaming(f"cannot find the environment {env}"):
+            _importBesideUs(module)
+    if any(name in (known, known.rpartition("-v")[0]) for known in gymnasium.registry):
+        return True
+    isModule = not module and all(part.isidentifier() for part in name.split("."))
+    if isModule:
+        return "." not in name and not (importlib.util.find_spec(name) or PathFinder.find_spec(name, [str(Path.cwd())]))
+    registry = getattr(sys.modules.get("pettingzoo"), "parallel_registry", ())
+    return not (name in registry or "/" in name)
 
 
 def findGymnasium(env: str, arguments: Mapping[str, Any], maxTimeStep: int | None) -> Source:

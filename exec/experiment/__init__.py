@@ -1,5 +1,6 @@
 """What every training script shares: its command line, its run folder, and the closing evaluation and pictures."""
 
+import argparse
 import importlib
 import importlib.util
 import os
@@ -196,7 +197,7 @@ class Experiment(Generic[Settings]):
                 "its contents have changed. If they have, start again with --fresh (fresh=True)"
             )
         if summary := folder.finishedSummary():
-            say(f"{path} has finished its {summary['episodes']:,} episodes; a larger maxEpisode extends it")
+            say(f"{path} has {condition.budget.describeEnd(summary)} extends it")
             return summary | {"folder": str(path)}
         draw = partial(drawPictures, path, condition.settings().get("env"), self.drawMore)
         with changingRun(path), folder.locked():
@@ -225,30 +226,35 @@ class Experiment(Generic[Settings]):
 
     def main(self, argv: Sequence[str] | None = None) -> int:
         """Run the command line, and give the exit status."""
-        parser = Parser(self.description, self.Condition.describe())
-        meaning = (
-            "JSON text, a .json or .toml file or a shipped condition's name; then key=value pairs that override it"
+        arguments = readCommandLine(self.description, self.Condition.describe(), argv)
+        return reportErrors(
+            lambda: self.obey(parseCondition(arguments.condition, SCRIPTS / "conditions"), arguments), RESUMABLE
         )
-        parser.add_argument("condition", nargs="*", help=meaning)
-        parser.add_argument("--out", metavar="DIR", help="the run folder (default: a name under trainedModels/)")
-        parser.add_argument("--json", action="store_true", help="print the summary, alone, to stdout")
-        choice = parser.add_mutually_exclusive_group()
-        choice.add_argument("--fresh", action="store_true", help="set an earlier run in the folder aside")
-        meaning = "go on although code or an input file has changed; the summary then has exact=false"
-        choice.add_argument("--continue", dest="goOn", action="store_true", help=meaning)
-        parser.add_argument("--dry-run", action="store_true", help="check settings and wiring, and train nothing")
-        arguments = parser.parse_intermixed_args(argv)
 
-        def work() -> None:
-            if arguments.dry_run:
-                self.rehearse(condition := self.check(parseCondition(arguments.condition, SCRIPTS / "conditions")))
-                checkBatching(partial(self.buildWorld, condition))
-                return say("the settings pass all checks")
-            summary = self.run(arguments.condition, arguments.out, fresh=arguments.fresh, acceptChanges=arguments.goOn)
-            say(f"{summary['steps']:,} steps at {summary['stepsPerSecond']:,.0f} a second, in {summary['folder']}")
-            print(asJson(summary) if arguments.json else formatEvaluation(summary))
+    def obey(self, settings: Mapping[str, Any], flags: argparse.Namespace) -> None:
+        """Check or run some settings, as the flags from `readCommandLine` ask, and print the result."""
+        if flags.dry_run:
+            self.rehearse(condition := self.check(settings))
+            checkBatching(partial(self.buildWorld, condition))
+            return say("the settings pass all checks")
+        summary = self.run(settings, flags.out, fresh=flags.fresh, acceptChanges=flags.goOn)
+        say(f"{summary['steps']:,} steps at {summary['stepsPerSecond']:,.0f} a second, in {summary['folder']}")
+        print(asJson(summary) if flags.json else formatEvaluation(summary))
 
-        return reportErrors(work, RESUMABLE)
+
+def readCommandLine(description: str | None, keys: str, argv: Sequence[str] | None) -> argparse.Namespace:
+    """Read the words and flags that every training script takes. `keys` ends the help."""
+    parser = Parser(description, keys)
+    meaning = "JSON text, a .json or .toml file or a shipped condition's name; then key=value pairs that override it"
+    parser.add_argument("condition", nargs="*", help=meaning)
+    parser.add_argument("--out", metavar="DIR", help="the run folder (default: a name under trainedModels/)")
+    parser.add_argument("--json", action="store_true", help="print the summary, alone, to stdout")
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--fresh", action="store_true", help="set an earlier run in the folder aside")
+    meaning = "go on although code or an input file has changed; the summary then has exact=false"
+    choice.add_argument("--continue", dest="goOn", action="store_true", help=meaning)
+    parser.add_argument("--dry-run", action="store_true", help="check settings and wiring, and train nothing")
+    return parser.parse_intermixed_args(argv)
 
 
 def _asWords(settings: PathLike | Sequence[str]) -> list[str]:

@@ -3,64 +3,43 @@
 import hashlib
 import io
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import redirect_stderr, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from rlcompose.conditions import parseCondition
 from rlcompose.errors import BadInput, DamagedFile
 from rlcompose.exec.experiment import BUILT_IN, SCRIPTS, Experiment, loadExperiment
+from rlcompose.exec.experiment.cells import Cell, PlannedRun, spellFactors
+from rlcompose.exec.experiment.picks import PICKER
 from rlcompose.keys.parsing import findFile
 from rlcompose.process.console import say
 from rlcompose.run.folder import RunFolder
 from rlcompose.run.stored import describeKept, keptDefaults
-from rlcompose.state import Generators
 from rlcompose.storage.outputs import refuseOwned
 from rlcompose.study.entrants import Entrant, checkFit
 from rlcompose.study.folder import isStudy, readStudy
 from rlcompose.study.parts import readParts
-from rlcompose.study.plan import MAX_RUNS, Arm, Study, nameRun
-from rlcompose.study.userFiles import digestsOf
+from rlcompose.study.plan import MAX_RUNS, Arm, Study
+from rlcompose.study.search import SEARCH, Tried
 from rlcompose.study.worldKeys import Recipe
 
 SHIPPED = SCRIPTS / "conditions"
 
 
 @dataclass(frozen=True)
-class PlannedRun:
-    """One condition with one seed, the bytes that it needs in memory and on disk, and the digests of its files.
-
-    `script` is a built-in script's name or a user's absolute path.
-    """
-
-    script: str
-    factors: Mapping[str, Any]
-    settings: Mapping[str, Any]
-    folder: RunFolder
-    memory: float
-    replayBytes: float
-    digests: Mapping[str, str]
-
-    @property
-    def name(self) -> str:
-        return f"runs/{self.folder.path.name}"
-
-    @property
-    def identity(self) -> dict[str, Any]:
-        """The settings that decide what it learns, but for the files, which count by their content."""
-        condition = self.folder.condition
-        fileKeys = condition.inputFileKeys()
-        return {key: value for key, value in condition.identity().items() if key not in fileKeys}
-
-
-@dataclass(frozen=True)
 class Plan:
-    """A checked study with its folder and its runs. `keptDefaults` go by the arm's name."""
+    """A checked study with its folder and its runs. `keptDefaults` go by the arm's name.
+
+    Until a study that searches has been tuned, its runs are only examples.
+    """
 
     study: Study
     out: Path
+    cells: Sequence[Cell]
     runs: Sequence[PlannedRun]
     keptDefaults: Mapping[str, Any]
 
@@ -70,7 +49,8 @@ class Plan:
         shared = dict(pair for pair in identities[0].items() if all(pair in own.items() for own in identities))
         runs = [
             {"name": run.name, "seed": run.settings["seed"], "factors": run.factors}
-            | {"maxEpisode": run.folder.condition.maxEpisode, "settings": {k: own[k] for k in own if k not in shared}}
+            | {key: value for key, value in run.folder.condition.budget._asdict().items() if value is not None}
+            | {"settings": {key: own[key] for key in own if key not in shared}}
             for run, own in zip(self.runs, identities, strict=True)
         ]
         arms = {arm.name: arm.script for arm in study.listArms()}
@@ -82,48 +62,20 @@ class Plan:
     def digest(self) -> str:
         """Give what two sweeps have in common only if they ask for the same runs."""
         files = [run.digests for run in self.runs[:: len(self.study.seeds)]]
-        return hashlib.sha256(json.dumps([self.record(), files], sort_keys=True).encode()).hexdigest()[:16]
+        return hashlib.sha256(
+            json.dumps([self.record(), files, [cell.search for cell in self.cells]], sort_keys=True).encode()
+        ).hexdigest()[:16]
 
 
 def _locate(script: str, beside: Path) -> str:
-    return script if script in BUILT_IN else str((beside / script).resolve())
-
-
-def _spell(factors: Mapping[str, Any]) -> str:
-    return ", ".join(f"{key}={json.dumps(value)[:80]}" for key, value in factors.items())
-
-
-def _listRuns(
-    study: Study, arm: Arm, experiment: Experiment[Any], shared: Mapping[str, Any], beside: Path, out: Path
-) -> Iterator[PlannedRun]:
-    """Check each of an arm's conditions once, and give its runs."""
-    script, inputKeys = _locate(arm.script, beside), experiment.Condition.inputFileKeys()
-    for point in study.points():
-        settings = {**shared, **point, "seed": study.seeds[0]}
-        for key in inputKeys:
-            if isinstance(settings.get(key), str) and settings[key] and (beside / settings[key]).exists():
-                settings[key] = str((beside / settings[key]).resolve())
-        where = _spell(arm.factors | point)
-        try:
-            condition = experiment.check(settings)
-        except BadInput as error:
-            raise BadInput(f"with {where}: {error}" if where else str(error)) from None
-        world, checked = experiment.buildWorld(condition, Generators(0)), condition.settings()
-        settings |= {key: checked[key] for key in inputKeys if checked[key]}
-        factors = arm.factors | {key: point[key] if key in inputKeys else checked[key] for key in point}
-        first = experiment.folderFor(condition, out)
-        needs = (condition.memoryNeeded(world), condition.replayBytes(world), digestsOf(first, script))
-        for seed in study.seeds:
-            name, seeded = nameRun(factors, seed), settings | {"seed": seed}
-            folder = replace(first, path=out / "runs" / name, condition=condition.fromSettings(seeded))
-            yield PlannedRun(script, factors, seeded, folder, *needs)
+    return script if script in (PICKER, *BUILT_IN) else str((beside / script).resolve())
 
 
 def _refuseRepeats(runs: Sequence[PlannedRun]) -> None:
     names: dict[str, PlannedRun] = {}
     for run in runs:
         if names.setdefault(run.name.lower(), run) is not run:  # some disks ignore case
-            raise BadInput(f"the study gives the condition {_spell(run.factors)} twice, if case is ignored")
+            raise BadInput(f"the study gives the condition {spellFactors(run.factors)} twice, if case is ignored")
 
 
 def _asEntrant(experiment: Experiment[Any], folder: RunFolder) -> Entrant:
@@ -134,18 +86,23 @@ def _checkOut(out: Path) -> None:
     refuseOwned(out)
     lacksOnlyItsList = (out / "runs").is_dir() and (out / "logs").is_dir()
     isTaken = out.is_file() or any(not entry.name.startswith(".") for entry in out.glob("*"))
-    if isTaken and not (isStudy(out) or lacksOnlyItsList):
+    if isTaken and not (isStudy(out) or lacksOnlyItsList or Tried.hasBegun(out / SEARCH)):
         raise BadInput(f"{out} exists and holds no study; choose another --out")
 
 
-def _keptDefaults(out: Path, arm: Arm, experiment: Experiment[Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """Give the former defaults that a stored arm began under. Its new runs need them too, to be comparable."""
+def _keptDefaults(out: Path, arm: Arm, experiment: Experiment[Any] | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Give the former defaults that a stored arm began under. Its new runs need them too, to be comparable.
+
+    An arm whose settings are picked has no one `experiment`, and each of its conditions keeps its own.
+    """
     scripts = (stored := readStudy(out)).get("arms", {"": stored["script"]})
     if arm.name not in scripts:
         return {}
     if Path(scripts[arm.name]).stem != Path(arm.script).stem:
         whose = f"the arm {arm.name}" if arm.name else "a study"
         raise BadInput(f"{out} holds {whose} of {scripts[arm.name]}, not of {arm.script}; choose another --out")
+    if not experiment:
+        return {}
     kept = dict(stored.get("keptDefaults", {}).get(arm.name, {}))
     for run in (run for run in stored["runs"] if arm.factors.items() <= run["factors"].items()):
         factors = {key: value for key, value in run["factors"].items() if key not in arm.factors}
@@ -182,28 +139,31 @@ def planParts(name: str, overrides: Sequence[str], out: Path | None, fresh: bool
 
 
 def _plan(study: Study, path: Path, overrides: Sequence[str], out: Path, fresh: bool) -> Plan:
-    scripts = dict.fromkeys(_locate(arm.script, path.parent) for arm in study.listArms())
-    experiments = {script: loadExperiment(script) for script in scripts}
+    load = cache(loadExperiment)
+    scripts = {arm.name: _locate(arm.script, path.parent) for arm in study.listArms()}
+    experiments = {script: None if script == PICKER else load(script) for script in scripts.values()}
     if (out / "study.json").exists() and (out / "study.json").samefile(path):
         raise BadInput(f"the sweep would overwrite {path} with its list of runs; choose another --out")
     _checkOut(out)
     shared = study.sharedSettings(path.parent, SHIPPED, parseCondition(overrides, SHIPPED))
-    runs, kept = list[PlannedRun](), dict[str, dict[str, Any]]()
+    cells, kept = list[Cell](), dict[str, dict[str, Any]]()
     with redirect_stderr(io.StringIO()) as warnings:
         for arm in study.listArms():
-            experiment, own = experiments[_locate(arm.script, path.parent)], {**shared, **arm.settings}
-            given = {**own, **study.grid, "seed": None}
-            kept[arm.name] = _keptDefaults(out, arm, experiment, given) if isStudy(out) and not fresh else {}
-            runs += _listRuns(study, arm, experiment, kept[arm.name] | own, path.parent, out)
+            script, own = scripts[arm.name], {**shared, **arm.settings}
+            given = {**own, **study.grid, **arm.search, "seed": None}
+            stored = next((each for each in (out, out / SEARCH) if isStudy(each) and not fresh), None)
+            kept[arm.name] = _keptDefaults(stored, arm, experiments[script], given) if stored else {}
+            cells += [Cell(arm, at, kept[arm.name] | own, script, path.parent, load, fresh) for at in study.points()]
+        runs = [run for cell in cells for run in cell.plannedRuns(study.seeds, out)]
     _refuseRepeats(runs)
     if study.crossPlay or study.sides:
-        checkFit([_asEntrant(experiments[run.script], run.folder) for run in runs[:: len(study.seeds)]], study.sides)
+        checkFit([_asEntrant(load(run.script), run.folder) for run in runs[:: len(study.seeds)]], study.sides)
     for warning in dict.fromkeys(warnings.getvalue().splitlines()):  # conditions often share theirs
         say(warning)
     for name, defaults in kept.items():
         if defaults:
             say(describeKept(f"the arm {name}" if name else out, defaults))
-    return Plan(study, out, runs, kept)
+    return Plan(study, out, cells, runs, kept)
 
 
 def rehearse(runs: Sequence[PlannedRun]) -> None:
@@ -219,5 +179,5 @@ def rehearse(runs: Sequence[PlannedRun]) -> None:
         try:
             experiments[run.script].rehearse(run.folder.condition)
         except BadInput as error:
-            where = _spell(run.factors)
+            where = spellFactors(run.factors)
             raise BadInput(f"with {where}: {error}" if where else str(error)) from None

@@ -1,12 +1,14 @@
 """The keys of Gymnasium and PettingZoo environments."""
 
 import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Annotated, Any
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, model_validator
 
 from rlcompose.conditions import BOOKKEEPING, Formerly, NoiseCondition
-from rlcompose.contracts import World
+from rlcompose.contracts import Choices, World
 from rlcompose.errors import BadInput
 from rlcompose.keys.training import Steps
 from rlcompose.process.machine import availableCores, checkRoomForTensorFlow
@@ -29,8 +31,23 @@ class EnvCondition(NoiseCondition):
     """The most processes that step a batch of slow worlds; 0 for one on each core, or in a sweep just one."""
     restartAtOnce: Annotated[bool | None, Formerly(False)] = None
     """Start a world again as soon as it ends, without waiting for the others; null to do so where the learner can."""
+    keepBest: bool = False
+    """Keep the policies whose mean return was highest in validation, and not the last ones."""
+    sampleChoices: bool = True
+    """Validate and evaluate policies by drawing their discrete actions. False takes the likeliest."""
     formerEnvRules: Annotated[bool, Formerly(True)] = False
     """Read the env as release 0.2 did. It is true for the runs that began then, so that they go on as they were."""
+
+    @model_validator(mode="after")
+    def _checkKeepBest(self: Any) -> Any:
+        if self.keepBest and not self.validates:
+            raise ValueError("keepBest picks by validation, which evaluateEvery=0 turns off")
+        return self
+
+    def rating(self: Any, world: World) -> Callable[[Mapping[str, float]], float] | None:
+        """Give the `keepBest` of `run.train`: the mean return of the agents that learn."""
+        columns = [f"{team}Return" for team in filter(self.learns, world.teams) for _ in world.teams[team]]
+        return (lambda measures: sum(measures[name] for name in columns) / len(columns)) if self.keepBest else None
 
     def _instanceBytes(self: Any, world: World) -> int:
         bytesFor = getattr(world.restarts, "bytesFor", None)
@@ -41,6 +58,8 @@ class EnvCondition(NoiseCondition):
 
     def checkAgainst(self: Any, world: World) -> None:
         """Where the env's instances would take much of the memory, blame a lack of it on their number."""
+        if not any(isinstance(space, Choices) for space in world.actionSpaces):
+            self.refuseUnused(["sampleChoices"], "here, where no action is discrete")
         if 4 * (instances := self._instanceBytes(world)) > (needed := self.memoryNeeded(world)):
             remedy = f"lower numWorlds, since each instance of the env takes {instances / self.numWorlds / 1e6:,.1f} MB"
             checkFitsInMemory(needed, f"a run with numWorlds={self.numWorlds}", remedy)
@@ -59,6 +78,10 @@ class EnvCondition(NoiseCondition):
                 "memory, an ensemble, a pool or a frozen team"
             )
         return self.restartAtOnce is not False and canRestart
+
+    def asEvaluated(self, world: World) -> World:
+        """Let a world's evaluations follow `sampleChoices`."""
+        return replace(world, samplesPolicies=self.sampleChoices)
 
     def envOptions(self: Any) -> dict[str, Any]:
         """Give the keywords of the builders of other libraries' worlds."""

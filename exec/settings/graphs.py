@@ -164,7 +164,7 @@ class GraphCondition(RunCondition):
         return list(policy.parameters)
 
     def replayBytes(self, world: World) -> int:
-        return 8 * min(self.bufferSize, self.maxEpisode * world.maxTimeStep) * world.observationSizes[0]
+        return 8 * min(self.bufferSize, self.mostSteps(world)) * world.observationSizes[0]
 
     def memoryNeeded(self, world: World) -> int:
         size, numNodes = world.observationSizes[0], world.maxTimeStep
@@ -173,7 +173,7 @@ class GraphCondition(RunCondition):
 
     def _solverCost(self) -> str:
         source, wanted = self.source(), {"test": self.evaluationEpisodes}
-        wanted["validation"] = max(self.evaluationEpisodes // 5, 1) if self.evaluateEvery else 0
+        wanted["validation"] = max(self.evaluationEpisodes // 5, 1) if self.validates else 0
         count = sum(
             min(n, len(source.splits[split])) if isinstance(source, Stock) else n for split, n in wanted.items()
         )
@@ -188,8 +188,7 @@ class GraphCondition(RunCondition):
         self.savedParameters()
         if world.maxTimeStep > PROBLEMS[self.problem].quickNodes:
             say(self._solverCost())
-        if self.maxEpisode * world.maxTimeStep <= self.learningStart:
-            say(f"warning: learning starts at step {self.learningStart:,}, and maxEpisode={self.maxEpisode} ends first")
+        self.warnIfOverBy(self.learningStart, world)
 
 
 class _Evaluated(GraphCondition):

@@ -11,8 +11,9 @@ from rlcompose.conditions import INPUT_FILE, ActorCriticCondition, NoiseConditio
 from rlcompose.contracts import World
 from rlcompose.errors import BadInput
 from rlcompose.keys.base import Count, CountOrZero, NonNegative, Presets
-from rlcompose.keys.training import Steps
+from rlcompose.keys.training import IN_STEPS, Steps
 from rlcompose.learning import Design
+from rlcompose.loop.budget import Budget
 from rlcompose.run.checkpoint import statePath
 from rlcompose.run.migrations import upgraded
 from rlcompose.state import unpackState
@@ -53,7 +54,7 @@ class NewcomerCondition(NoiseCondition, ActorCriticCondition):
     founders: Annotated[str | None, INPUT_FILE] = None
     """A finished run of this script whose whole team are the founders; null trains them, in the folder founders/."""
     founderEpisodes: Count = 3000
-    """Episodes that the founders train for. maxEpisode counts those after the newcomers have joined."""
+    """Episodes that the founders train for. The run's budget counts from when the newcomers join."""
     distilEpisodes: Annotated[int, Field(ge=1, le=10_000)] = 200
     """Noise-free episodes of the founders that the distillation learns from."""
     distilUpdates: Annotated[int, Field(ge=1, le=10**7)] = 3000
@@ -125,7 +126,8 @@ class NewcomerCondition(NoiseCondition, ActorCriticCondition):
     def ofFounders(self) -> Self:
         """Give the condition of the run that trains the founders."""
         alone = {"numNewcomers": 0, "numTargets": min(self.numTargets, self.numFounders), "keepReplay": False}
-        shared = {key: value for key, value in self.settings().items() if key not in JOINING_KEYS}
+        own = {*JOINING_KEYS, *Budget._fields, *IN_STEPS.values()}
+        shared = {key: value for key, value in self.settings().items() if key not in own}
         return self.fromSettings(shared | alone | {"maxEpisode": self.founderEpisodes})
 
     def memoryNeeded(self, world: World) -> int:

@@ -12,8 +12,8 @@ from typing import Annotated, Any, ClassVar, Literal
 from rlcompose.buffers.miniBatch import MiniBatch
 from rlcompose.contracts import ActionSpace, Bounded, Loss, Tensor, Tensors, World
 from rlcompose.errors import BadInput
-from rlcompose.keys.base import Count, NonNegative, OnlyWith, Positive
-from rlcompose.keys.learners import ReplaySettings, TeamReplaySettings
+from rlcompose.keys.base import NonNegative, OnlyWith, Positive
+from rlcompose.keys.learners import DelaySettings, TeamReplaySettings
 from rlcompose.keys.training import NoiseCondition
 from rlcompose.learning.algorithm import Algorithm, Losses
 from rlcompose.learning.architectures import MakeNetwork, denseLayers, joiningLate
@@ -30,13 +30,11 @@ from rlcompose.loop.masks import ILLEGAL, isMasked, legalIn
 from rlcompose.loop.policy import centreAndHalfRange
 
 
-class Settings(ReplaySettings):
+class Settings(DelaySettings):
     targetNoise: NonNegative = 0
     """TD3: the standard deviation of noise on target actions, as a share of half the action range."""
     targetNoiseClip: Annotated[Positive, OnlyWith("targetNoise")] = 0.5
     """TD3: the bound on that noise, in the same unit."""
-    actorDelay: Count = 1
-    """TD3: rounds for each update of the actor and the targets."""
     outputPenalty: NonNegative = 0.001
     """MADDPG: the weight of the actors' mean squared outputs, which keeps them from settling too soon."""
 

@@ -17,8 +17,10 @@ from rlcompose.algorithms.ddpg import CriticCosts
 from rlcompose.buffers.miniBatch import MiniBatch
 from rlcompose.contracts import ActionSpace, Choices, Tensor, Tensors, World
 from rlcompose.errors import BadInput
-from rlcompose.keys.learners import ReplaySettings, TeamReplaySettings
+from rlcompose.keys.base import Positive
+from rlcompose.keys.learners import DelaySettings, TeamReplaySettings
 from rlcompose.learning.algorithm import Algorithm, Losses, plainTrainers
+from rlcompose.learning.architectures import MakeNetwork, denseLayers
 from rlcompose.learning.building import Design
 from rlcompose.learning.costs import Costs
 from rlcompose.learning.dense import TENSORFLOW, asTensor
@@ -27,12 +29,11 @@ from rlcompose.learning.loading import tf
 from rlcompose.learning.models import ActorCritic
 from rlcompose.learning.network import Network
 from rlcompose.learning.offPolicy import actionOfOutsider, learnOffPolicy
-from rlcompose.learning.updates import Figures, TrainActor, Trainers, Update
+from rlcompose.learning.updates import DelayActor, Figures, TrainActor, Trainers, Update
 from rlcompose.learning.wiring import HasGenerators
 from rlcompose.loop.learner import LearnerOf
 from rlcompose.loop.masks import isMasked, legalIn
 
-FIRST_TEMPERATURE = 0.2
 ENTROPY_SHARE = 0.3
 """The default target, as a share of the entropy of uniform choices. Near 1, as published, a policy stays random."""
 MOST_OF_ONE_NUMBER = 0.68
@@ -40,10 +41,14 @@ MOST_OF_ONE_NUMBER = 0.68
 MAX_SUMMED_CHOICES = 256
 
 
-class Settings(ReplaySettings):
+class Settings(DelaySettings):
     targetEntropy: float | None = None
     """SAC: the entropy that its temperature keeps, in nats; null for −1 for each bounded number, or 0.3 of the most
     that the legal choices allow."""
+    firstTemperature: Positive = 0.2
+    """SAC: the weight of the entropy at the start, in the critic's units of reward. It then follows targetEntropy."""
+    layerNorm: bool = False
+    """SAC: normalise each hidden layer of the critics, which keeps their values in bounds at a high learning rate."""
 
 
 class TeamSettings(TeamReplaySettings, Settings):
@@ -129,7 +134,7 @@ class TrainSoftActor(TrainActor):
 def buildTrainers(settings: Settings, losses: Losses) -> Trainers:
     """Give the updates. The actor's also moves the temperature."""
     trainActor = TrainSoftActor(losses.actor, settings.learningRateActor, targetEntropy=settings.targetEntropy)
-    return plainTrainers(settings, losses)._replace(trainActor=trainActor)
+    return plainTrainers(settings, losses)._replace(trainActor=DelayActor(trainActor, settings.actorDelay))
 
 
 def build(
@@ -145,9 +150,13 @@ def build(
 
 def _design(settings: Settings) -> Design:
     def keep() -> dict[str, Network]:
-        return {"temperature": Network([np.array([math.log(FIRST_TEMPERATURE)])])}
+        return {"temperature": Network([np.array([math.log(settings.firstTemperature)])])}
 
-    return Design(distributionOf, needsDistribution=True, numCritics=1 + settings.twinCritics, keep=keep)
+    def layers(widths: Sequence[int], actionSize: int) -> MakeNetwork:
+        return denseLayers(widths, settings.layerNorm)
+
+    numCritics = 1 + settings.twinCritics
+    return Design(distributionOf, needsDistribution=True, numCritics=numCritics, criticLayers=layers, keep=keep)
 
 
 def _check(settings: Settings, spaces: Sequence[ActionSpace]) -> None:

@@ -160,10 +160,6 @@ class LearnerCondition(LearnerSettings):
     def variants(self) -> list[Self]:
         return [self, *map(self.ofTeam, self._ofTeams)]
 
-    def learns(self, team: str) -> bool:
-        """Tell whether a team's networks are trained."""
-        return True
-
     def groups(self, world: World) -> list[tuple[Self, list[str]]]:
         """Give the settings and the teams of each learner. Teams share one if they differ in their rates at most."""
         groups: dict[str, tuple[Self, list[str]]] = {}
@@ -186,7 +182,7 @@ class LearnerCondition(LearnerSettings):
         """Give the most steps that one learner holds, and their bytes."""
         replay, cut = self._replay, self.cutIntoRuns(world)
         most = replay.bufferSize if replay else self.learnInterval + self.numWorlds * world.maxTimeStep
-        rows = min(most, self.maxEpisode * world.maxTimeStep)
+        rows = min(most, self.mostSteps(world))
         return rows, 4 * rows * _rowWidth(world) * (cut.length if cut else 1) // (cut.numCounted if cut else 1)
 
     def replayBytes(self, world: World) -> int:
@@ -200,7 +196,7 @@ class LearnerCondition(LearnerSettings):
             numWeights = sum(inputs * outputs for inputs, outputs in itertools.pairwise(widths))
             ofAgent = 8 * numWeights + 2 * own.minibatchSize * sum(widths)
             needed += own._rowsKept(world)[1] + 4 * ofAgent * sum(len(world.teams[team]) for team in teams)
-        return needed + 8 * min(self.numWorlds, self.maxEpisode) * world.maxTimeStep * width
+        return needed + 8 * min(self.numWorlds * world.maxTimeStep, self.mostSteps(world)) * width
 
     def checkAgainst(self, world: World) -> None:
         named = {"learner": list(self.learner) if isinstance(self.learner, dict) else []}
@@ -237,9 +233,7 @@ class LearnerCondition(LearnerSettings):
         self.algorithm.check(self, [world.actionSpaces[agent] for agent in agents])
         if (replay := self._replay) and replay.minibatchSize > replay.bufferSize:
             raise BadInput(f"minibatchSize={self.minibatchSize} is more than bufferSize={replay.bufferSize} holds")
-        first = replay.firstLearningStep(world.maxTimeStep) if replay else self.learnInterval - 1
-        if self.maxEpisode * world.maxTimeStep <= first:
-            say(f"warning: learning starts at step {first:,}, and maxEpisode={self.maxEpisode} ends before that")
+        self.warnIfOverBy(replay.firstLearningStep(world.maxTimeStep) if replay else self.learnInterval - 1, world)
 
     def prepare(self, learner: LearnerOf, world: World, isResumed: bool) -> LearnerOf:
         teams = {team: world.teams[team] for team in self.startTeams or filter(self.learns, world.teams)}

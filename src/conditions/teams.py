@@ -61,6 +61,7 @@ class MADDPGCondition(ActorCriticCondition):
                 if getattr(self, key):
                     raise ValueError(f"pooledCritic cannot work with {key}")
             self.refuseUnused(["shareWeights"], "with pooledCritic, under which every team shares its weights")
+            self.refuseUnused(["layerNorm"], "with pooledCritic, which has a network of its own")
         if both := set(self.inferPolicies).intersection(self.localCritic):
             raise ValueError(f"inferPolicies would do nothing for {min(both)}, whose critics see no other agent")
         if bool(self.poolTeam) != bool(self.pool):

@@ -63,7 +63,14 @@ class ReplaySettings(LearnerSettings):
 
     def replayRows(self, world: World) -> int:
         """Give the most steps that this run can put in its replay."""
-        return min(self.bufferSize, self.maxEpisode * world.maxTimeStep)
+        return min(self.bufferSize, self.mostSteps(world))
+
+
+class DelaySettings(ReplaySettings):
+    """The keys of a replay's learner whose actors may step less often than its critics."""
+
+    actorDelay: Count = 1
+    """TD3 and SAC: rounds for each update of the actor, and in TD3 of the targets too."""
 
 
 class TeamReplaySettings(Condition):

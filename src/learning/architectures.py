@@ -11,7 +11,7 @@ import numpy as np
 
 from rlcompose.contracts import Architecture, Array, Rng, Tensor, Tensors
 from rlcompose.errors import BadInput, oneLine
-from rlcompose.learning.dense import Dense, JoinLate, asTensor
+from rlcompose.learning.dense import Dense, JoinLate, LayerNormed, asTensor
 from rlcompose.learning.loading import tf
 from rlcompose.learning.network import Network
 from rlcompose.process.console import say
@@ -108,7 +108,7 @@ def drawNetwork(make: MakeNetwork, inputSize: int, outputSize: int, rng: Rng) ->
     if not (parameters := architecture.draw(rng)):
         raise BadInput("a network has no parameters to learn")
     network = Network(parameters, architecture=architecture)
-    if type(architecture) is not Dense:
+    if type(architecture) not in (Dense, LayerNormed):
         _check(network, inputSize, outputSize)
     return network
 
@@ -121,9 +121,9 @@ def drawCritics(make: MakeNetwork, inputSize: int, count: int, rng: Rng, outputS
     return networks
 
 
-def denseLayers(widths: Sequence[int]) -> MakeNetwork:
+def denseLayers(widths: Sequence[int], layerNorm: bool = False) -> MakeNetwork:
     """Give the function that makes the shipped architecture with these hidden layers."""
-    return lambda inputSize, outputSize: Dense((inputSize, *widths, outputSize))
+    return lambda inputSize, outputSize: (LayerNormed if layerNorm else Dense)((inputSize, *widths, outputSize))
 
 
 def joiningLate(widths: Sequence[int], actionSize: int) -> MakeNetwork:

@@ -11,7 +11,7 @@ import numpy as np
 from rlcompose.contracts import Array, Rng, Tensor, Tensors
 from rlcompose.learning.batches import Observed
 from rlcompose.learning.loading import tf
-from rlcompose.loop.policy import Operations, forward
+from rlcompose.loop.policy import Operations, forward, withLayerNorm
 
 THIN_INPUTS = 4
 BLOCK_ROWS = 3072
@@ -50,6 +50,7 @@ TENSORFLOW = Operations(
     softmax=lambda values: tf.nn.softmax(values),
     harden=_harden,
     join=lambda parts: parts[0] if len(parts) == 1 else tf.concat(parts, axis=-1),
+    rowMeans=lambda values: tf.reduce_mean(values, -1, keepdims=True),
 )
 
 
@@ -87,6 +88,13 @@ class Dense:
 
     def __call__(self, parameters: Tensors, inputs: Tensor) -> Tensor:
         return inBlocks(lambda rows: forward(parameters, rows, TENSORFLOW), [inputs], inputs.shape[0])
+
+
+class LayerNormed(Dense):
+    """`Dense` with layer normalisation in each hidden layer."""
+
+    def __call__(self, parameters: Tensors, inputs: Tensor) -> Tensor:
+        return inBlocks(lambda rows: forward(parameters, rows, withLayerNorm(TENSORFLOW)), [inputs], inputs.shape[0])
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from rlcompose.buffers.miniBatch import MiniBatch
 from rlcompose.contracts import ActionSpace, Array, Head, Policy, Rng, Tensor, Tensors
 from rlcompose.errors import BadInput
-from rlcompose.learning.dense import TENSORFLOW, Dense, asTensor, denseAlong
+from rlcompose.learning.dense import TENSORFLOW, Dense, LayerNormed, asTensor, denseAlong
 from rlcompose.learning.export import exportPolicy
 from rlcompose.learning.heads import Gaussian, checkHead, distributionOf, headOf
 from rlcompose.learning.loading import tf
@@ -144,14 +144,19 @@ class Critic:
         observations, actions = view(observations, [*actions[:agentID], own, *actions[agentID + 1 :]])
         parts = [*observations, *actions]
         places = [index for index, part in enumerate(parts) if part is own]
-        if self.isPlain and len(places) == 1 and len(parameters) > 2:
+        if self.isPlain and not self.hasLayerNorm and len(places) == 1 and len(parameters) > 2:
             return denseAlong(parameters, parts, places[0])
         return self.evaluate(parameters, observations, actions)
 
     @property
     def isPlain(self) -> bool:
         """Whether it is the shipped layers with one output, and nothing else."""
-        return (type(self), type(self.networks[0].architecture), self.head) == (Critic, Dense, ValueHead())
+        isShipped = type(self.networks[0].architecture) in (Dense, LayerNormed)
+        return isShipped and (type(self), self.head) == (Critic, ValueHead())
+
+    @property
+    def hasLayerNorm(self) -> bool:
+        return type(self.networks[0].architecture) is LayerNormed
 
     def targetValue(self, observations: Tensors, actions: Tensors) -> Tensor:
         """Give the lowest value of the target networks."""

@@ -71,6 +71,7 @@ def buildRound(allModels: Sequence[ActorCritic], trainers: Trainers, prepare: Pr
         steps,
         lambda batch: prepare(models, batch if len(models) == len(allModels) else byTeams(batch, teams)),
         lambda: [updateTargets(holder) for holder in _eachOnce(learners.values()) if updateTargets],
+        isOneChain=len({model.actor for model in learners.values()}) == 1,
     )
 
 
@@ -80,7 +81,7 @@ def buildReplay(
     """Give the buffer, and the piece that draws minibatches from it."""
     size, numDrawn, rng = settings.replayRows(world), settings.minibatchSize, run.generators("replay")
     if cut := settings.cutIntoRuns(world, settings.nStep):
-        mostRuns = settings.maxEpisode * -(-world.maxTimeStep // cut.numCounted)
+        mostRuns = settings.budget.spent(settings.maxEpisode * -(-world.maxTimeStep // cut.numCounted), size)
         size, numDrawn = min(-(-settings.bufferSize // cut.numCounted), mostRuns), max(numDrawn // cut.numCounted, 1)
     buffer: Buffer = getBuffer(size)
     sample: Callable[[Any], MiniBatch] = SampleFromMemory(numDrawn, rng=rng)

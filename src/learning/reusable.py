@@ -64,6 +64,7 @@ class ReusableCritic:
             "family": self.family,
             "networks": networks,
             "isPlain": self.model.critic.isPlain,
+            "layerNorm": self.model.critic.hasLayerNorm,
             "columns": self.columns,
             "sizes": sizes,
             "kept": kept,
@@ -74,6 +75,8 @@ class ReusableCritic:
             raise BadInput(
                 f"it was trained by {learned['family']}, whose values mean something else than {self.family}'s"
             )
+        if (theirs := learned.get("layerNorm", False)) != self.model.critic.hasLayerNorm:
+            raise BadInput(f"it was trained with layerNorm={str(theirs).lower()}")
         if len(learned["networks"]) < len(self.model.critic.networks):
             raise BadInput("it has no twin")
         for network, (first, *later) in zip(self.model.critic.networks, learned["networks"], strict=False):

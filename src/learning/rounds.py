@@ -19,8 +19,10 @@ from rlcompose.loop.learner import LossLog
 
 XLA_BELOW = 4_000_000
 """Rows × parameters under which the cost of a call outweighs the arithmetic, so that XLA is the faster."""
-ROUNDS_IN_A_CALL = (16, 4, 1)
-"""Under XLA. Each number is compiled once."""
+ONE_CHAIN_FACTOR = 25
+"""XLA takes steps one after another. Where they must wait for each other anyway, it gains up to this much larger."""
+ROUNDS_IN_A_CALL = 16
+"""The most under XLA. One compiled loop serves any number from two up."""
 _LOGGING = threading.Lock()
 """Workers on several threads may share a log."""
 
@@ -50,6 +52,8 @@ class Round:
     steps: Sequence[Step]
     prepare: Callable[[MiniBatch], MiniBatch] = lambda batch: batch
     finish: Callable[[], object] = lambda: None
+    isOneChain: bool = False
+    """Whether each step needs the one before, so that none could run side by side."""
 
     def __call__(self, batches: Sequence[MiniBatch]) -> tuple[Tensor, AgentFigures, Tensor]:
         """Give each step's loss and whether it was taken, (2, steps); the agents' figures; and each row's error.
@@ -76,6 +80,14 @@ class Round:
         return tf.stack(losses, axis=1), figures, errors
 
 
+def _padded(tables: Array) -> tuple[Array, ...]:
+    """Give one round's (1, batches, rows, width) as it is, and fill several up to one shape and add their number."""
+    if len(tables) == 1:
+        return (tables,)
+    unused = np.zeros((ROUNDS_IN_A_CALL - len(tables), *tables.shape[1:]), tables.dtype)
+    return np.concatenate([tables, unused]) if len(unused) else tables, np.array(len(tables))
+
+
 class RunRounds:
     """Runs a `Round` on minibatches, several rounds in a call where that pays, and logs what it finds.
 
@@ -98,7 +110,8 @@ class RunRounds:
         self._round, self._allowXla = round, compile and allowXla
         self._networks = list(dict.fromkeys(step.network for step in round.steps))
         self._actors = list(dict.fromkeys(step.network for step in round.steps if step.name[1] == "actor"))
-        self._numParameters = sum(step.network.size for step in round.steps)
+        limit = XLA_BELOW * (ONE_CHAIN_FACTOR if round.isOneChain else 1)
+        self._mostRowsForXla = limit / max(sum(step.network.size for step in round.steps), 1)
         self._graphs = {useXla: Traced(self._rounds, compile, useXla=useXla) for useXla in (False, True)}
         self._ragged = Traced(self._raggedRound, compile, shapeOf=shapeOf, inline=inline)
         self._figureNames: list[tuple[int, str]] = []
@@ -118,17 +131,17 @@ class RunRounds:
         rounds = [[asMiniBatch(batch) for batch in batches] for batches in rounds if len(batches[0])]
         tables, errors = np.array([[batch.table for batch in batches] for batches in rounds]), list[Array | None]()
         while len(tables):
-            layout, isSmall = rounds[0][0].layout, tables.shape[2] * self._numParameters < XLA_BELOW
+            layout, isSmall = rounds[0][0].layout, tables.shape[2] < self._mostRowsForXla
             useXla = self._allowXla and isSmall and not layout.runLength  # XLA lacks the fused LSTM
-            count = next(count for count in ROUNDS_IN_A_CALL if count <= len(tables)) if useXla else 1
+            count = min(len(tables), ROUNDS_IN_A_CALL) if useXla else 1
             try:
-                results = self._graphs[useXla](layout, tables[:count]).numpy()
+                results = self._graphs[useXla](layout, *_padded(tables[:count])).numpy()
             except tf.errors.InvalidArgumentError:
                 if not useXla or self._hasRun:
                     raise
                 self._allowXla = False  # a piece has an operation that XLA lacks; nothing has run
                 continue
-            errors += self._takeIn(results, count, tables.shape[1])
+            errors += self._takeIn(results, count, tables.shape[1], ROUNDS_IN_A_CALL if count > 1 else 1)
             tables, self._hasRun = tables[count:], True
         return errors
 
@@ -142,14 +155,21 @@ class RunRounds:
         losses, figures, _ = self._round.takeSteps(batches)
         return self._withActors(self._asVector(losses, figures, []))
 
-    def _rounds(self, layout: Layout, tables: Tensor) -> Tensor:
-        """Of (rounds, batches, rows, width), give all that was found and then the actors' weights, as one vector."""
+    def _rounds(self, layout: Layout, tables: Tensor, count: Tensor = 1) -> Tensor:
+        """Learn from the first `count` tables. Give all that was found and then the actors' weights, as a vector."""
 
         def oneRound(tables: Tensor) -> Tensor:
             return self._asVector(*self._round([MiniBatch(table, layout) for table in tf.unstack(tables)]))
 
-        found = oneRound(tables[0]) if tables.shape[0] == 1 else tf.map_fn(oneRound, tables, parallel_iterations=1)
-        return self._withActors(found)
+        if tables.shape[0] == 1:
+            return self._withActors(oneRound(tables[0]))
+        _, found = tf.while_loop(
+            lambda done, found: done < count,
+            lambda done, found: (done + 1, found.write(done, oneRound(tables[done]))),
+            (0, tf.TensorArray(tf.float32, tables.shape[0])),
+            parallel_iterations=1,
+        )
+        return self._withActors(found.stack())
 
     def _asVector(self, losses: Tensor, figures: AgentFigures, errors: Tensor) -> Tensor:
         self._figureNames = list(figures)
@@ -158,9 +178,9 @@ class RunRounds:
     def _withActors(self, found: Tensor) -> Tensor:
         return tf.concat([tf.reshape(found, [-1]), *(actor.weights for actor in self._actors)], 0)
 
-    def _takeIn(self, results: Array, numRounds: int, numBatches: int) -> list[Array | None]:
+    def _takeIn(self, results: Array, numRounds: int, numBatches: int, numPlaces: int = 1) -> list[Array | None]:
         start, names = len(results) - sum(actor.size for actor in self._actors), self._figureNames
-        found, numLosses = results[:start].reshape(numRounds, -1), 2 * len(self.log.names)
+        found, numLosses = results[:start].reshape(numPlaces, -1)[:numRounds], 2 * len(self.log.names)
         self.log.addSums(np.add.reduce(found[:, :numLosses], dtype=float).reshape(2, -1), numRounds)
         for (agent, name), values in zip(names, found[:, numLosses:].T, strict=False):
             if not isinstance(name, Refusal):

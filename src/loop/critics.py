@@ -9,7 +9,7 @@ import numpy as np
 from rlcompose.contracts import Array, PerAgent
 from rlcompose.errors import BadInput
 from rlcompose.loop.moments import Moments
-from rlcompose.loop.policy import NUMPY, asObservations, forward
+from rlcompose.loop.policy import NUMPY, asObservations, forward, withLayerNorm
 from rlcompose.loop.scaled import readUnits
 from rlcompose.storage.files import PathLike
 from rlcompose.storage.networks import readNetworks
@@ -49,7 +49,8 @@ class StoredCritic:
                 raise BadInput(f"an action of {size} numbers is due, and this has the shape {np.shape(action)}")
             parts.append(each.inUnitRange(np.asarray(action)) if each else action)
         inputs = np.concatenate(parts, axis=-1, dtype=np.float32)[..., columns] * (columns >= 0)
-        values = np.min([forward(parameters, inputs, NUMPY) for parameters in critic["networks"]], axis=0)
+        operations = withLayerNorm(NUMPY) if critic.get("layerNorm") else NUMPY
+        values = np.min([forward(parameters, inputs, operations) for parameters in critic["networks"]], axis=0)
         if "valueScale" in critic["kept"]:
             (scale := Moments(1)).setState(critic["kept"]["valueScale"])
             values = scale.restore(values)

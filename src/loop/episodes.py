@@ -1,5 +1,6 @@
 """Episodes, and a run of them. `RunAlgorithm` owns the clock, and hands it down."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -133,6 +134,8 @@ class RunAlgorithm:
     The trajectory holds the latest `keepEpisodes` episodes; None keeps all. `numAgents` is how many agents' returns
     are printed every `printEpsFrequency` episodes. This is the one loop: other ways to collect episodes, such as
     `TakeTurns` and `RestartAtOnce`, stand in the place of `runEpisode`.
+
+    Where `maxSteps` is set, as a run does from its condition, whole batches are played until they reach that.
     """
 
     def __init__(
@@ -150,11 +153,19 @@ class RunAlgorithm:
         self.saveModels = listSavers(saveModels)
         self.numAgents, self.printEpsFrequency, self.keepEpisodes = numAgents, printEpsFrequency, keepEpisodes
         self.episode = self.runTime = 0
+        self.maxSteps: int | None = None
 
-    def batches(self, replayBuffer: Any) -> Iterator[Episodes]:
+    @property
+    def episodesLeft(self) -> float:
+        """How many more it may play. Under `maxSteps` that is any number, until it is none."""
+        if self.maxSteps:
+            return math.inf if self.runTime < self.maxSteps else 0
+        return max(self.maxEpisode - self.episode, 0)
+
+    def batches(self, replayBuffer: Any, isEnough: Callable[[], bool] = lambda: False) -> Iterator[Episodes]:
         """Play on from where the counters stand, and pause after each batch: the moment for a checkpoint."""
-        while self.episode < self.maxEpisode:
-            numWorlds = self.numWorlds and min(self.numWorlds, self.maxEpisode - self.episode)
+        while self.episodesLeft and not isEnough():
+            numWorlds = self.numWorlds and int(min(self.numWorlds, self.episodesLeft))
             episodes = self.runEpisode(replayBuffer, self.runTime, numWorlds)
             self.runTime += episodes.numSteps
             for _ in episodes.lengths:

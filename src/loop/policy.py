@@ -22,6 +22,7 @@ class Operations(NamedTuple):
     softmax: Callable[[Any], Any]
     harden: Callable[[Any], Any]
     join: Callable[[list[Any]], Any]
+    rowMeans: Callable[[Any], Any]
 
 
 def _dense(inputs: Array, kernel: Array, bias: Array) -> Array:
@@ -42,7 +43,18 @@ NUMPY = Operations(
     softmax=_softmax,
     harden=lambda logits: (logits.argmax(axis=-1)[..., None] == np.arange(logits.shape[-1])).astype(logits.dtype),
     join=lambda parts: np.concatenate(parts, axis=-1),
+    rowMeans=lambda values: values.mean(axis=-1, keepdims=True),
 )
+
+
+def withLayerNorm(operations: Operations) -> Operations:
+    """Standardise each row before a ReLU (Ba et al., 2016), without a learned gain or shift."""
+
+    def relu(values: Any) -> Any:
+        centred = values - operations.rowMeans(values)
+        return operations.relu(centred * (operations.rowMeans(centred * centred) + 1e-5) ** -0.5)
+
+    return operations._replace(relu=relu)
 
 
 def forward(parameters: Sequence[Any], inputs: Any, operations: Operations) -> Any:

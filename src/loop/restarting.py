@@ -52,10 +52,12 @@ def canRestart(buffer: object) -> bool:
 class RestartAtOnce:
     """A loop's `runEpisode` for a world that has `restarts`, and a buffer with `restart(worlds)`.
 
-    Its state holds the episodes under way, which a resume plays again up to where they were.
+    Its state holds the episodes under way, which a resume plays again up to where they were. With `pauseEvery`, a
+    batch ends whenever the clock passes a multiple of that, and holds whichever episodes have ended, perhaps none.
     """
 
-    def __init__(self, runEpisode: RunEpisode, world: World, numWorlds: int) -> None:
+    def __init__(self, runEpisode: RunEpisode, world: World, numWorlds: int, pauseEvery: int | None = None) -> None:
+        self._pauseEvery = pauseEvery
         self._runEpisode, self._world, self._all = runEpisode, world, np.ones(numWorlds, bool)
         self._restarts: Any = world.restarts
         self._underWay, self._ended = list[_Episode](), list[_Episode]()
@@ -63,8 +65,8 @@ class RestartAtOnce:
         self._seen: Any = None
 
     def _recordingOf(self, episodes: Sequence[_Episode]) -> Recording:
-        lengths, spaces = np.array([len(own.actions) for own in episodes]), self._world.actionSpaces
-        edges, longest = np.cumsum([len(space.low) for space in spaces]), lengths.max()
+        lengths, spaces = np.array([len(own.actions) for own in episodes], int), self._world.actionSpaces
+        edges, longest = np.cumsum([len(space.low) for space in spaces]), lengths.max(initial=0)
         actions, rewards = (np.zeros((len(episodes), longest, size)) for size in (edges[-1], len(spaces)))
         for index, (own, length) in enumerate(zip(episodes, lengths, strict=True)):
             if length:
@@ -95,9 +97,11 @@ class RestartAtOnce:
             self._state = readOnly(revived if self._underWay else self._world.reset(len(self._all)))
             self._underWay = self._underWay or [_Episode([state]) for state in self._state]
         numPlayed, count = 0, numWorlds or 1
-        while len(self._ended) < count:
+        due = self._pauseEvery and self._pauseEvery - runTime % self._pauseEvery
+        while numPlayed < due if due else len(self._ended) < count:
             self._step(replayBuffer, runTime + numPlayed)
             numPlayed += len(self._all)
+        count = len(self._ended) if due else count
         played, self._ended = self._recordingOf(self._ended[:count]), self._ended[count:]
         return _Ended((), played.rewards, played.lengths, True, played=played, numPlayed=numPlayed)
 

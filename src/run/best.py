@@ -33,6 +33,8 @@ class BestPolicies:
         self._rating: float | None = None
         self.policies: Sequence[StoredPolicy] = ()
         self.episode, self._isTrained = 0, True
+        self.steps: int | None = None
+        """When they were validated, in a run that counts in steps."""
 
     def _ratingOf(self, means: Means) -> float:
         """Rate lowest what rests on a measure that no episode defined."""
@@ -46,6 +48,7 @@ class BestPolicies:
         validate: Callable[[Sequence[StoredPolicy]], Means],
         episode: int,
         isTrained: bool = True,
+        steps: int | None = None,
     ) -> Means:
         """Validate policies, keep them if they are the best so far, and give their measures."""
         if self._rating is None:
@@ -53,17 +56,20 @@ class BestPolicies:
         means = validate(policies)
         if (rating := self._ratingOf(means)) >= self._rating:
             self.policies, self._rating, self.episode, self._isTrained = list(policies), rating, episode, isTrained
+            self.steps = steps
         return means
 
     def describe(self) -> str:
         """Tell the user which policies the run has kept."""
-        kept = f"kept the policies of episode {self.episode:,}, which did best in validation"
+        when = f"episode {self.episode:,}" if self.steps is None else f"step {self.steps:,}"
+        kept = f"kept the policies of {when}, which did best in validation"
         return kept if self._isTrained else f"warning: {kept}. They are from before the run's first update"
 
     def getState(self) -> dict[str, Any]:
         policies = [policy.asTree() for policy in self.policies]
-        return {"policies": policies, "episode": self.episode, "isTrained": self._isTrained}
+        return {"policies": policies, "episode": self.episode, "steps": self.steps, "isTrained": self._isTrained}
 
     def setState(self, state: Mapping[str, Any]) -> None:
         self.policies = [policyOf(tree, self._kinds) for tree in state["policies"]]
         self._rating, self.episode, self._isTrained = None, state["episode"], state.get("isTrained", True)
+        self.steps = state.get("steps")

@@ -13,6 +13,8 @@ from typing import Any
 from rlcompose.conditions import SPLIT_DATA, RunCondition
 from rlcompose.contracts import NamedGenerators, World
 from rlcompose.errors import BadInput, DamagedFile
+from rlcompose.keys.training import IN_STEPS
+from rlcompose.loop.budget import Budget
 from rlcompose.process.console import isNotebook, say
 from rlcompose.run.checkpoint import statePath
 from rlcompose.run.copies import Copy, keptPlace
@@ -27,7 +29,7 @@ from rlcompose.run.stored import (
     movedKeys,
     readCondition,
 )
-from rlcompose.storage.files import onceFree, stayingIn, writeJson, writing
+from rlcompose.storage.files import renameAside, stayingIn, writeJson
 from rlcompose.storage.inputs import InputFiles
 from rlcompose.storage.locks import locked
 from rlcompose.storage.outputs import refuseOwned
@@ -156,8 +158,8 @@ class RunFolder:
         return summary if scored == self.condition.evaluationEpisodes and not self.changes() else None
 
     def trainedSummary(self) -> dict[str, Any] | None:
-        """Give the summary if the run has played all the episodes that are asked for, or name what is damaged."""
-        if not (result := readResult(self.path)) or result.summary["episodes"] < self.condition.maxEpisode:
+        """Give the summary if the run has trained for as long as is asked, or name what is damaged."""
+        if not (result := readResult(self.path)) or not self.condition.budget.isMetBy(result.summary):
             return None
         if not (self.path / "policies.npz").exists() and statePath(self.path).exists():
             raise DamagedFile(
@@ -180,13 +182,8 @@ class RunFolder:
             if file.resolve().is_relative_to(self.path.resolve()):
                 raise BadInput(f"--fresh would move {file}, which this run needs; copy it out of {self.path} first")
         with self.locked():  # refuses a live run; Windows cannot rename a folder while its lock is open
-            names = (Path(f"{self.path.resolve()}.old{number}") for number in itertools.count(1))
-            aside = next(name for name in names if not name.exists())
-        with writing(aside):
-            onceFree(place := self.path.resolve(), partial(place.rename, aside))
-            if self.path.is_symlink():
-                place.mkdir()
-        say(f"set the earlier run aside as {aside}")
+            pass
+        say(f"set the earlier run aside as {renameAside(self.path)}")
 
     def _goesOnExactly(self, stored: Mapping[str, Any]) -> bool:
         """Tell whether training on will equal one uninterrupted run, as far as code and libraries decide that."""
@@ -203,7 +200,8 @@ class RunFolder:
         if stored and trains:
             isExact &= self._goesOnExactly(stored) and (begunExtension(self.path) or stored).get("exact", True)
         elif stored:  # the policies stay, and so does what they were trained under
-            settings["maxEpisode"] = stored["settings"].get("maxEpisode", settings["maxEpisode"])
+            theirs = self.condition.completeStored(stored["settings"])
+            settings |= {key: theirs[key] for key in (*Budget._fields, *IN_STEPS, *IN_STEPS.values())}
             isExact &= not self._isUpgraded(stored)
         copies, defaults = {key: self._copyOf(key, stored) for key in self._inputs}, self.condition.defaults(settings)
         movedNow = [key for key in settings if settings[key] != defaults[key]]

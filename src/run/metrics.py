@@ -21,9 +21,13 @@ def _cell(value: float | None) -> float | None:
 
 
 class Metrics:
-    """Averages the scores of training episodes, and writes them a row at a time, with `board` for TensorBoard too."""
+    """Averages the scores of training episodes, and writes them a row at a time, with `board` for TensorBoard too.
 
-    def __init__(self, path: Path, board: Path | None = None) -> None:
+    `clock` is the column that TensorBoard draws against.
+    """
+
+    def __init__(self, path: Path, board: Path | None = None, clock: str = "episode") -> None:
+        self._clock = clock
         self.path, self._board, self.writer = path, board, Writer()
         self._validation: dict[str, Any] = {}
         self._rows: list[MetricsRow] = []
@@ -35,7 +39,7 @@ class Metrics:
         """Count a batch of episodes toward the next row."""
         for name, values in scores.items():
             (total, number), defined = self._totals.get(name, (0.0, 0)), values[~np.isnan(values)]
-            self._totals[name] = [total + sum(defined.tolist()), number + len(defined)]
+            self._totals[name] = [sum(defined.tolist(), total), number + len(defined)]
 
     def takeMeans(self) -> MetricsRow:
         """Give the means of what was counted, and start again."""
@@ -46,12 +50,17 @@ class Metrics:
         """Give the episode from which all rows were validated on so many episodes, or None if the last was not."""
         return self._validation["since"] if self._validation.get("numEpisodes") == numEpisodes else None
 
+    def rowAt(self, totals: Mapping[str, float | None]) -> MetricsRow:
+        """Give the last row if it was written at this episode and step, and else an empty one."""
+        last = self._rows[-1] if self._rows else {}
+        return last if all(last.get(name) == totals.get(name) for name in ("episode", "steps")) else {}
+
     def write(self, row: MetricsRow, numValidated: int | None = None) -> None:
         """Add a row, with the number of episodes that its skill rests on. A column that it lacks stays blank."""
         if numValidated and self.validatedSince(numValidated) is None:
             isFirst = not self._validation and not any(name in self._columns for name in row if "." in name)
             self._validation = {"numEpisodes": numValidated, "since": 0 if isFirst else row["episode"]}
-        joins = bool(self._rows) and self._rows[-1]["episode"] == row["episode"]  # as the closing validation may
+        joins = bool(self.rowAt(row))  # as the closing validation may
         self._rows.append(self._rows.pop() | row if joins else row)
         self._log([row])
         try:
@@ -79,7 +88,7 @@ class Metrics:
         for row in rows:
             for name, value in row.items():
                 if value is not None:
-                    self.writer.addScalar(name, value, int(row.get("episode") or 0))
+                    self.writer.addScalar(name, value, int(row.get(self._clock) or 0))
 
     def _rewrite(self) -> None:
         self._columns = list(dict.fromkeys(column for row in self._rows for column in row))

@@ -1,5 +1,6 @@
 """A run: the loop, with reporting, checkpoints and signals around it."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, nullcontext
@@ -10,6 +11,7 @@ from typing import Any
 from rlcompose.contracts import Learner, NamedGenerators, World
 from rlcompose.errors import BadInput, DamagedFile, RunFailed
 from rlcompose.keys.reading import refuseIdle, watch
+from rlcompose.loop.budget import REACHED
 from rlcompose.loop.casting import recast
 from rlcompose.loop.comparing import Audit
 from rlcompose.loop.episodes import RunAlgorithm, buildEpisode, buildLoop
@@ -30,6 +32,9 @@ from rlcompose.state import Generators, getState, leavesOf, setState
 from rlcompose.storage.files import unlessInUse, writeJson
 from rlcompose.storage.networks import saveNetworks
 from rlcompose.storage.policies import PolicyKinds, policyOf
+
+MOST_STEPS_UNSEEN = 1000
+"""Where worlds restart at once under `maxSteps`, the run reports and can stop at least this often."""
 
 
 def _checkCanBeKept(learner: Learner, world: World, kinds: PolicyKinds | None) -> None:
@@ -80,8 +85,14 @@ class Run:
             raise DamagedFile(f"{error}. Put back a copy, or add --fresh to set the run aside") from None
         if not saved and (self.folder / "policies.npz").exists():
             raise BadInput(f"{self.folder} has no checkpoint to go on from; add --fresh to set it aside")
-        if saved and (played := saved["loop"]["episode"]) > self._condition.maxEpisode:
-            raise BadInput(f"{self.folder} has already played {played:,} episodes; raise maxEpisode to at least that")
+        budget, loop = self._condition.budget, saved.get("loop", {"episode": 0, "runTime": 0})
+        if saved.get("countsSteps") and not budget.maxSteps:
+            raise BadInput(f"{self.folder} counts in steps, and has played {loop['runTime']:,}; give maxSteps to go on")
+        played = budget.spent(loop["episode"], loop["runTime"])
+        if played > budget.spent(budget.maxEpisode, self._condition.mostSteps(self.world)):
+            raise BadInput(
+                f"{self.folder} has already played {played:,} {budget.unit}; raise {budget.key} to at least that"
+            )
         return saved
 
     @property
@@ -115,6 +126,7 @@ class Run:
             world = self.world
         parts = self.condition.prepare(LearnerOf.around(learner), world, bool(self._saved))
         loop = parts.loop or self._loopOf(parts, world, restarts)
+        loop.maxSteps = self._condition.maxSteps
         refuseIdle(self._condition, self._keysRead, [learner, world, keepBest])
         self._train(learner, parts, world, loop, BestPolicies(keepBest, self.policyKinds) if keepBest else None)
 
@@ -128,7 +140,9 @@ class Run:
             raise BadInput(
                 f"the learner's {needs[0]} needs a batch's episodes to end together; give restartAtOnce=false"
             )
-        runEpisode = RestartAtOnce(buildEpisode(world, learner.act, learner.learn), world, numWorlds)
+        maxSteps = self._condition.maxSteps
+        pauseEvery = maxSteps and math.gcd(MOST_STEPS_UNSEEN, maxSteps, *self._condition.intervals(self.world))
+        runEpisode = RestartAtOnce(buildEpisode(world, learner.act, learner.learn), world, numWorlds, pauseEvery)
         return RunAlgorithm(runEpisode, maxEpisode, numWorlds=numWorlds)
 
     def _train(
@@ -156,7 +170,8 @@ class Run:
         unnamed = UnnamedState(pieces, [*declared, self.generators], trusted=[loop, loop.runEpisode])
         holders = {"unnamed": unnamed, **holders}  # first, so that declared state has the last word
         self._resume(holders)
-        progress, audit = Progress(loop.episode, self._condition.maxEpisode), Audit(self._evaluate.buildWorld)
+        budget, audit = self._condition.budget, Audit(self._evaluate.buildWorld)
+        progress = Progress(budget.spent(loop.episode, loop.runTime), budget)
 
         def totals() -> dict[str, float]:
             return {"episode": loop.episode, "steps": loop.runTime, "seconds": stopwatch.seconds}
@@ -164,36 +179,50 @@ class Run:
         def numUpdates() -> int:
             return sum(log.numRounds for log in logs.values())
 
+        def hasReached() -> bool:
+            return reporter.reachedReturn(totals()) is not None
+
         def reportedBatches() -> Iterator[tuple[int, float]]:
             isLearning = False  # after a resume too, the first round waits for its graph
-            for episodes in loop.batches(parts.buffer):
+            for episodes in loop.batches(parts.buffer, hasReached):
                 seconds = stopwatch.lap(episodes.numSteps, isLearning)
                 isLearning = numUpdates() > 0
-                self.hasNothingToKeep &= not isLearning and loop.episode < loop.maxEpisode
+                self.hasNothingToKeep &= not isLearning and bool(loop.episodesLeft)
                 if self.world.isPure and episodes.isBatch and not isPractice:
                     audit(episodes.recording())
-                reporter.count(episodes, played if isPractice else self.world)
-                before = loop.episode - len(episodes.lengths)
-                progress.show(loop.episode, reporter.report(totals(), policies(), since=before))
+                if len(episodes.lengths):
+                    reporter.count(episodes, played if isPractice else self.world)
+                now = budget.spent(loop.episode, loop.runTime)
+                before = now - budget.spent(len(episodes.lengths), episodes.numSteps)
+                progress.show(now, reporter.report(totals(), policies(), since=before))
                 yield len(episodes.lengths), seconds
 
         with closing(progress), closing(reporter.writer):
-            self._saveBetween(reportedBatches(), loop, holders)
+            self._saveBetween(reportedBatches(), loop, holders, hasReached)
+            reached = reporter.reachedReturn(totals())
             if self._saved["loop"]["episode"] < loop.episode:
                 self._checkpoint.saveLast(getState({"loop": loop, "script": learner}))
             reporter.report(totals(), policies(), since=None)
-        if not numUpdates():
-            say("warning: the run ended before its first update, so its policies are untrained; raise maxEpisode")
+        if not numUpdates() and reached is None:
+            say(f"warning: the run ended before its first update, so its policies are untrained; raise {budget.key}")
         self._summary = {"episodes": loop.episode, "steps": loop.runTime, "seconds": stopwatch.seconds}
         self._summary |= {"stepsPerSecond": stopwatch.stepsPerSecond, "updates": numUpdates(), "exact": self.isExact}
+        self._summary |= {"maxSteps": budget.maxSteps} if budget.maxSteps else {}
+        if reached is not None:
+            self._summary[REACHED] = reached
+            say(f"reached targetReturn={budget.targetReturn:g} after {loop.runTime:,} steps, with {reached:.5g}")
         if best and best.policies:
-            self._summary["bestEpisode"] = best.episode
+            self._summary |= {"bestEpisode": best.episode} | ({"bestSteps": best.steps} if best.steps else {})
             say(best.describe())
         self._summary |= self._evaluate(reporter.kept(policies()), [LEARNED, *self.world.yardsticks])
         self._summary |= reporter.yardsticks(policies())
 
     def _saveBetween(
-        self, batches: Iterable[tuple[int, float]], loop: RunAlgorithm, holders: Mapping[str, Any]
+        self,
+        batches: Iterable[tuple[int, float]],
+        loop: RunAlgorithm,
+        holders: Mapping[str, Any],
+        hasReached: Callable[[], bool],
     ) -> None:
         """Play batches, given as (episodes, seconds), with a checkpoint when one is due or a signal asks to stop."""
         stop, savedAt, numWorlds = StopRequest(), time.monotonic(), loop.numWorlds or 1
@@ -204,17 +233,21 @@ class Run:
                     stop.close()
                 # Only the last batch can be narrowed by maxEpisode. Saving before it, and not after, keeps the
                 # checkpoint on the path of a longer run.
-                left = self._condition.maxEpisode - loop.episode
-                if (left or width == numWorlds) and (isDue or mustStop or left < numWorlds):
-                    with nullcontext() if mustStop or left < numWorlds else unlessInUse():
+                isNarrowed = not (loop.maxSteps or loop.episodesLeft or width == numWorlds)
+                isNeeded = mustStop or loop.episodesLeft < numWorlds or hasReached()
+                if (isDue or isNeeded) and not isNarrowed:
+                    with nullcontext() if isNeeded else unlessInUse():
                         self._save(holders)
                         savedAt = time.monotonic()
                     self.hasNothingToKeep &= not isDue
                 if mustStop:
                     break
         if stop.signalNumber is not None:
-            played = self._saved["loop"]["episode"]
-            raise Interrupted(stop.signalNumber, f"stopped and saved at episode {played:,}; the same command resumes")
+            raise Interrupted(stop.signalNumber, f"stopped and saved at {self._savedAt()}; the same command resumes")
+
+    def _savedAt(self) -> str:
+        loop = self._saved["loop"]
+        return f"step {loop['runTime']:,}" if self._condition.maxSteps else f"episode {loop['episode']:,}"
 
     def _resume(self, holders: dict[str, Any]) -> None:
         if not self._saved:
@@ -229,7 +262,7 @@ class Run:
                 "setState and add --fresh, or add --continue (acceptChanges=True) to go on inexactly"
             )
         self.isExact &= not lost
-        say(f"resuming at episode {self._saved['loop']['episode']:,}")
+        say(f"resuming at {self._savedAt()}")
         isDropped = "replay" not in self._saved or self._saved.get("replayStart")
         if isDropped and getState(holders["replay"]) != []:  # an on-policy buffer keeps nothing
             say("warning: this run's replay was dropped. It plays a new one first, and will not equal one longer run")
@@ -239,7 +272,7 @@ class Run:
             self._save(holders)
 
     def _save(self, holders: Mapping[str, Any]) -> None:
-        state = {**getState(holders), "exact": self.isExact}
+        state = {**getState(holders), "exact": self.isExact, "countsSteps": bool(self._condition.maxSteps)}
         self._checkpoint.save(state)
         self._saved = state
 

@@ -5,6 +5,7 @@ values, in which `{"array": NAME}` stands for the entry `NAME.npy`.
 """
 
 import io
+import itertools
 import json
 import os
 import re
@@ -15,6 +16,7 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import IO, Any, TypeAlias
 
@@ -28,20 +30,21 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 FORMAT_VERSIONS = {
     "condition": 3,
-    "summary": 2,
+    "summary": 3,
     "policies": 3,
     "trajectories": 3,
     "model": 2,
     "checkpoint": 3,
     "rows": 1,
     "networks": 1,
-    "study": 2,
+    "study": 3,
     "pool": 3,
     "parts": 1,
     "participant": 1,
     "answer": 1,
     "export": 2,
     "spaces": 1,
+    "search": 1,
 }
 _REQUIRED_KEYS = {"condition": ("experiment", "ownScript", "settings"), "summary": ("episodes", "steps", "evaluation")}
 
@@ -257,3 +260,14 @@ def asJson(content: Any, indent: int | None = 2, nan: str = "null") -> str:
     numbers = {"Infinity": "1e999", "NaN": nan}
     words = r'"[^"\\]*(?:\\.[^"\\]*)*"|Infinity|NaN'
     return re.sub(words, lambda word: numbers.get(word[0], word[0]), json.dumps(content, indent=indent))
+
+
+def renameAside(folder: Path) -> Path:
+    """Rename a folder to NAME.old1, NAME.old2 and so on, and give that. A link to it then leads to an empty one."""
+    place = folder.resolve()
+    aside = next(name for number in itertools.count(1) if not (name := Path(f"{place}.old{number}")).exists())
+    with writing(aside):
+        onceFree(place, partial(place.rename, aside))
+        if folder.is_symlink():
+            place.mkdir()
+    return aside

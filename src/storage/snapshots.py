@@ -7,7 +7,10 @@ from rlcompose.storage.files import PathLike
 
 
 def snapshotPath(folder: PathLike, episode: int, kind: str = "policies") -> Path:
-    """Name the file that holds a run's policies, or episodes that they played, as they stood after an episode."""
+    """Name the file that holds a run's policies, or episodes that they played, as they stood after an episode.
+
+    A run with `maxSteps` numbers them by their steps.
+    """
     return Path(folder, "snapshots", f"{kind}-{episode}.npz")
 
 
@@ -18,5 +21,5 @@ def findInRun(source: PathLike, kind: str, snapshot: int | None) -> Path:
     if not (path := snapshotPath(source, snapshot, kind)).exists():
         episodes = sorted(int(file.stem.split("-")[1]) for file in path.parent.glob(f"{kind}-[0-9]*.npz"))
         held = f"it has {', '.join(map(str, episodes))}" if episodes else "train with saveAllmodels=true to keep some"
-        raise BadInput(f"{source} has no snapshot of episode {snapshot}; {held}")
+        raise BadInput(f"{source} has no snapshot {snapshot}; {held}")
     return path

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rlcompose.errors import BadInput, DamagedFile
+from rlcompose.loop.budget import Budget
 from rlcompose.run.result import Result, readResult
 from rlcompose.run.stored import readCondition
 from rlcompose.storage.files import PathLike, readJson, staysInside
@@ -96,7 +97,7 @@ class Standing(NamedTuple):
     @property
     def isDone(self) -> bool:
         """Whether the result is as long as the study now asks."""
-        return self.result is not None and self.result.summary["episodes"] >= self.run.get("maxEpisode", 0)
+        return self.result is not None and Budget.of(self.run).isMetBy(self.result.summary)
 
 
 @contextmanager

@@ -17,7 +17,8 @@ class Command(NamedTuple):
     script: str
     settings: Mapping[str, Any]
     flags: Sequence[str]
-    maxEpisode: int
+    budget: Sequence[Any]
+    """The fields of a `Budget`."""
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from rlcompose.process.console import say
 from rlcompose.storage.names import nameAfter
 from rlcompose.study.parts import PART_NAME
 from rlcompose.study.results import ARM, OWN_COLUMNS
+from rlcompose.study.search import FIRST_SEED, SEARCH, readRange
 
 MAX_RUNS = 10_000
 
@@ -26,6 +27,8 @@ class Arm(NamedTuple):
     name: str
     script: str
     settings: Mapping[str, Any]
+    search: Mapping[str, Any]
+    """The ranges of the keys that are tuned for it."""
 
     @property
     def factors(self) -> dict[str, str]:
@@ -36,15 +39,30 @@ class Study(Condition):
     """The keys of a study file."""
 
     script: str = ""
-    """A training script's name, such as trainMADDPG, or a file of your own, relative to the study."""
+    """A training script's name, such as train or trainMADDPG, or a file of your own, relative to the study."""
     base: JsonValue = {}  # noqa: RUF012 (pydantic copies defaults)
     """What all runs share: a table, a condition's file or shipped name, or a list of these, merged in order."""
     grid: dict[str, JsonValue] = {}  # noqa: RUF012
     """A list of values for each key that varies. Every combination is a condition."""
     arms: dict[str, dict[str, JsonValue]] = {}  # noqa: RUF012
-    """Named tables of settings, each with its own script if it likes. Each is crossed with the grid and the seeds."""
+    """Named tables of settings, each with its own script and search if it likes. Each is crossed with the grid and
+    the seeds."""
     seeds: tuple[Annotated[int, Field(ge=0, lt=2**63)], ...] = (0,)
     """Each condition runs once with each of these."""
+    search: dict[str, JsonValue] = {}  # noqa: RUF012
+    """Keys to tune for each condition before it is trained on the seeds. Each has a list of choices, or a table such
+    as {low = 0.0001, high = 0.01, log = true}."""
+    numTrials: Annotated[int, Field(ge=2, le=1000)] = 20
+    """With search: the settings that are tried for each condition. Each trains for as long as the study's runs."""
+    seedsPerTrial: Annotated[int, Field(ge=1, le=100)] = 1
+    """With search: the runs whose mean scores a trial. Their seeds are none of the study's."""
+    trialsAtOnce: Annotated[int, Field(ge=1, le=1000)] = 4
+    """With search: the trials that are proposed together for each condition, and so can train side by side."""
+    maximise: str = ""
+    """With search: the column of validation that should be high, such as randomSheep.touches. The default is the
+    return, where there is one team."""
+    minimise: str = ""
+    """With search: a column of validation that should be low, in place of maximise."""
     crossPlay: bool = False
     """Once all runs are done, judge them against one common pool of opponents."""
     sides: tuple[str, ...] = ()
@@ -75,7 +93,8 @@ class Study(Condition):
                 raise ValueError(f"{key} cannot be in the grid: results.csv has a column of that name")
             if not isinstance(values, list) or not values:
                 raise ValueError(f"grid: {key} needs a list of at least one value, not {json.dumps(values)[:80]}")
-        if (numRuns := len(self.seeds) * len(self.listArms()) * math.prod(map(len, self._levels))) > MAX_RUNS:
+        ofArms = [len(self.seeds) + bool(arm.search) * self.numTrials * self.seedsPerTrial for arm in self.listArms()]
+        if (numRuns := sum(ofArms) * math.prod(map(len, self._levels))) > MAX_RUNS:
             raise ValueError(f"this study has {numRuns:,} runs, and the limit is {MAX_RUNS:,}")
         return self
 
@@ -89,6 +108,26 @@ class Study(Condition):
             if varied := [key for key in settings if key in (*self.grid, "seed", "threads")]:
                 raise ValueError(f"the arm {name} cannot set {varied[0]}, which the study sets for each run")
         return self
+
+    @model_validator(mode="after")
+    def _checkSearch(self) -> Self:
+        if not (self.searches or self.parts):
+            self.refuseUnused(["numTrials", "seedsPerTrial", "trialsAtOnce", "maximise", "minimise"], "without search")
+        if self.maximise and self.minimise:
+            raise ValueError("give either maximise or minimise")
+        for arm in self.listArms():
+            for key, given in arm.search.items():
+                if key in (*self.grid, *arm.settings, "seed"):
+                    raise ValueError(f"search: {key} is already set by the grid, the seeds or an arm")
+                readRange(key, given)
+        if self.searches and any(0 <= seed - FIRST_SEED < self.seedsPerTrial for seed in self.seeds):
+            raise ValueError(f"the trials of a search have the seeds from {FIRST_SEED}; test on others")
+        return self
+
+    @property
+    def searches(self) -> bool:
+        """Whether any key is tuned."""
+        return any(arm.search for arm in self.listArms())
 
     def listParts(self) -> dict[str, Self]:
         """Give each part as a whole study."""
@@ -126,10 +165,13 @@ class Study(Condition):
     def listArms(self) -> list[Arm]:
         """List the arms, in the file's order."""
         arms: dict[str, Any] = self.arms or {"": {}}
-        return [
-            Arm(name, own.get("script", self.script), {key: own[key] for key in own if key != "script"})
-            for name, own in arms.items()
-        ]
+        listed = []
+        for name, own in arms.items():
+            if not isinstance(search := own.get(SEARCH, {}), dict):
+                raise ValueError(f"the search of the arm {name} must be a table with a range for each key")
+            settings = {key: own[key] for key in own if key not in ("script", SEARCH)}
+            listed.append(Arm(name, own.get("script", self.script), settings, self.search | search))
+        return listed
 
     def points(self) -> list[dict[str, Any]]:
         """List every combination of the grid's values, the last key varying fastest."""
@@ -141,6 +183,8 @@ class Study(Condition):
             raise BadInput(f"{varied[0]} is in the study's grid, and key=value overrides only its base")
         if own := [(key, arm.name) for arm in self.listArms() for key in arm.settings if key in overrides]:
             raise BadInput("{} is set by the arm {}, and key=value overrides only the study's base".format(*own[0]))
+        if tuned := [key for arm in self.listArms() for key in arm.search if key in overrides]:
+            raise BadInput(f"{tuned[0]} is searched, and key=value overrides only the study's base")
         tables: list[Mapping[str, Any]] = [{"pictures": False}]
         for part in self._bases:
             table = readCondition(_findBase(part, beside, shipped), shipped) if isinstance(part, str) else part

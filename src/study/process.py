@@ -19,6 +19,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from rlcompose.errors import BadInput
+from rlcompose.loop.budget import Budget
 from rlcompose.run.result import readResult
 from rlcompose.storage.files import writing
 from rlcompose.storage.locks import locked
@@ -86,7 +87,7 @@ class RunProcess:
         status = self._process.returncode
         if status == 0:
             with suppress(BadInput):
-                if (result := readResult(self._folder)) and result.summary["episodes"] >= self._command.maxEpisode:
+                if (result := readResult(self._folder)) and Budget(*self._command.budget).isMetBy(result.summary):
                     return None
             return "the script left before the run's end"
         if status < 0:

@@ -30,23 +30,30 @@ SOUNDNESS = ("updates", "exact")
 """Blank for a summary of version 1. Beside a factor of its name, such a column is `summary.NAME`."""
 
 
+def flat(value: Any) -> Any:
+    """Write a list or a table as JSON, and leave any other value as it is."""
+    isNested = isinstance(value, list | dict)
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False) if isNested else value
+
+
+def asCell(value: Any) -> Any:
+    """Write a truth value in capitals, since R's read.csv takes True and true for text."""
+    return str(value).upper() if isinstance(value, bool) else value
+
+
 def _outcome(folder: Path, standing: Standing) -> dict[str, Any]:
     summary = standing.result.summary if standing.result and standing.isDone else {}
     error, failure = standing.fault, errorPath(logPath(folder, standing.run["name"]))
     if not (summary or error) and failure.exists():
         error = failure.read_text("utf-8", "replace").strip()
     outcome = {"status": "done" if summary else "failed" if error else "pending", "error": error}
-    for key in (*TOTALS, *SOUNDNESS):
+    for key in (*TOTALS, *summary.keys() & {"maxSteps"}, *SOUNDNESS):
         outcome[f"summary.{key}" if key in standing.run["factors"] else key] = summary.get(key)  # type: ignore[assignment]
     scores = summary.get("evaluation", {})
     return outcome | {f"{matchup}.{name}": value for matchup in scores for name, value in scores[matchup].items()}
 
 
 def _rows(folder: Path, study: Mapping[str, Any], standings: Sequence[Standing]) -> list[dict[str, Any]]:
-    def flat(value: Any) -> Any:
-        isNested = isinstance(value, list | dict)
-        return json.dumps(value, separators=(",", ":"), ensure_ascii=False) if isNested else value
-
     pool, rows = (readPool(folder, study, standings) or {"runs": {}})["runs"], []
     for standing in standings:
         run = standing.run
@@ -90,14 +97,10 @@ def loadResults(studyFolder: PathLike) -> "pandas.DataFrame":
 
 def refresh(studyFolder: Path) -> list[dict[str, Any]]:
     """Set aside what no longer holds, write `results.csv`, and give its rows. Call it within `lockedStudy`."""
-
-    def cell(value: Any) -> Any:
-        return str(value).upper() if isinstance(value, bool) else value  # R's read.csv takes True and true for text
-
     study, path = readStudy(studyFolder), studyFolder / "results.csv"
     standings = readStandings(studyFolder, study)
     rows = _rows(studyFolder, study, standings)
-    text = asCsv([rows[0], *(map(cell, row.values()) for row in rows)])
+    text = asCsv([rows[0], *(map(asCell, row.values()) for row in rows)])
     try:
         if not path.is_file() or path.read_bytes() != text.encode():
             writeText(path, text)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from rlcompose.loop.budget import Budget
 from rlcompose.process.console import say
 from rlcompose.run.extension import workFolder
 from rlcompose.run.progress import SECONDS_BETWEEN_LINES
@@ -19,13 +20,18 @@ from rlcompose.study.results import refreshOrWarn
 SECONDS_BETWEEN_TABLES = 30
 
 
-def _episodesLogged(job: Job) -> int:
+def _budgetOf(job: Job) -> Budget:
+    return Budget(*job.command.budget)
+
+
+def _logged(job: Job) -> int:
     """Read how far a run has come from the last row of its metrics."""
     path = workFolder(job.folder) / "metrics.csv"
     try:
         with (path if path.exists() else job.folder / path.name).open("rb") as file:
             file.seek(max(file.seek(0, os.SEEK_END) - 8192, 0))
-            return min(int(file.read().splitlines()[-1].split(b",")[0]), job.command.maxEpisode)
+            episode, steps = file.read().splitlines()[-1].split(b",")[:2]
+            return min(_budgetOf(job).spent(int(episode), int(steps)), _budgetOf(job).amount)
     except (OSError, ValueError, IndexError):
         return 0
 
@@ -37,8 +43,8 @@ class Tally:
         self.failures: dict[str, str] = {}
         self._folder, self._numJobs, self._numEnded = studyFolder, len(jobs), 0
         self._running: dict[Path, Job] = {}
-        self._before = {job.folder: _episodesLogged(job) for job in jobs}
-        self._total, self._ended = sum(job.command.maxEpisode - self._before[job.folder] + 1 for job in jobs), 0
+        self._before = {job.folder: _logged(job) for job in jobs}
+        self._total, self._ended = sum(_budgetOf(job).amount - self._before[job.folder] + 1 for job in jobs), 0
         self._began = self._lastLook = self._lastLine = self._lastTable = time.monotonic()
         self._numInTable, self._isOver = 0, False
         self._bar = tqdm(
@@ -53,7 +59,7 @@ class Tally:
     def ended(self, job: Job, error: str | None) -> None:
         self._running.pop(job.folder, None)
         self._numEnded += 1
-        self._ended += job.command.maxEpisode - self._before[job.folder] + 1  # the 1 stands for its closing evaluation
+        self._ended += _budgetOf(job).amount - self._before[job.folder] + 1  # the 1 stands for its closing evaluation
         if error:
             self.failures[job.folder.name] = error
             writeText(errorPath(job.log), error + "\n")
@@ -69,7 +75,7 @@ class Tally:
         if self._isOver or (now - self._lastLook < 1 and not isOver):
             return
         self._lastLook, self._isOver = now, isOver
-        gains = (max(_episodesLogged(job) - self._before[folder], 0) for folder, job in self._running.items())
+        gains = (max(_logged(job) - self._before[folder], 0) for folder, job in self._running.items())
         done = self._ended + sum(gains)
         text = f"{self._numEnded - len(self.failures):,}/{self._numJobs:,} runs done"
         text += f", {len(self.failures):,} failed" * bool(self.failures)

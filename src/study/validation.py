@@ -16,15 +16,18 @@ VALIDATED_AT = "validationEpisode"
 
 
 @lru_cache(maxsize=2**14)
-def _scoresAt(path: Path, columns: tuple[str, ...], episode: int | None, *version: int) -> dict[str, float | None]:
+def _scoresAt(
+    path: Path, columns: tuple[str, ...], clock: str, when: int | None, *version: int
+) -> dict[str, float | None]:
     """Read each version of a file once, since a sweep looks at all its runs again and again."""
     with suppress(OSError, BadInput, ValueError, KeyError, csv.Error), path.open("rb") as raw:
         with decoding(raw, path) as text:
             header, *rows = [[cell.strip().removeprefix("'") for cell in row] for row in csv.reader(text)]
         for cells in (dict(zip(header, row, strict=True)) for row in reversed(rows) if row):
-            if episode in (None, at := int(float(cells["episode"]))) and any(map(cells.get, columns)):
+            if (when is None or when == float(cells[clock])) and any(map(cells.get, columns)):
                 means = {name: float(cells[name]) if cells[name] else None for name in columns if name in cells}
-                return {VALIDATED_AT: at} | {VALIDATION + name: mean for name, mean in means.items()}
+                episode = int(float(cells["episode"]))
+                return {VALIDATED_AT: episode} | {VALIDATION + name: mean for name, mean in means.items()}
     return {}
 
 
@@ -32,4 +35,5 @@ def readValidation(run: Path, summary: Mapping[str, Any]) -> dict[str, float | N
     """Give the validation of the episode whose policies were kept, or else the last; nothing if none was logged."""
     columns = tuple(f"{matchup}.{name}" for matchup, means in summary["evaluation"].items() for name in means)
     path = (run / "metrics.csv").absolute()
-    return _scoresAt(path, columns, summary.get("bestEpisode"), *versionOf(path))
+    best = ("steps", summary["bestSteps"]) if "bestSteps" in summary else ("episode", summary.get("bestEpisode"))
+    return _scoresAt(path, columns, *best, *versionOf(path))

@@ -20,7 +20,7 @@ class Workers:
     def __init__(self, folder):
         self.queues, self.tally, self.state = defaultdict(list), mock.Mock(), folder / "run/checkpoint/state.npz"
         run = RunFolder(folder / "run", "trainMADDPG", RunCondition(), None)
-        job = Job(Command("", "trainMADDPG", {}, [], 10), run, folder / "log", 0, {})
+        job = Job(Command("", "trainMADDPG", {}, [], [10]), run, folder / "log", 0, {})
         self.client = mock.Mock()
         self.dispatcher = cluster._Dispatcher(SimpleNamespace(Queue=self.queue), self.client, [job], self.tally)
 

@@ -61,7 +61,7 @@ def startReporter(folder, numEpisodes, earlier=None, **settings):
 
 def reach(reporter, episode, size, isEnd=False):
     reporter.metrics.count({"walkerReturn": np.zeros(1)})
-    reporter.report({"episode": episode}, [Step(size)], since=None if isEnd else episode - 4)
+    reporter.report({"episode": episode, "steps": 5 * episode}, [Step(size)], since=None if isEnd else episode - 4)
 
 
 @pytest.mark.parametrize(("size", "kept"), [(0.5, 8), (-0.5, 4)])

@@ -72,6 +72,11 @@ class Page:
     def labels(self) -> Labels:
         return self.groups[0].labels
 
+    @property
+    def unit(self) -> str:
+        """Whether the runs are counted in episodes or in steps."""
+        return self.groups[0].unit
+
     @cached_property
     def shown(self) -> list[Group]:
         """The conditions that are told apart by colour, compared in pairs and animated."""
@@ -87,7 +92,7 @@ class Page:
 
     @cached_property
     def lengths(self) -> dict[Group, str]:
-        """For how many episodes each condition trained, unless all runs trained equally long."""
+        """For how many episodes or steps each condition trained, unless all runs trained equally long."""
         return {group: spellLength(group) for group in self.groups} if differInLength(self.groups) else {}
 
     @cached_property
@@ -138,7 +143,7 @@ class Page:
             means = [Figures(own, decimals) for own in [mean, *[tables.middleOf(group, measure)] * hasMiddle]]
             rows.append([*map(self.labels.level, factors, group.levels.values()), *counts, *means])
         header = [*map(self.labels.title, factors), "Seeds", *["Missing"] * hasMissing]
-        header += [*["Episodes"] * bool(self.lengths), self.labels.column(measure), *["IQM"] * hasMiddle]
+        header += [*[self.unit.title()] * bool(self.lengths), self.labels.column(measure), *["IQM"] * hasMiddle]
         return self._exported(nameOf("conditions", measure), header, rows)
 
     def pairs(self, measure: str) -> Mapping[str, Any]:
@@ -169,7 +174,7 @@ class Page:
         figures = []
         for column in drawn:
             figure = drawBands(
-                named, [column], self.rates, self.labels, yardsticksOf(self.shown, column, self.scripted)
+                named, [column], self.rates, self.labels, yardsticksOf(self.shown, column, self.scripted), self.unit
             )
             figures.append(self._saved(figure, nameOf("learning", column)))
         return {"figures": figures, "columns": columns, "reasons": reasons}

@@ -45,7 +45,7 @@ def comparePairs(shown: Sequence[Group], measure: str, numConditions: int) -> di
 
 def findingOf(first: Group, second: Group, comparison: Comparison) -> str:
     """Give a comparison's finding, and the lengths of its runs if those differ."""
-    lengths = f"; unequal training: {spellLength(first)} against {spellLength(second)} episodes"
+    lengths = f"; unequal training: {spellLength(first)} against {spellLength(second)} {first.unit}"
     return comparison.finding + lengths * differInLength([first, second])
 
 

@@ -21,6 +21,7 @@ from rlcompose.visualize.plots.figures import (
     wrapped,
 )
 from rlcompose.visualize.plots.labels import Labels, capitalised
+from rlcompose.visualize.plots.metrics import CLOCKS
 from rlcompose.visualize.plots.yardsticks import drawLevels
 
 Metrics: TypeAlias = Mapping[str, Array]
@@ -42,18 +43,18 @@ def chooseColumns(runs: Sequence[Metrics], measures: Sequence[str]) -> dict[str,
     return {measure: columnsOf(measure) for measure in measures}
 
 
-def alignCurves(runs: Sequence[Metrics], column: str) -> tuple[Array, Array]:
-    """Interpolate onto common episodes, over the stretch that every run logged; gives those and (seeds, points)."""
-    known = [(run, ~np.isnan(run[column] + run["episode"])) for run in runs if column in run]
-    curves = [(run["episode"][rows], run[column][rows]) for run, rows in known if rows.any()]
+def alignCurves(runs: Sequence[Metrics], column: str, unit: str = "episodes") -> tuple[Array, Array]:
+    """Interpolate onto common moments, over the stretch that every run logged; gives those and (seeds, points)."""
+    known = [(run, ~np.isnan(run[column] + run[CLOCKS[unit]])) for run in runs if column in run]
+    curves = [(run[CLOCKS[unit]][rows], run[column][rows]) for run, rows in known if rows.any()]
     if not curves:
         return np.empty(0), np.empty((0, 0))
     first, last = max(own[0] for own, _ in curves), min(own[-1] for own, _ in curves)
-    episodes = np.unique(np.concatenate([own for own, _ in curves]))
-    episodes = episodes[(first <= episodes) & (episodes <= last)]
-    if len(episodes) > MAX_POINTS:
-        episodes = np.linspace(first, last, MAX_POINTS)
-    return episodes, np.array([np.interp(episodes, *curve) for curve in curves])
+    moments = np.unique(np.concatenate([own for own, _ in curves]))
+    moments = moments[(first <= moments) & (moments <= last)]
+    if len(moments) > MAX_POINTS:
+        moments = np.linspace(first, last, MAX_POINTS)
+    return moments, np.array([np.interp(moments, *curve) for curve in curves])
 
 
 @np.errstate(invalid="ignore")
@@ -63,6 +64,7 @@ def drawBands(
     rates: Collection[str] = (),
     labels: Labels | None = None,
     yardsticks: Mapping[str, float] | None = None,
+    unit: str = "episodes",
 ) -> Figure:
     """Draw a panel for each column and a colour for each condition. The bands of `rates` stay within 0 and 1."""
     colours = dict(zip(conditions, SERIES_COLOURS, strict=False))
@@ -72,22 +74,22 @@ def drawBands(
         for axes, column in zip(panels, columns, strict=True):
             isAlone = False
             for marker, (label, runs) in zip(MARKERS, conditions.items(), strict=False):
-                episodes, curves = alignCurves(runs, column)
-                if not len(episodes):
+                moments, curves = alignCurves(runs, column, unit)
+                if not len(moments):
                     continue
-                marks: dict[str, Any] = {"marker": marker, "ms": 3, "markevery": len(episodes) // 12 + 1}
-                axes.plot(episodes, curves.mean(axis=0), color=colours[label], linewidth=1.2, **marks)
-                markInfinite(axes, episodes, curves.mean(axis=0), colours[label])
+                marks: dict[str, Any] = {"marker": marker, "ms": 3, "markevery": len(moments) // 12 + 1}
+                axes.plot(moments, curves.mean(axis=0), color=colours[label], linewidth=1.2, **marks)
+                markInfinite(axes, moments, curves.mean(axis=0), colours[label])
                 if band := meanBand(curves, isRate=isRate(column, curves, rates)):
                     shade: dict[str, Any] = {"color": colours[label], "alpha": 0.16}
-                    axes.fill_between(episodes, *band, linewidth=0, **shade)
+                    axes.fill_between(moments, *band, linewidth=0, **shade)
                     isKnown = np.pad(np.isfinite(band[0]), 1)
                     if (isLone := isKnown[1:-1] & ~isKnown[:-2] & ~isKnown[2:]).any():  # it would have no width
-                        axes.vlines(episodes[isLone], band[0][isLone], band[1][isLone], linewidth=4, **shade)
+                        axes.vlines(moments[isLone], band[0][isLone], band[1][isLone], linewidth=4, **shade)
                 isAlone |= not band
             title = capitalised(names.setting(column)) if "." in column else "In training"
             axes.set(title=wrapped(title, 44, 2), ylabel=wrapped(names.quantity(column), 28, 2))
-            axes.set_xlabel("Episodes" + " (no band where there is one seed)" * isAlone)
+            axes.set_xlabel(unit.title() + " (no band where there is one seed)" * isAlone)
             axes.set_xlim(left=0)
             tickEpisodes(axes)
             drawLevels(axes, yardsticks or {})

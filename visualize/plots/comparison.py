@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rlcompose.errors import BadInput
+from rlcompose.loop.budget import lengthOf, unitOf
 from rlcompose.loop.evaluation import LEARNED
 from rlcompose.loop.summaries import findRates
 from rlcompose.study import statistics
@@ -37,6 +38,8 @@ class Group:
     means: Mapping[str, Estimate]
     areRates: Mapping[str, bool]
     labels: Labels
+    unit: str = "episodes"
+    """What the lengths of the study's runs are counted in."""
 
     @property
     def finished(self) -> list[Row]:
@@ -44,8 +47,8 @@ class Group:
 
     @property
     def lengths(self) -> list[int]:
-        """The numbers of episodes that its finished runs trained for, each once and in order."""
-        return sorted({int(run["episodes"]) for run in self.finished if "episodes" in run})
+        """The lengths that its finished runs trained for, each once and in order."""
+        return sorted({lengthOf(run, self.unit) for run in self.finished if self.unit in run})
 
     @property
     def label(self) -> str:
@@ -66,12 +69,12 @@ class Group:
 
 
 def differInLength(groups: Iterable[Group]) -> bool:
-    """Tell whether these conditions' runs trained for unequal numbers of episodes."""
+    """Tell whether these conditions' runs trained for unequal lengths."""
     return len({length for group in groups for length in group.lengths}) > 1
 
 
 def spellLength(group: Group) -> str:
-    """Write the episodes that a condition's runs trained for."""
+    """Write the episodes or steps that a condition's runs trained for."""
     return " to ".join(f"{length:,}" for length in dict.fromkeys(group.lengths[:1] + group.lengths[-1:]))
 
 
@@ -97,6 +100,7 @@ def groupRuns(study: Row, results: Sequence[Row], measures: Sequence[str], rates
     for run in study["runs"]:
         own = runs.setdefault(tuple(spellValue(run["factors"][factor]) for factor in study["factors"]), [])
         own.append(rows[run["name"]])
+    unit = unitOf(results)
     areRates = {name: isRate(name, _valuesOf(results, name), rates) for name in measures}
     return [
         Group(
@@ -105,6 +109,7 @@ def groupRuns(study: Row, results: Sequence[Row], measures: Sequence[str], rates
             {name: statistics.mean(_valuesOf(own, name), isRate=areRates[name]) for name in measures},
             areRates,
             Labels(study.get("labels", {})),
+            unit,
         )
         for levels, own in runs.items()
     ]

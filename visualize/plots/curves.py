@@ -24,6 +24,7 @@ from rlcompose.visualize.plots.figures import (
     shorten,
     tickEpisodes,
 )
+from rlcompose.visualize.plots.metrics import CLOCKS
 from rlcompose.visualize.plots.panels import Panel, Section, planPanels
 from rlcompose.visualize.plots.repeats import Runs, dropRepeats
 from rlcompose.visualize.plots.yardsticks import drawYardsticks
@@ -43,7 +44,7 @@ def _runColours(numRuns: int) -> list[Any]:
     return list(colormaps["viridis"](np.linspace(0.05, 0.95, numRuns)))
 
 
-def _drawLines(axes: Axes, panel: Panel, runs: Runs, teamColours: Mapping[str, str]) -> list[Line2D]:
+def _drawLines(axes: Axes, panel: Panel, runs: Runs, teamColours: Mapping[str, str], clock: str) -> list[Line2D]:
     """Give the legend's keys: teams differ in colour, or where that tells runs apart, in their dashes."""
     keys, kinds = [], [(curve.team, curve.isBackdrop) for curve in panel.curves]
     for index, curve in enumerate(panel.curves):
@@ -54,8 +55,8 @@ def _drawLines(axes: Axes, panel: Panel, runs: Runs, teamColours: Mapping[str, s
         style: dict[str, Any] = {"linestyle": dashes, "linewidth": 2.2 if isBold else 1.4, "zorder": 2 + isBold}
         style["alpha"] = 0.55 if curve.isBackdrop else 1
         for metrics, colour in zip(runs.values(), colours, strict=True):
-            if curve.column in metrics and (known := ~np.isnan(metrics[curve.column] + metrics["episode"])).any():
-                points = metrics["episode"][known], metrics[curve.column][known]
+            if curve.column in metrics and (known := ~np.isnan(metrics[curve.column] + metrics[clock])).any():
+                points = metrics[clock][known], metrics[curve.column][known]
                 marker = "o" if known.sum() <= (15 if isBold else 1) or np.isinf(points[1]).any() else ""
                 axes.plot(*points, color=colour, marker=marker, ms=4, **style)
                 markInfinite(axes, *points, colour)
@@ -73,22 +74,22 @@ def _legendShape(panel: Panel, width: float) -> tuple[int, int]:
 
 
 def _drawRow(
-    strip: SubFigure, row: Sequence[Panel], runs: Runs, teamColours: Mapping[str, str], since: int | None
+    strip: SubFigure, row: Sequence[Panel], runs: Runs, teamColours: Mapping[str, str], since: float | None, unit: str
 ) -> None:
     """Put each legend between its title and its axes, where no curve can cross it."""
-    shapes = _legendShapes(row)
-    lastEpisode = max(np.max(run["episode"], initial=1, where=np.isfinite(run["episode"])) for run in runs.values())
+    shapes, clock = _legendShapes(row), CLOCKS[unit]
+    end = max(np.max(run[clock], initial=1, where=np.isfinite(run[clock])) for run in runs.values())
     pad = 6 + 72 * LEGEND_ROW * max(shapes)[0]
     for panel, (_, numColumns), axes in zip(row, shapes, strip.subplots(1, len(row), squeeze=False)[0], strict=True):
-        keys = _drawLines(axes, panel, runs, teamColours)
+        keys = _drawLines(axes, panel, runs, teamColours, clock)
         if numColumns:
             labels = [shorten(curve.label, 40) for curve in panel.curves]
             spacing: dict[str, Any] = {"borderaxespad": 0, "borderpad": 0.2, "columnspacing": 1.2, "labelspacing": 0.3}
             axes.legend(keys, labels, loc=(0, 1.01), ncols=numColumns, **spacing).set_in_layout(False)
         size, weight = (13, "bold") if panel.section == Section.SKILL else (11, "normal")
         axes.set_title(shorten(panel.title, 45), fontsize=size, fontweight=weight, pad=pad)
-        axes.set(xlabel="episodes", ylabel="" if panel.unit.lower() == panel.title.lower() else shorten(panel.unit, 32))
-        axes.set_xlim(0, 1.03 * lastEpisode)
+        axes.set(xlabel=unit, ylabel="" if panel.unit.lower() == panel.title.lower() else shorten(panel.unit, 32))
+        axes.set_xlim(0, 1.03 * end)
         tickEpisodes(axes)
         if panel.levels and axes.lines:
             axes.update_datalim([(0, 0)], updatey=panel.isChaseScore)
@@ -114,8 +115,14 @@ def _arrange(panels: Sequence[Panel]) -> list[Sequence[Panel]]:
     return _inRows(skill[:2], 2) + _inRows(rest, 3)
 
 
-def drawCurves(runs: Runs, yardsticks: Mapping[str, float] | None = None, since: int | None = None) -> Figure:
-    """Draw the metrics of runs, given by their names, beside what `readYardsticks` gives."""
+def drawCurves(
+    runs: Runs, yardsticks: Mapping[str, float] | None = None, since: float | None = None, unit: str = "episodes"
+) -> Figure:
+    """Draw the metrics of named runs against a unit of `CLOCKS`, beside what `readYardsticks` gives."""
+    if lacking := [name for name, run in runs.items() if CLOCKS[unit] not in run and unit != "episodes"]:
+        raise BadInput(f"the metrics of {lacking[0]} have no column of {unit}")
+    if since:
+        since = max(np.interp(since, run["episode"], run[CLOCKS[unit]]) for run in runs.values() if len(run["episode"]))
     logged = (name for run in runs.values() for name, column in run.items() if not np.isnan(column).all())
     panels = planPanels(logged, yardsticks)
     if not panels:
@@ -132,7 +139,7 @@ def drawCurves(runs: Runs, yardsticks: Mapping[str, float] | None = None, since:
         figure = ShownFigure((WIDTH, sum(heights) + 0.3 * math.ceil(len(runs) / legendColumns)), layout="constrained")
         strips = figure.subfigures(len(rows), squeeze=False, height_ratios=heights)[:, 0]
         for row, strip in zip(rows, strips, strict=True):
-            _drawRow(strip, row, runs, teamColours, since)
+            _drawRow(strip, row, runs, teamColours, since, unit)
         small: dict[str, Any] = {"x": 0.01, "ha": "left", "color": TEAM_COLOURS[""]}
         if remarks:
             note = textwrap.fill(f"Not drawn: {'; '.join(remarks)}.", 160, max_lines=6, placeholder=" …")

@@ -59,7 +59,7 @@ def _remarks(groups: Sequence[Group], measure: str, shortest: int) -> list[str]:
     remarks = {
         "(no interval where there is one seed)": any(mean.numSeeds == 1 for mean in means),
         "(a fraction counts the seeds that have a score)": any(mean.numMissing for mean in means),
-        f"(† trained for more than {shortest:,} episodes)": differInLength(groups),
+        f"(† trained for more than {shortest:,} {groups[0].unit})": differInLength(groups),
     }
     return [remark for remark, isDue in remarks.items() if isDue]
 

@@ -1,15 +1,19 @@
 """Read a run's metrics.csv, and the yardsticks in its summary."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from rlcompose.contracts import Array
-from rlcompose.errors import DamagedFile
+from rlcompose.errors import BadInput, DamagedFile
+from rlcompose.loop.budget import Budget
+from rlcompose.run.stored import readCondition
 from rlcompose.storage.files import PathLike, readJson
 from rlcompose.storage.tables import numbersIn, readCsv
 
-CLOCKS = ("episode", "steps", "seconds")
+CLOCKS = {"episodes": "episode", "steps": "steps", "seconds": "seconds"}
+"""The column of each unit that curves can be drawn against."""
 
 
 def readMetrics(run: PathLike) -> dict[str, Array]:
@@ -20,6 +24,14 @@ def readMetrics(run: PathLike) -> dict[str, Array]:
         raise DamagedFile(f"{path} must start with a header of names between commas, one of which is episode")
     names = (name for name in table if name == "episode" or (name and table[name].str.contains(r"\d|^-?inf$").any()))
     return {name: numbersIn(table[name], path) for name in names}
+
+
+def readUnit(run: PathLike) -> str:
+    """Tell whether a run, named as for `readMetrics`, counts in episodes or in steps."""
+    folder = Path(run) if Path(run).is_dir() else Path(run).parent
+    with suppress(BadInput):  # a metrics.csv can be drawn by itself
+        return Budget.of(readCondition(folder)["settings"]).unit
+    return Budget().unit
 
 
 def readYardsticks(run: PathLike, summary: Mapping[str, Any] | None = None) -> tuple[dict[str, float], int | None]:

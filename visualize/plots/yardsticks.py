@@ -37,8 +37,10 @@ def _inFigures(value: float) -> str:
     return text.replace("-", "\N{MINUS SIGN}")
 
 
-def drawYardsticks(axes: Axes, levels: Mapping[str, float], own: float | None, colour: str, since: int | None) -> None:
-    """Label each level, with a line from the episode `since`, or else a tick in the margin beside the run's diamond.
+def drawYardsticks(
+    axes: Axes, levels: Mapping[str, float], own: float | None, colour: str, since: float | None
+) -> None:
+    """Label each level, with a line from `since` on, or else a tick in the margin beside the run's diamond.
 
     A level far from the curves gets only its label.
     """
