@@ -38,7 +38,7 @@ OFF_POLICY = {
     "learnInterval": 4,
     "learningStart": 2048,
     "bufferSize": 500_000,
-    "nStep": 2,
+    "nStep": 3,
     "tau": 0.02,
     "twinCritics": True,
     "actorDelay": 2,
@@ -160,11 +160,11 @@ def _ofLearner(world: World, hasReplay: bool) -> dict[str, Any]:
         return ON_POLICY | {"gamma": min(gamma, 0.995)}
     picked = OFF_POLICY | {"gamma": min(gamma, 0.99)}
     if numAgents > 1:
-        picked |= {"nStep": 3, "numWorlds": 32, "learnInterval": 4 * 2 ** math.ceil(math.log2(numAgents))}
+        picked |= {"numWorlds": 32, "learnInterval": 4 * 2 ** math.ceil(math.log2(numAgents))}
     if len(choices := [own for own in world.actionSpaces if isinstance(own, Choices)]) == numAgents:
         picked["targetEntropy"] = round(0.1 * min(sum(map(math.log, own.sizes)) for own in choices), 3)
     elif numAgents == 1:
-        picked["targetEntropy"] = -len(world.actionSpaces[0].low) / 2
+        picked["targetEntropy"] = -min(len(world.actionSpaces[0].low), 3)
     return picked
 
 

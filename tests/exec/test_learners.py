@@ -74,7 +74,7 @@ def test_every_learner_plays_every_piece_in_a_world_of_masks_bounds_and_leavers(
     ("script", "settings", "cause"),
     [
         ("trainMADDPG", {"learner": "mappo", "tau": 0.5}, "tau would do nothing with learner=mappo"),
-        ("trainMADDPG", {"learner": "masac", "actorDelay": 2}, "actorDelay would do nothing with learner=masac"),
+        ("trainMADDPG", {"learner": "masac", "targetNoise": 2}, "targetNoise would do nothing with learner=masac"),
         ("trainMADDPG", {"clipRatio": 0.1}, "clipRatio would do nothing with learner=maddpg"),
         ("trainMADDPG", {"learner": "sac"}, "choose from maddpg, masac, mappo"),
         ("trainMADDPG", {"memoryWidth": 8}, "with memory=false"),

@@ -106,7 +106,7 @@ def test_measures_may_be_many_and_have_dots_and_quotes_in_their_names(makeRun, m
 
 def test_overlaid_runs_get_the_yardsticks_that_they_agree_on_and_a_summary_stands_for_one(makeRun, monkeypatch):
     drawn, runs = [], [makeRun(ONE_ROW, name) for name in "ab"]
-    monkeypatch.setattr("rlcompose.visualize.plots.curves.drawCurves", lambda runs, levels, _: drawn.append(levels))
+    monkeypatch.setattr("rlcompose.visualize.plots.curves.drawCurves", lambda runs, levels, *_: drawn.append(levels))
     monkeypatch.setattr("rlcompose.visualize.plots.figures.saveFigure", lambda *figure, dpi: None)
     for own, run in enumerate(runs):
         evaluation = {"learned": {"x": own}, "rule": {"x": 5}}

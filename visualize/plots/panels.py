@@ -116,7 +116,7 @@ def _packsOf(matchups: Collection[str], packs: Collection[str]) -> dict[str, str
 
 def planPanels(columns: Iterable[str], levels: Mapping[str, float] | None = None) -> list[Panel]:
     """Give the panels in their order: skill, returns, other measures, losses; `levels` is by `<matchup>.<measure>`."""
-    columns = [column for column in dict.fromkeys(columns) if column not in CLOCKS]
+    columns = [column for column in dict.fromkeys(columns) if column not in CLOCKS.values()]
     measures = {column.partition(".")[2] for column in columns}  # a measure's own name may have a dot
     trained = [column for column in columns if "." not in column or column in measures]
     skills = [column for column in columns if column not in trained]
