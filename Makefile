@@ -24,7 +24,8 @@ lint: .venv/.lint
 	$(BIN)/ruff format --check
 	MYPYPATH=.venv/linked $(BIN)/mypy --package rlcompose
 
-bench: .venv/.test .venv-torch/.installed .venv-sbx/.installed .venv-jaxmarl/.installed
+bench: .venv/.test .venv-torch/.installed .venv-sbx/.installed .venv-jaxmarl/.installed .venv-rltools/.installed
+	$(BIN)/python benchmarks/race.py
 	$(BIN)/python benchmarks/compare.py
 	$(BIN)/python benchmarks/profileChase.py
 	$(BIN)/python benchmarks/timeToSkill.py

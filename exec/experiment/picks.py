@@ -38,12 +38,14 @@ OFF_POLICY = {
     "learnInterval": 4,
     "learningStart": 2048,
     "bufferSize": 500_000,
-    "nStep": 3,
+    "nStep": 2,
     "tau": 0.02,
     "twinCritics": True,
     "actorDelay": 2,
-    "firstTemperature": 0.02,
+    "firstTemperature": 0.1,
 }
+OF_SEVERAL = {"numWorlds": 32, "nStep": 3, "firstTemperature": 0.02}
+"""What differs where several agents learn from a replay."""
 ON_POLICY = {
     "numWorlds": 4,
     "layerWidth": [64, 64],
@@ -160,11 +162,11 @@ def _ofLearner(world: World, hasReplay: bool) -> dict[str, Any]:
         return ON_POLICY | {"gamma": min(gamma, 0.995)}
     picked = OFF_POLICY | {"gamma": min(gamma, 0.99)}
     if numAgents > 1:
-        picked |= {"numWorlds": 32, "learnInterval": 4 * 2 ** math.ceil(math.log2(numAgents))}
+        picked |= OF_SEVERAL | {"learnInterval": 4 * 2 ** math.ceil(math.log2(numAgents))}
     if len(choices := [own for own in world.actionSpaces if isinstance(own, Choices)]) == numAgents:
         picked["targetEntropy"] = round(0.1 * min(sum(map(math.log, own.sizes)) for own in choices), 3)
     elif numAgents == 1:
-        picked["targetEntropy"] = -min(len(world.actionSpaces[0].low), 3)
+        picked["targetEntropy"] = -min(len(world.actionSpaces[0].low), 2)
     return picked
 
 

@@ -32,7 +32,7 @@ def _scratch(tmp_path, monkeypatch):
         ({"env": "Pendulum-v1"}, "trainDDPG", {"learner": "sac", "targetEntropy": -1, "keepBest": True}),
         ({"env": "Pendulum-v1", "maxTimeStep": 50}, "trainDDPG", {"gamma": 0.95}),
         ({"env": "Pendulum-v1", "learner": "ppo"}, "trainDDPG", {"learnInterval": 1024, "nStep": 1}),
-        ({"env": "Pendulum-v1", "learner": "ddpg"}, "trainDDPG", {"nStep": 3, "layerNorm": False}),
+        ({"env": "Pendulum-v1", "learner": "ddpg"}, "trainDDPG", {"nStep": 2, "layerNorm": False}),
         ({"env": "Pendulum-v1", "maxEpisode": 7}, "trainDDPG", {"maxEpisode": 7, "maxSteps": None, "logSteps": None}),
         ({"env": "Pendulum-v1", "evaluateEvery": 0}, "trainDDPG", {"evaluateSteps": None, "keepBest": False}),
         ({"env": "Pendulum-v1", "memory": True, "tau": 0.5}, "trainDDPG", {"tau": 0.5}),
