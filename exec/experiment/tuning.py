@@ -108,8 +108,8 @@ def _writeTable(plan: Plan, searches: Sequence[_Search]) -> None:
     rows = [
         {**own.cell.factors, TRIAL: place + 1, **own.trials[place]}
         | {VALIDATION + own.measure: None if math.isnan(score) else score}
-        | {"best": place == own.best and not math.isnan(score)}
-        for own in searches
+        | {"best": place == best and not math.isnan(score)}
+        for own, best in [(own, own.best) for own in searches]
         for place, score in enumerate(own.scores)
     ]
     columns = sorted(
@@ -146,8 +146,8 @@ def tune(plan: Plan, train: Train, fresh: bool) -> Plan:
         for own, each in planned:
             own.scores.append(_scoreOf(each, own.measure))
         _writeTable(plan, searches)
-    winners = {id(own.cell): _winnerOf(own) for own in searches}
-    runs = [run for cell in plan.cells for run in cell.runs(study.seeds, plan.out, winners.get(id(cell), {}))]
+    winners = {own.cell: _winnerOf(own) for own in searches}
+    runs = [run for cell in plan.cells for run in cell.runs(study.seeds, plan.out, winners.get(cell, {}))]
     return replace(plan, runs=runs)
 
 

@@ -11,9 +11,8 @@ from rlcompose.conditions import INPUT_FILE, ActorCriticCondition, NoiseConditio
 from rlcompose.contracts import World
 from rlcompose.errors import BadInput
 from rlcompose.keys.base import Count, CountOrZero, NonNegative, Presets
-from rlcompose.keys.training import IN_STEPS, Steps
+from rlcompose.keys.training import BUDGET_KEYS, Steps
 from rlcompose.learning import Design
-from rlcompose.loop.budget import Budget
 from rlcompose.run.checkpoint import statePath
 from rlcompose.run.migrations import upgraded
 from rlcompose.state import unpackState
@@ -126,8 +125,7 @@ class NewcomerCondition(NoiseCondition, ActorCriticCondition):
     def ofFounders(self) -> Self:
         """Give the condition of the run that trains the founders."""
         alone = {"numNewcomers": 0, "numTargets": min(self.numTargets, self.numFounders), "keepReplay": False}
-        own = {*JOINING_KEYS, *Budget._fields, *IN_STEPS.values()}
-        shared = {key: value for key, value in self.settings().items() if key not in own}
+        shared = {key: value for key, value in self.settings().items() if key not in (*JOINING_KEYS, *BUDGET_KEYS)}
         return self.fromSettings(shared | alone | {"maxEpisode": self.founderEpisodes})
 
     def memoryNeeded(self, world: World) -> int:

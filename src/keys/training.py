@@ -33,6 +33,8 @@ PoliciesFile: TypeAlias = Annotated[
 """Policies, given by their file or by their run folder. The key then names the file, so that only it is copied."""
 IN_STEPS = {"logEvery": "logSteps", "evaluateEvery": "evaluateSteps", "saveEvery": "saveSteps"}
 """For each interval in episodes, the key that gives it in steps."""
+BUDGET_KEYS = (*Budget._fields, *IN_STEPS.values())
+"""The keys that say how long a run trains, and those that only a budget of steps allows."""
 
 
 class RunCondition(Condition):

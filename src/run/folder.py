@@ -13,8 +13,7 @@ from typing import Any
 from rlcompose.conditions import SPLIT_DATA, RunCondition
 from rlcompose.contracts import NamedGenerators, World
 from rlcompose.errors import BadInput, DamagedFile
-from rlcompose.keys.training import IN_STEPS
-from rlcompose.loop.budget import Budget
+from rlcompose.keys.training import BUDGET_KEYS, IN_STEPS
 from rlcompose.process.console import isNotebook, say
 from rlcompose.run.checkpoint import statePath
 from rlcompose.run.copies import Copy, keptPlace
@@ -201,7 +200,7 @@ class RunFolder:
             isExact &= self._goesOnExactly(stored) and (begunExtension(self.path) or stored).get("exact", True)
         elif stored:  # the policies stay, and so does what they were trained under
             theirs = self.condition.completeStored(stored["settings"])
-            settings |= {key: theirs[key] for key in (*Budget._fields, *IN_STEPS, *IN_STEPS.values())}
+            settings |= {key: theirs[key] for key in (*BUDGET_KEYS, *IN_STEPS)}
             isExact &= not self._isUpgraded(stored)
         copies, defaults = {key: self._copyOf(key, stored) for key in self._inputs}, self.condition.defaults(settings)
         movedNow = [key for key in settings if settings[key] != defaults[key]]
