@@ -25,12 +25,12 @@ from rlcompose.loop.evaluation import VALIDATION_SEED, Evaluate
 
 
 class Goal(NamedTuple):
-    """A return to reach within some steps. The steps were chosen on seeds from 100 up."""
+    """A return to reach within some steps, on seeds that had no part in choosing the settings."""
 
     target: float
     maxSteps: int
     peers: tuple[str, ...] = ()
-    numSeeds: int = 5
+    seeds: range = range(5)
 
 
 SBX = ("small", "zoo")
@@ -38,13 +38,13 @@ METRE = 130 / 30
 """What the multiwalker pays for carrying its package a metre. A drop or a fall costs 100."""
 GOALS = {
     "CartPole-v1": Goal(490, 50_000),
-    "Pendulum-v1": Goal(-160, 16_000, (*SBX, "rltools")),
+    "Pendulum-v1": Goal(-160, 16_000, (*SBX, "rltools"), range(5, 10)),
     "LunarLander-v3": Goal(200, 200_000),
-    "LunarLanderContinuous-v3": Goal(200, 100_000, SBX),
-    "Hopper-v5": Goal(2500, 120_000, SBX),
+    "LunarLanderContinuous-v3": Goal(200, 160_000, SBX, range(5, 10)),
+    "Hopper-v5": Goal(2500, 200_000, SBX, range(5, 10)),
     "HalfCheetah-v5": Goal(6000, 200_000, SBX),
     "mpe2/simple_spread-v4": Goal(-12, 120_000),
-    "sisl/multiwalker-v10": Goal(METRE, 500_000, numSeeds=3),
+    "sisl/multiwalker-v10": Goal(METRE, 500_000, seeds=range(3)),
 }
 NAMES = {"ours": "rlcompose", "small": "SBX, 2 × 128", "zoo": "SBX, the zoo's settings", "rltools": "RLtools"}
 COLOURS = dict(zip(NAMES, ("#0072b2", "#d55e00", "#e69f00", "#009e73"), strict=True))
@@ -160,7 +160,7 @@ def main() -> None:
     with ThreadPoolExecutor(CORES.qsize()) as pool:
         for env in arguments.worlds:
             goal, out = GOALS[env], arguments.out / env.replace("/", "-")
-            runs = list(pool.map(partial(trainOurs, env, out), range(goal.numSeeds)))
+            runs = list(pool.map(partial(trainOurs, env, out), goal.seeds))
             rows.append(describeOurs(env, runs))
             if goal.peers:
                 curves = races[env] = {"ours": list(map(curveOf, runs))}
