@@ -1,4 +1,4 @@
-"""Train wolves to chase sheep, and sheep to escape, with MADDPG, MASAC or MAPPO."""
+"""Train wolves to chase sheep, and sheep to escape, with MADDPG or any other algorithm for teams."""
 
 import sys
 

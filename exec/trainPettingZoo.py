@@ -1,4 +1,4 @@
-"""Train the agents of any PettingZoo parallel world with MADDPG, MASAC or MAPPO."""
+"""Train the agents of a PettingZoo parallel world, or of a Gymnasium world with a Tuple of agents."""
 
 import sys
 from typing import Annotated, ClassVar
@@ -18,7 +18,11 @@ __all__ = ["experiment"]
 
 
 class Condition(ParallelEnvCondition, MADDPGCondition):
-    presets: ClassVar[Presets] = {"learner": {"masac": {}, "mappo": ppo.STEPS | {"learnInterval": 2000}}}
+    presets: ClassVar[Presets] = {
+        "learner": {"masac": {}}
+        | dict.fromkeys(["mappo", "happo"], ppo.STEPS | {"learnInterval": 2000})
+        | {name: {"learningRateCritic": 0.001, "tau": 0.02, "nStep": 3} for name in ("iql", "vdn", "qmix")}
+    }
 
     env: str = "mpe2.simple_spread_v4"
     """An id, such as sisl/multiwalker-v10, or a module with a parallel_env."""

@@ -1,12 +1,12 @@
 """Reinforcement-learning experiments, composed from small swappable pieces. Importing this never loads TensorFlow."""
 
-from rlcompose.algorithms import ppo, sac
+from rlcompose.algorithms import happo, ppo, qmix, sac
 from rlcompose.buffers.nStep import NStepReplay
 from rlcompose.buffers.priorities import PrioritisedReplay
 from rlcompose.buffers.replay import SampleFromMemory, getBuffer
 from rlcompose.buffers.rollouts import Rollout, estimateAdvantages
 from rlcompose.buffers.runs import CutIntoRuns, ReplayOfRuns
-from rlcompose.contracts import Altered, Bounded, Choices, Picks, World
+from rlcompose.contracts import Altered, Bounded, Choices, Image, Picks, World
 from rlcompose.errors import BadInput, RunFailed
 from rlcompose.loop.batching import checkBatching
 from rlcompose.loop.casting import recast
@@ -38,6 +38,7 @@ __all__ = [
     "Generators",
     "GetExponentialDecayGaussNoise",
     "GetOrnsteinUhlenbeckNoise",
+    "Image",
     "LearnFromBuffer",
     "LearnerOf",
     "LinearSchedule",
@@ -64,12 +65,14 @@ __all__ = [
     "checkBatching",
     "estimateAdvantages",
     "getBuffer",
+    "happo",
     "loadCritics",
     "loadFromPickle",
     "loadPolicies",
     "loadTrajectories",
     "playEpisodes",
     "ppo",
+    "qmix",
     "recast",
     "restoreVariables",
     "sac",

@@ -4,6 +4,7 @@ A state is an array for one world, and has one more leading axis for a batch of 
 rewards are sequences with an entry per agent, and each entry has that leading axis too.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -151,6 +152,40 @@ ActionSpace: TypeAlias = Choices | Bounded | Picks
 
 
 @dataclass(frozen=True)
+class Image:
+    """A picture that lies flattened in an observation, from the column `start` on.
+
+    Its height and width are the two neighbouring axes whose shorter one is longest. All other axes are channels.
+    """
+
+    start: int
+    shape: tuple[int, ...]
+    isBytes: bool = False
+    """Whether its numbers are whole, from 0 to 255. A replay then keeps each in one byte."""
+
+    def __post_init__(self) -> None:
+        if len(self.shape) < 2:
+            raise BadInput(f"an Image needs a height and a width, and {self.shape} has not both")
+
+    @property
+    def columns(self) -> slice:
+        return slice(self.start, self.start + math.prod(self.shape))
+
+    @property
+    def axes(self) -> tuple[int, int, int, int]:
+        """The channels that come before the height, the height, the width, and the channels after that."""
+        at = max(range(len(self.shape) - 1), key=lambda axis: min(self.shape[axis : axis + 2]))
+        return math.prod(self.shape[:at]), self.shape[at], self.shape[at + 1], math.prod(self.shape[at + 2 :])
+
+
+def asBytes(pixels: Array) -> Array:
+    """Give an image's numbers as bytes, or refuse those that a byte would change."""
+    if not np.array_equal(small := pixels.astype(np.uint8), pixels):
+        raise BadInput("an image is declared as bytes, and holds numbers that are not whole or not from 0 to 255")
+    return small
+
+
+@dataclass(frozen=True)
 class Recording:
     """Whole episodes as arrays. An episode that ended early repeats its last state and earns nothing more."""
 
@@ -241,6 +276,10 @@ class World:
     """The most worlds that an evaluation plays side by side, where each is costly, as with a process of its own."""
     returnsLead: bool = False
     """True where the returns, not the first measure, show how well the task is done."""
+    globalState: Callable[[State], Array] | None = None
+    """Gives numbers that central critics and mixers see after the agents' observations, and that no actor sees."""
+    images: Mapping[int, Sequence[Image]] = field(default_factory=dict)
+    """The pictures in each agent's observation, which the shipped networks pass through convolutions."""
 
     def __post_init__(self) -> None:
         taken = {"episode", "steps", "seconds", "matchup", "stretch", *(f"{team}Return" for team in self.teams)}
@@ -253,16 +292,25 @@ class World:
         return [*self.matchups, *self.hindsight]
 
     @cached_property
+    def seenSizes(self) -> list[int]:
+        """How many numbers each agent observes, and after those how many any `globalState` has."""
+        state = self.reset()
+        return [np.shape(own)[-1] for own in (*self.observe(state), *(see(state) for see in [self.globalState] if see))]
+
+    @cached_property
     def observationSizes(self) -> list[int]:
         """How many numbers each agent observes."""
-        return [np.shape(observation)[-1] for observation in self.observe(self.reset())]
+        return self.seenSizes[:-1] if self.globalState else self.seenSizes
 
 
 class Experience(NamedTuple):
     """What one step of a batch of worlds leaves to learn from. One world is a batch of one here."""
 
     observations: Sequence[Array]
-    """For each agent, (worlds, size); so are `actions` and `nextObservations`."""
+    """For each agent, (worlds, size); so are `actions` and `nextObservations`.
+
+    For a learner that asks for the global state, both kinds of observations have that as one more entry.
+    """
     actions: Sequence[Array]
     rewards: Array
     """(agents, worlds); so are `discounts` and `present`."""

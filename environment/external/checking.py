@@ -107,6 +107,8 @@ class Findings:
         self.isRepeatable, self.complaints = not fault, [self._explain(fault)] if fault else []
         if self.keeping.renews and not source.isPackaged:
             self.warn(f"{self.env} carries something over its reset(), so each episode gets a new instance")
+        for entry in self.description.texts:
+            self.warn(f"observation{entry} of {self.env} is text, and is left out of what the agents see")
         self.pay = list(map(self._payOf, episodes))
         lengths = {
             len(own) - 1 for own in (self._first, *episodes) if not self.description.layout.goesOn(own[-1].state)
@@ -136,7 +138,7 @@ class Findings:
         if not limit and hint and len(first) > hint and self.description.layout.goesOn(first[-1].state):
             self.warn(
                 f"{self.env} did not end an episode in {len(first) - 1:,} steps, so its episodes are cut at its "
-                f"max_cycles of {hint:,}; maxTimeStep sets another limit"
+                f"{self.description.limitName} of {hint:,}; maxTimeStep sets another limit"
             )
             return first[: hint + 1], hint
         return first, limit
@@ -196,7 +198,8 @@ class Findings:
 
     def explainCut(self, length: str) -> str:
         """Say that an episode outlasts the limit that we chose."""
-        declared = f"has max_cycles={self.description.limit}" if self.description.limit else "declares no time limit"
+        about = self.description
+        declared = f"has {about.limitName}={about.limit}" if about.limit else "declares no time limit"
         return (
             f"{self.env} {declared}, and an episode of {length} would be cut at {self.maxTimeStep:,}. "
             "Set maxTimeStep to the most steps that one may take"

@@ -32,6 +32,8 @@ class Conventions:
     seedFixesStart: bool = False
     """Every seed gives the same start, and only a reset without one draws it, so each episode takes both resets."""
     walk: Walk | None = None
+    stateSize: int = 0
+    """The numbers that its `state()` gives, where they are recorded."""
 
     @classmethod
     def ofScene(cls, scene: Mapping[str, Any]) -> "Conventions":

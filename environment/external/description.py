@@ -1,5 +1,7 @@
 """What an environment declares of itself, and what each number of its agents' observations and actions means."""
 
+import itertools
+import numbers
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -8,12 +10,20 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rlcompose.contracts import Choices
+from rlcompose.contracts import Choices, Image
+from rlcompose.environment.external.adapters import MASK, MASK_NAMES, Adapter, OneAgent
 from rlcompose.environment.external.conventions import Conventions
 from rlcompose.environment.external.layout import Layout
-from rlcompose.environment.external.masks import MASK, MASK_NAMES, splitMask
-from rlcompose.environment.external.sources import OneAgent
-from rlcompose.environment.external.spaces import LARGEST_BOUND, ActRandomly, countObserved, translateActions
+from rlcompose.environment.external.masks import splitMask
+from rlcompose.environment.external.spaces import (
+    LARGEST_BOUND,
+    ActRandomly,
+    choicesOf,
+    countObserved,
+    isImage,
+    translateActions,
+    withoutText,
+)
 from rlcompose.errors import BadInput
 
 
@@ -26,16 +36,16 @@ def _leaves(space: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any,
         yield path, space
 
 
-def _parts(space: Any) -> list[dict[str, Any]]:
-    """Say, as JSON values, which columns of a flattened space hold what."""
+def _parts(space: Any, choices: str | None = None) -> list[dict[str, Any]]:
+    """Say, as JSON values, which columns of a flattened space hold what. Actions name how `choices` are encoded."""
     parts, start = [], 0
     for keys, leaf in _leaves(space):
         pieces = [({"encoding": "numbers", "shape": list(leaf.shape)}, spaces.flatdim(leaf), ())]
-        if isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
-            sizes, firsts = np.asarray(getattr(leaf, "nvec", getattr(leaf, "n", 0))), np.asarray(leaf.start)
+        if not isinstance(leaf, spaces.Box if choices else (spaces.Box, spaces.MultiBinary)):
+            sizes, firsts = choicesOf(leaf)
             pieces = [
                 (
-                    {"encoding": "oneHot", "values": (firsts[at] + np.arange(int(sizes[at]))).tolist()},
+                    {"encoding": choices or "oneHot", "values": (firsts[at] + np.arange(int(sizes[at]))).tolist()},
                     int(sizes[at]),
                     at,
                 )
@@ -46,6 +56,16 @@ def _parts(space: Any) -> list[dict[str, Any]]:
             parts.append({"path": path, "start": start, "stop": start + size, **piece})
             start += size
     return parts
+
+
+def _imagesIn(space: Any) -> list[Image]:
+    leaves = [leaf for _, leaf in _leaves(space)]
+    starts = itertools.accumulate(map(spaces.flatdim, leaves), initial=0)
+    return [Image(at, leaf.shape, leaf.dtype == np.uint8) for at, leaf in zip(starts, leaves) if isImage(leaf)]  # noqa: B905
+
+
+def _asLimit(value: object) -> int | None:
+    return int(value) if isinstance(value, numbers.Real) and 1 <= float(value) < np.inf else None  # type: ignore[call-overload]
 
 
 def _unboundedEntries(space: Any) -> list[int]:
@@ -71,9 +91,16 @@ class Description:
         self.owners = [env if len(self.agents) == 1 else f"{agent} of {env}" for agent in self.agents]
         self.maskNames = (MASK,) if conventions.formerRules else MASK_NAMES
         split = [splitMask(instance.observation_space(agent), self.maskNames) for agent in self.agents]
-        self.observationSpaces, self.maskPaths = map(list, zip(*split, strict=True))
+        unmasked, self.maskPaths = map(list, zip(*split, strict=True))
+        self.observationSpaces, texts = map(list, zip(*map(withoutText, unmasked), strict=True))
+        self.texts = sorted(set().union(*texts))
+        """The entries of observations that are left out, since they are text."""
         self.theirActionSpaces = [instance.action_space(agent) for agent in self.agents]
         sizes = list(map(countObserved, self.observationSpaces, self.owners))
+        if blind := [owner for owner, size, own in zip(self.owners, sizes, texts, strict=True) if own and not size]:
+            raise BadInput(f"{blind[0]} observes nothing but Text; the networks need numbers")
+        found = {} if conventions.formerRules else dict(enumerate(map(_imagesIn, self.observationSpaces)))
+        self.images = {agent: own for agent, own in found.items() if own}
         self.unbounded = list(map(_unboundedEntries, self.observationSpaces))
         self.flagged = [own if conventions.hasInfinities else [] for own in self.unbounded]
         sizes = [size + len(own) for size, own in zip(sizes, self.flagged, strict=True)]
@@ -84,15 +111,22 @@ class Description:
                 self.actionSpaces[index], sizes[index] = replace(space, masked=True), sizes[index] + len(space.low)
             elif self.maskPaths[index]:
                 raise BadInput(f"{self.owners[index]} has an {MASK}, and acts in a Box; only choices can be masked")
-        self.layout = Layout(sizes)
+        self.layout = Layout(sizes, self.images, conventions.stateSize)
         self.randomScripts = list(map(ActRandomly, self.actionSpaces, self.layout.observations))
 
         core, metadata = getattr(instance, "unwrapped", instance), getattr(instance, "metadata", {})
-        limits = [getattr(holder, "max_cycles", None) for holder in (core, getattr(core, "env", None))]
+        limits = [("max_cycles", getattr(holder, "max_cycles", None)) for holder in (core, getattr(core, "env", None))]
         self.wrappers: list[str] = []
-        if isinstance(instance, OneAgent):
-            limits, self.wrappers = [instance.limit], [type(layer).__name__ for layer in instance.layers[:-1]]
-        self.limit = next((int(n) for n in limits if isinstance(n, int | float) and 1 <= n < np.inf), None)
+        self.isAlone, self.registeredLimit = isinstance(instance, OneAgent), None
+        if isinstance(instance, Adapter):
+            names = () if conventions.formerRules else ("max_steps", "_max_episode_steps")
+            limits = [("max_episode_steps", instance.limit), *((name, getattr(core, name, None)) for name in names)]
+            self.wrappers = [type(layer).__name__ for layer in instance.layers[:-1]]
+            self.registeredLimit = _asLimit(instance.limit)
+        self.limitName, self.limit = next(((name, _asLimit(n)) for name, n in limits if _asLimit(n)), ("", None))
+        method = getattr(core, "state", None)  # PettingZoo's base classes have one that only raises
+        isInherited = getattr(method, "__qualname__", "") in ("ParallelEnv.state", "AECEnv.state")
+        self.offersState = callable(method) and not (isInherited or self.isAlone)
         self.isDrawable = "rgb_array" in (metadata.get("render_modes") or ())
         dt = getattr(core, "dt", None)
         self.stepSeconds = float(dt) if isinstance(dt, float) else 1 / (metadata.get("render_fps") or 10)
@@ -124,5 +158,9 @@ class Description:
         return {
             "name": str(self.agents[agent]),
             "observation": {"space": str(self.observationSpaces[agent]), "parts": seen},
-            "action": {"space": str(theirs), "shape": list(theirs.shape), "parts": _parts(theirs)},
+            "action": {
+                "space": str(theirs),
+                "shape": None if theirs.shape is None else list(theirs.shape),
+                "parts": _parts(theirs, "oneHot" if isinstance(ours, Choices) else "scores"),
+            },
         }

@@ -10,11 +10,8 @@ import numpy as np
 from gymnasium import spaces
 
 from rlcompose.contracts import Array, Choices
-from rlcompose.environment.external.sources import OneAgent
+from rlcompose.environment.external.adapters import MASK, MASK_NAMES, OneAgent
 from rlcompose.errors import BadInput
-
-MASK = "action_mask"
-MASK_NAMES = (MASK, "action_masks")
 
 
 def splitMask(space: spaces.Space, names: Sequence[str]) -> tuple[spaces.Space, tuple[str, ...]]:

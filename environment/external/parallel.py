@@ -8,7 +8,7 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
 from rlcompose.contracts import ActionSpace, Array, Choices, NamedGenerators, Picks, Status, World
-from rlcompose.environment.external.masks import MASK
+from rlcompose.environment.external.adapters import MASK
 from rlcompose.errors import BadInput
 from rlcompose.state import Generators
 

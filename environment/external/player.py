@@ -8,12 +8,13 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from rlcompose.contracts import Array, Choices, PerAgent, State, Status
+from rlcompose.environment.external.adapters import MASK
 from rlcompose.environment.external.chance import GlobalChance, seedHoldings
 from rlcompose.environment.external.conventions import Unannounced
 from rlcompose.environment.external.description import Description
 from rlcompose.environment.external.infos import MAPPING, Readings, readInfos
 from rlcompose.environment.external.layout import SEED
-from rlcompose.environment.external.masks import MASK, findMaskMethod, flattenMask
+from rlcompose.environment.external.masks import findMaskMethod, flattenMask
 from rlcompose.environment.external.sources import Source
 from rlcompose.environment.external.spaces import flattenObservation
 from rlcompose.errors import BadInput, NonFinite
@@ -138,6 +139,19 @@ class Player:
             self._refuseMisfiled(part, entries, playing)
         return self._answer(playing, observations, infos, tuple(unpaid))
 
+    def readState(self, size: int | None = None) -> Array:
+        """Give the environment's `state()`, flattened, which must be finite and have any `size` that is given."""
+        with self._chance:
+            given = self.instance.state()
+        if isinstance(given, MAPPING):
+            given = np.concatenate([np.ravel(part) for part in given.values()])
+        if not np.isfinite(state := np.ravel(np.asarray(given, float))).all() or size not in (None, len(state)):
+            raise BadInput(
+                f"state() of {self._source.env} is not finite at step {self.numSteps}, or has changed its size; "
+                "globalState=false leaves it out"
+            )
+        return state
+
     def render(self) -> Array:
         """Give the environment's picture."""
         return np.asarray(self.instance.render())
@@ -176,9 +190,13 @@ class Player:
         for index, agent in playing.items():
             owner = about.owners[index]
             if agent in observations:
-                self._state[about.layout.observations[index]] = self._seen(index, observations[agent], infos.get(agent))
+                about.layout.record(self._state, index, self._seen(index, observations[agent], infos.get(agent)))
             elif self._statuses[index] == Status.PLAYING:
                 raise BadInput(f"{owner} plays, and has no observation; give one to each agent in `agents`")
+        if self._source.conventions.stateSize:
+            # An environment need not have a state once its episode is over. The last one then stands.
+            with nullcontext() if Status.PLAYING in self._statuses else suppress(Exception):
+                self._state[about.layout.ownState] = self.readState(self._source.conventions.stateSize)
         self.answer = Answer(self._state, readInfos(infos, about.agents, playing), unpaid)
         return self.answer
 

@@ -19,11 +19,13 @@ from typing import Any
 
 import gymnasium
 
+from rlcompose.environment.external.adapters import Adapt
 from rlcompose.environment.external.conventions import Conventions
-from rlcompose.environment.external.trust import PACKAGED_WORLD
+from rlcompose.environment.external.trust import LIBRARIES, PACKAGED_WORLD, libraryOf
 from rlcompose.errors import BadInput, RunFailed, importExtra, oneLine
 
 EXTRAS = dict.fromkeys(["Box2D", "glfw", "imageio", "mujoco", "pygame"], "gym") | {"pymunk": "pettingzoo"}
+EXTRAS |= dict.fromkeys(["lbforaging", "minigrid", "rware"], "grids")
 NAMING = "name a PettingZoo world by its id, such as sisl/multiwalker-v10, or by a module with a parallel_env"
 
 
@@ -42,34 +44,6 @@ def blaming(failure: str) -> Iterator[None]:
         raise BadInput(f"{failure}: {kind}{oneLine(error)}") from error
 
 
-class OneAgent:
-    """A Gymnasium environment that speaks as a parallel one."""
-
-    possible_agents = agents = ("agent",)
-
-    def __init__(self, env: gymnasium.Env) -> None:
-        self.env, self.unwrapped, self.metadata = env, env.unwrapped, env.metadata
-        self.render, self.close = env.render, env.close
-        self.limit, self.layers = getattr(env.spec, "max_episode_steps", None), [env]
-        while isinstance(env, gymnasium.Wrapper):
-            self.layers.append(env := env.env)
-
-    def observation_space(self, agent: str) -> gymnasium.Space:
-        return self.env.observation_space
-
-    def action_space(self, agent: str) -> gymnasium.Space:
-        return self.env.action_space
-
-    def reset(self, seed: int | None) -> Any:
-        return self._filed(self.env.reset(seed=seed))
-
-    def step(self, actions: Mapping[str, Any]) -> Any:
-        return self._filed(self.env.step(actions["agent"]))
-
-    def _filed(self, answer: Any) -> Any:
-        return [{"agent": value} for value in answer] if isinstance(answer, tuple | list) else answer
-
-
 @dataclass(frozen=True)
 class Source:
     """Make instances of one environment. Sources that are equal share one check."""
@@ -79,7 +53,7 @@ class Source:
     create: Callable[..., Any] = field(compare=False)
     identity: str
     isPackaged: bool = False
-    """Whether it ships with Gymnasium, PettingZoo or mpe2, whose worlds leave the global generators alone."""
+    """Whether it ships with Gymnasium, PettingZoo or another well-known library, whose worlds leave the global generators alone."""
     conventions: Conventions = field(default_factory=Conventions)
 
     def __post_init__(self) -> None:
@@ -107,15 +81,27 @@ def _identify(*parts: Any) -> str:
     return json.dumps(parts, default=id, skipkeys=True)
 
 
-def isGymnasium(env: str) -> bool:
-    """Tell whether a name is meant for Gymnasium rather than for PettingZoo. A misspelt one goes by its form."""
+def _importFor(env: str) -> str:
+    """Import the module that registers an id, if the id names it or belongs to a known library. Give the bare id."""
     _hideBanner()
     module, _, name = env.rpartition(":")
-    if module:
-        with blaming(f"cannot find the environment {env}"):
-            _importBesideUs(module)
-    if any(name in (known, known.rpartition("-v")[0]) for known in gymnasium.registry):
+    if module := module or libraryOf(name):
+        _importBesideUs(module)
+    return name
+
+
+def isInGymnasium(env: str) -> bool:
+    """Tell whether Gymnasium's registry has a name, with or without its version."""
+    with blaming(f"cannot find the environment {env}"):
+        name = _importFor(env)
+    return any(name in (known, known.rpartition("-v")[0]) for known in gymnasium.registry)
+
+
+def isGymnasium(env: str) -> bool:
+    """Tell whether a name is meant for Gymnasium rather than for PettingZoo. A misspelt one goes by its form."""
+    if isInGymnasium(env):
         return True
+    module, _, name = env.rpartition(":")
     isModule = not module and all(part.isidentifier() for part in name.split("."))
     if isModule:
         return "." not in name and not (importlib.util.find_spec(name) or PathFinder.find_spec(name, [str(Path.cwd())]))
@@ -125,21 +111,17 @@ def isGymnasium(env: str) -> bool:
 
 def findGymnasium(env: str, arguments: Mapping[str, Any], maxTimeStep: int | None) -> Source:
     """Find a registered id, or `module:id`; `maxTimeStep` replaces its time limit."""
-    _hideBanner()
-    module, _, name = env.rpartition(":")
     with blaming(f"cannot find the Gymnasium environment {env}"):
-        if module:
-            _importBesideUs(module)
+        name = _importFor(env)
         versions = [known for known in gymnasium.registry if known.startswith(f"{name}-v")]
         if versions and name not in gymnasium.registry:
             raise BadInput(f"{env} needs its version, as in {versions[-1]}")
         spec = gymnasium.spec(name)
     limit = {} if maxTimeStep is None else {"max_episode_steps": maxTimeStep}
-    isPackaged = str(spec.entry_point).startswith("gymnasium.envs.") and not spec.additional_wrappers
+    origins = ("gymnasium.envs.", *(f"{library}." for library in LIBRARIES.values()))
+    isPackaged = str(spec.entry_point).startswith(origins) and not spec.additional_wrappers
 
-    def create(**given: Any) -> OneAgent:
-        return OneAgent(gymnasium.make(spec, **{**given, **limit}))
-
+    create = Adapt(lambda **given: gymnasium.make(spec, **{**given, **limit}))
     return Source(env, dict(arguments), create, _identify(spec, arguments, maxTimeStep), isPackaged)
 
 

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
@@ -10,11 +10,37 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from rlcompose.contracts import Array, Bounded, Choices, Rng, State
+from rlcompose.contracts import Array, Bounded, Choices, Image, Rng, State
 from rlcompose.errors import BadInput
 
 LARGEST_BOUND = 1e30  # some environments write "unbounded" as the largest float32
-LARGEST_GRID = 4096
+SMALLEST_SIDE, SMALLEST_GREY_SIDE = 12, 16
+"""A grid with a shorter side is flattened, and is no image. The second holds for a grid without channels."""
+MOST_PIXELS = 2**15
+"""In one image, with its channels: enough for four frames of 84 × 84, or for 104 × 104 in colour."""
+
+
+def isImage(space: spaces.Space) -> bool:
+    """Tell by its shape, whatever its dtype. A table with two axes also needs the bounds that pixels have."""
+    if not isinstance(space, spaces.Box) or len(space.shape) < 2:
+        return False
+    side = min(Image(0, space.shape).axes[1:3])
+    if len(space.shape) > 2:
+        return side >= SMALLEST_SIDE
+    return side >= SMALLEST_GREY_SIDE and not space.low.any() and np.unique(space.high).tolist() in ([1], [255])
+
+
+def withoutText(space: spaces.Space, path: str = "") -> tuple[spaces.Space, list[str]]:
+    """Give an observation's space without the entries that are text, and the names of those."""
+    if not isinstance(space, spaces.Dict | spaces.Tuple):
+        return (spaces.Dict(), [path]) if getattr(space.dtype, "kind", "") == "U" else (space, [])
+    entries = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
+    parts = {key: withoutText(part, f"{path}[{key!r}]") for key, part in entries}
+    if not (names := [name for _, own in parts.values() for name in own]):
+        return space, []
+    if isinstance(space, spaces.Tuple):
+        return spaces.Tuple([part for part, _ in parts.values()]), names
+    return spaces.Dict([(key, part) for key, (part, own) in parts.items() if part != spaces.Dict() or not own]), names
 
 
 def countObserved(space: spaces.Space, owner: str) -> int:
@@ -24,8 +50,11 @@ def countObserved(space: spaces.Space, owner: str) -> int:
             return sum(countObserved(part, owner) for part in space.values())
         case spaces.Tuple():
             return sum(countObserved(part, owner) for part in space)
-        case spaces.Box() if _isImage(space):
-            raise BadInput(f"{owner} observes an image of shape {space.shape}; the networks take vectors")
+        case spaces.Box() if isImage(space) and space.low.size > MOST_PIXELS:
+            raise BadInput(
+                f"{owner} observes an image of shape {space.shape}, and the limit is {MOST_PIXELS:,} numbers; "
+                "shrink it, as with Gymnasium's ResizeObservation and GrayscaleObservation"
+            )
         case spaces.Box() | spaces.Discrete() | spaces.MultiDiscrete() | spaces.MultiBinary():
             return spaces.flatdim(space)
     raise BadInput(
@@ -63,13 +92,15 @@ def _flatten(space: Any, observation: Any) -> Array:
     raise ValueError
 
 
+def choicesOf(space: Any) -> tuple[Array, Array]:
+    """Give the number of choices and the first one's value, for each part of a discrete space and in its shape."""
+    if isinstance(space, spaces.MultiBinary):
+        return np.full(space.shape, 2), np.zeros(space.shape, space.dtype)
+    return np.asarray(space.n if isinstance(space, spaces.Discrete) else space.nvec), np.asarray(space.start)
+
+
 def _sizesOf(space: Any) -> tuple[int, ...]:
-    return tuple(np.ravel(space.n if isinstance(space, spaces.Discrete) else space.nvec).tolist())
-
-
-def _isImage(box: spaces.Box) -> bool:
-    holdsPixels = box.dtype == np.uint8 and bool(np.all(box.high == 255))
-    return (len(box.shape) >= 2 and holdsPixels) or (len(box.shape) >= 3 and box.low.size > LARGEST_GRID)
+    return tuple(choicesOf(space)[0].ravel().tolist())
 
 
 @dataclass(frozen=True)
@@ -85,17 +116,41 @@ class DecodeBox:
 
 @dataclass(frozen=True)
 class DecodeChoices:
-    """Turn joined one-hot vectors into a Discrete or MultiDiscrete space's integers."""
+    """Turn joined one-hot vectors, or scores, into a discrete space's integers."""
 
-    space: Any
     sizes: tuple[int, ...]
+    firsts: Array
 
     def __call__(self, action: Array) -> Array:
         chosen = [action[start:stop].argmax() for start, stop in pairwise(accumulate(self.sizes, initial=0))]
-        return np.array(chosen, self.space.dtype).reshape(self.space.shape) + self.space.start
+        return np.array(chosen, self.firsts.dtype).reshape(self.firsts.shape) + self.firsts
 
 
-def translateActions(space: spaces.Space, owner: str) -> tuple[Choices | Bounded, Callable[[Array], Array]]:
+@dataclass(frozen=True)
+class DecodeParts:
+    """Turn a flat action into a Tuple's, or with `keys` into a Dict's."""
+
+    sizes: Sequence[int]
+    decoders: Sequence[Callable[[Array], Any]]
+    keys: Sequence[Any] | None
+
+    def __call__(self, action: Array) -> Any:
+        cuts = zip(self.decoders, pairwise(accumulate(self.sizes, initial=0)), strict=True)
+        parts = tuple(decode(action[start:stop]) for decode, (start, stop) in cuts)
+        return parts if self.keys is None else dict(zip(self.keys, parts, strict=True))
+
+
+def _translateParts(space: spaces.Tuple | spaces.Dict, owner: str) -> tuple[Choices | Bounded, DecodeParts]:
+    """Among numbers, each choice gets a score from 0 to 1, and the highest is taken (Hausknecht and Stone, 2016)."""
+    keys = list(space) if isinstance(space, spaces.Dict) else None
+    ours, decoders = zip(*(translateActions(space[key], owner) for key in keys or range(len(space))), strict=True)  # type: ignore[index]
+    decode = DecodeParts([len(own.low) for own in ours], decoders, keys)
+    if all(isinstance(own, Choices) for own in ours):
+        return Choices(sum((own.sizes for own in ours), ()), hard=True), decode
+    return Bounded(sum((own.low for own in ours), ()), sum((own.high for own in ours), ())), decode
+
+
+def translateActions(space: spaces.Space, owner: str) -> tuple[Choices | Bounded, Callable[[Array], Any]]:
     """Give our action space for Gymnasium's, and the piece that turns our actions into theirs."""
     match space:
         case spaces.Box() if not np.issubdtype(space.low.dtype, np.floating):
@@ -105,11 +160,13 @@ def translateActions(space: spaces.Space, owner: str) -> tuple[Choices | Bounded
             if any(abs(bound) > LARGEST_BOUND for bound in low + high):
                 raise BadInput(f"{owner} acts in an unbounded {space}; the actors need finite bounds")
             return Bounded(low, high), DecodeBox(space)
-        case spaces.Discrete() | spaces.MultiDiscrete():
-            return Choices(_sizesOf(space), hard=True), DecodeChoices(space, _sizesOf(space))
+        case spaces.Discrete() | spaces.MultiDiscrete() | spaces.MultiBinary():
+            return Choices(_sizesOf(space), hard=True), DecodeChoices(_sizesOf(space), choicesOf(space)[1])
+        case spaces.Tuple() | spaces.Dict() if len(space):
+            return _translateParts(space, owner)
     raise BadInput(
-        f"{owner} acts in a {type(space).__name__} space; an agent's actions must be Box, Discrete or MultiDiscrete, "
-        "and several agents need a PettingZoo environment"
+        f"{owner} acts in a {type(space).__name__} space; an agent's actions must be Box, Discrete, MultiDiscrete or "
+        "MultiBinary, alone or in a Dict or Tuple"
     )
 
 

@@ -6,11 +6,12 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
-from rlcompose.contracts import Rng, World
+from rlcompose.contracts import Array, Recording, Rng, World
 from rlcompose.environment.external.checking import Findings, describe, examine
 from rlcompose.environment.external.conventions import Conventions
+from rlcompose.environment.external.globalState import findStateSize
 from rlcompose.environment.external.pool import Pool
-from rlcompose.environment.external.sources import Source, findGymnasium, findPettingZoo
+from rlcompose.environment.external.sources import Source, findGymnasium, findPettingZoo, isInGymnasium
 from rlcompose.environment.external.teams import Sides, findSides, readTeams, teamsByName
 from rlcompose.errors import BadInput
 
@@ -35,7 +36,9 @@ def buildGymnasiumWorld(
     """
     _checkLength(maxTimeStep)
     source = replace(findGymnasium(env, arguments, maxTimeStep), conventions=Conventions(formerRules))
-    findings = examine(source, maxTimeStep or describe(source).limit)
+    if not (about := describe(source)).isAlone:
+        raise BadInput(f"{env} has a Tuple of {len(about.agents)} agents; train it with trainPettingZoo or train")
+    findings = examine(source, maxTimeStep or (about.limit if source.isPackaged else about.registeredLimit))
     return _assemble("gymnasium", source, findings, Sides({"agent": [0]}, None, {}), rng, strict, numProcesses)
 
 
@@ -50,27 +53,34 @@ def buildPettingZooWorld(
     formerRules: bool = False,
     teams: Mapping[str, Sequence[Any]] | None = None,
     sharedReward: bool | None = None,
+    globalState: bool = True,
 ) -> World:
     """Make a world from an id, such as sisl/multiwalker-v10, or a module with a `parallel_env`; the rest as above.
 
+    A Gymnasium id will do if it has a Tuple of agents. With `globalState`, the world records any `state()`.
     `teams` lists each team's agents by name. With `sharedReward`, an agent that has ended goes on earning what its
     team does. Where either is None, trial episodes decide.
     """
     _checkLength(maxTimeStep)
-    source = replace(findPettingZoo(env, arguments), conventions=Conventions(formerRules))
-    about = describe(source)
+    isTuple = isInGymnasium(env)
+    source = findGymnasium(env, arguments, maxTimeStep) if isTuple else findPettingZoo(env, arguments)
+    if (about := describe(source := replace(source, conventions=Conventions(formerRules)))).isAlone:
+        raise BadInput(f"{env} is a Gymnasium environment of one agent; train it with trainDDPG or train")
     chosen = None if teams is None else readTeams(teams, about.agents)
-    ownLimit = about.limit if source.isPackaged or formerRules else None
+    ownLimit = about.limit if source.isPackaged or formerRules else about.registeredLimit
     if maxTimeStep and ownLimit and maxTimeStep > ownLimit:
         raise BadInput(
             f"{env} ends its episodes after {ownLimit} steps; for maxTimeStep={maxTimeStep}, "
             "raise max_cycles in its arguments"
         )
     findings = examine(source, maxTimeStep or ownLimit)
+    if globalState and not formerRules and (stateSize := findStateSize(findings)):
+        conventions = replace(source.conventions, stateSize=stateSize)
+        findings = examine(source := replace(source, conventions=conventions), maxTimeStep or ownLimit)
     if maxTimeStep and findings.ownLength and maxTimeStep > findings.ownLength:
         findings.warn(
             f"{env} ended its trial episodes after {findings.ownLength} steps, and maxTimeStep={maxTimeStep} does not "
-            "lengthen them; for that, raise max_cycles in its arguments"
+            f"lengthen them; for that, raise {about.limitName} in its arguments"
         )
     if not formerRules:
         sides = findSides(about.agents, findings.pay, chosen, sharedReward)
@@ -78,7 +88,15 @@ def buildPettingZooWorld(
         raise BadInput("sharedReward would do nothing under the former rules, which pay no agent that has ended")
     else:
         sides = Sides(chosen or teamsByName(about.agents), None, {})
-    return _assemble("pettingzoo", source, findings, sides, rng, strict, numProcesses)
+    world = _assemble("gymnasium" if isTuple else "pettingzoo", source, findings, sides, rng, strict, numProcesses)
+    if not isTuple or "team" in world.teams:
+        return world
+    return replace(world, measures={"teamReturn": sumOfReturns, **world.measures}, returnsLead=False)
+
+
+def sumOfReturns(recording: Recording) -> Array:
+    """Add up all agents' returns, which is the figure that the papers on these environments give."""
+    return recording.rewards.sum(axis=(1, 2))
 
 
 def _checkLength(maxTimeStep: int | None) -> None:
@@ -117,6 +135,8 @@ def _assemble(
         matchups={"random": dict(enumerate(about.randomScripts))},
         scene=_describeScene(library, source, maxTimeStep) if about.isDrawable else {},
         isPure=False,
+        globalState=about.layout.globalState if source.conventions.stateSize else None,
+        images=about.images,
         maxWorlds=NARROW_BATCH if findings.keeping.isRemote or walk else None,
     )
 

@@ -101,6 +101,9 @@ class ParallelEnvCondition(EnvCondition):
     sharedReward: bool | None = None
     """Whether an agent that has ended goes on earning its team's reward, where the env pays it nothing more; null to do
     so for agents that are paid alike while they play."""
+    globalState: Annotated[bool, Formerly(False)] = True
+    """Show central critics and mixers the env's state() after the agents' observations, where it has one."""
 
     def envOptions(self) -> dict[str, Any]:
-        return super().envOptions() | {"teams": self.teams or None, "sharedReward": self.sharedReward}
+        own = {"teams": self.teams or None, "sharedReward": self.sharedReward, "globalState": self.globalState}
+        return super().envOptions() | own

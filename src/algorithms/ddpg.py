@@ -146,7 +146,7 @@ def _checkNoise(settings: Settings, spaces: Sequence[ActionSpace]) -> None:
 
 def _checkAlone(settings: Settings, spaces: Sequence[ActionSpace]) -> None:
     if not isinstance(spaces[0], Bounded):
-        raise BadInput("this world has discrete actions, and DDPG needs a continuous Box; add learner=ppo or sac")
+        raise BadInput("this world has discrete actions, and DDPG needs a continuous Box; add learner=ppo, sac or dqn")
     settings.refuseUnused(["wiring" if settings.memory else "outputPenalty"], f"in DDPG with memory={settings.memory}")
 
 

@@ -14,7 +14,7 @@ from rlcompose.keys.base import NonNegative, Positive
 from rlcompose.keys.learners import OnPolicySettings
 from rlcompose.learning.algorithm import Algorithm, Losses
 from rlcompose.learning.building import Design
-from rlcompose.learning.costs import Costs
+from rlcompose.learning.costs import Costs, huberCosts
 from rlcompose.learning.heads import distributionOf
 from rlcompose.learning.loading import tf
 from rlcompose.learning.models import ActorCritic
@@ -38,12 +38,6 @@ def clippedCosts(
     ratios = tf.exp(tf.minimum(logRatios, 20))
     surrogate = tf.minimum(ratios * advantages, tf.clip_by_value(ratios, 1 - clipRatio, 1 + clipRatio) * advantages)
     return Costs(-surrogate - entropyWeight * entropy, entropy=entropy)
-
-
-def huberCosts(errors: Tensor, delta: float | None = 10) -> Tensor:
-    """Give half the squared error, which grows only linearly beyond `delta`."""
-    within = tf.clip_by_value(errors, -delta, delta) if delta else errors
-    return within * (errors - within / 2)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from rlcompose.keys.learners import DelaySettings, TeamReplaySettings
 from rlcompose.learning.algorithm import Algorithm, Losses, plainTrainers
 from rlcompose.learning.architectures import MakeNetwork, denseLayers
 from rlcompose.learning.building import Design
-from rlcompose.learning.costs import Costs
+from rlcompose.learning.costs import Costs, huberCosts
 from rlcompose.learning.dense import TENSORFLOW, asTensor
 from rlcompose.learning.heads import distributionOf
 from rlcompose.learning.loading import tf
@@ -49,6 +49,9 @@ class Settings(DelaySettings):
     """SAC: the weight of the entropy at the start, in the critic's units of reward. It then follows targetEntropy."""
     layerNorm: bool = False
     """SAC: normalise each hidden layer of the critics, which keeps their values in bounds at a high learning rate."""
+    huberDelta: Positive | None = None
+    """SAC: the error, in the critic's units of reward, beyond which its loss grows only linearly; null for squared
+    errors throughout. A small one makes the critic discount rare large rewards and penalties."""
 
 
 class TeamSettings(TeamReplaySettings, Settings):
@@ -131,6 +134,13 @@ class TrainSoftActor(TrainActor):
         return ENTROPY_SHARE * most if self.targetEntropy is None else tf.minimum(self.targetEntropy, 0.98 * most)
 
 
+def buildLosses(settings: Settings) -> Losses:
+    """Give SAC's two losses."""
+    if not (delta := settings.huberDelta):
+        return Losses(actorCosts, CriticCosts(settings.gamma))
+    return Losses(actorCosts, CriticCosts(settings.gamma, lambda own, targets: 2 * huberCosts(own - targets, delta)))
+
+
 def buildTrainers(settings: Settings, losses: Losses) -> Trainers:
     """Give the updates. The actor's also moves the temperature."""
     trainActor = TrainSoftActor(losses.actor, settings.learningRateActor, targetEntropy=settings.targetEntropy)
@@ -178,7 +188,7 @@ def _check(settings: Settings, spaces: Sequence[ActionSpace]) -> None:
 SAC = Algorithm(
     "sac",
     Settings,
-    lambda settings: Losses(actorCosts, CriticCosts(settings.gamma)),
+    buildLosses,
     build,
     trainers=buildTrainers,
     design=_design,

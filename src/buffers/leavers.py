@@ -71,4 +71,5 @@ class CreditLeavers(BeforeBuffer):
 
 
 def _blanked(observations: Sequence[Array], isGone: Array) -> list[Array]:
-    return [np.where(gone[:, None], 0, own) for own, gone in zip(observations, isGone, strict=True)]
+    ofAgents = [np.where(gone[:, None], 0, own) for own, gone in zip(observations, isGone, strict=False)]
+    return [*ofAgents, *observations[len(isGone) :]]

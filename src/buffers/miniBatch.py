@@ -70,6 +70,7 @@ class MiniBatch:
 
     The fields are those of `Experience`, then any that `replace` added. Trainers know `weights`, by which a row's
     error counts, and `nextActions`, which the learner draws from the target actors; both are None where not given.
+    Where critics see a global state, it is one more entry of `observations` and of `nextObservations`.
     A row's target is always reward + gamma·discount·(the value of its next observations).
     """
 
@@ -110,7 +111,8 @@ class MiniBatch:
         for name, entries in fields.items():
             if name not in (known := [*Experience._fields, "weights"]) and (near := _nearest(name, *known)):
                 raise BadInput(f"no trainer knows the field {name}; did you mean {near[0]}?")
-            if [np.shape(entry)[:1] for entry in entries] != [(len(self),)] * len(self.layout.actionSizes):
+            counts = len(self.layout.actionSizes), len(self.layout.observationSizes)  # the latter with a global state
+            if len(entries) not in counts or any(np.shape(entry)[:1] != (len(self),) for entry in entries):
                 raise BadInput(f"{name} needs an entry of {len(self)} rows for each of {len(self.actions)} agents")
             parts[name] = [np.reshape(entry, (len(self), np.size(entry) // max(len(self), 1))) for entry in entries]
         if any(entry.min(initial=0) < 0 for entry in parts.get("weights", ())):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rlcompose.buffers.miniBatch import MiniBatch
-from rlcompose.buffers.replay import ReplayBuffer
+from rlcompose.buffers.replay import FindBytes, ReplayBuffer
 from rlcompose.contracts import Array, Experience, Rng
 from rlcompose.errors import BadInput
 
@@ -52,9 +52,10 @@ class PrioritisedReplay:
     beta: float = 0.4
     rampDraws: int = 10_000
     rng: Rng = field(default_factory=np.random.default_rng)
+    findBytes: FindBytes | None = None
 
     def __post_init__(self) -> None:
-        self._ring, self._numDraws, self._highest = ReplayBuffer(self.bufferSize), 0, 1.0
+        self._ring, self._numDraws, self._highest = ReplayBuffer(self.bufferSize, self.findBytes), 0, 1.0
         self._tree, self._isWaiting = SumTree(self._ring.maxlen), False
 
     def __len__(self) -> int:

@@ -1,29 +1,32 @@
 """The replay: a ring of float32 rows, each holding one step of every agent."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from rlcompose.buffers.miniBatch import Layout, MiniBatch, Row, asMiniBatch
+from rlcompose.buffers.packing import Packing
 from rlcompose.contracts import Array, Experience, Rng
 from rlcompose.errors import BadInput
 from rlcompose.process.memory import checkFitsInMemory
 from rlcompose.state import GrowingRows
 
 _BLOCK_BYTES = 32_000_000
+FindBytes: TypeAlias = Callable[[Layout], Sequence[slice]]
+"""Gives the columns of a row that hold whole numbers from 0 to 255."""
 
 
 class ReplayBuffer(Sequence[Row]):
     """The latest `bufferSize` steps. It learns its layout from the first that it is given."""
 
-    def __init__(self, bufferSize: float) -> None:
+    def __init__(self, bufferSize: float, findBytes: FindBytes | None = None) -> None:
         if bufferSize < 1 or bufferSize != int(bufferSize):
             raise BadInput(f"bufferSize must be a whole number of at least 1, not {bufferSize}")
         self.maxlen = int(bufferSize)
         self.numWritten = 0
-        self._layout = Layout((), ())
+        self._layout, self._findBytes, self._packing = Layout((), ()), findBytes, Packing(0)
         self._table = np.empty((0, 0), np.float32)
 
     def __len__(self) -> int:
@@ -53,16 +56,23 @@ class ReplayBuffer(Sequence[Row]):
         """Gather the rows at some places in the ring; or, if all are negative, those that were written so many ago."""
         if len(places) and places[0] < 0:
             places = (self.numWritten + places) % self.maxlen
-        return MiniBatch(self._table.take(places, axis=0), self._layout, places)
+        return MiniBatch(self._packing.unpack(self._table.take(places, axis=0)), self._layout, places)
+
+    def _begin(self, layout: Layout) -> None:
+        self._layout, self._packing = layout, Packing(layout.width, self._findBytes(layout) if self._findBytes else ())
+        what = f"a replay of {self.maxlen:,} steps"
+        checkFitsInMemory(self.maxlen * self._packing.bytesInRow, what, "lower bufferSize")
+        row = self._packing.pack(np.zeros((1, layout.width), np.float32))
+        self._table = np.empty((self.maxlen, row.size), row.dtype)
 
     def _write(self, rows: MiniBatch) -> None:
         if not self._table.size:
-            what = f"a replay of {self.maxlen:,} steps"
-            checkFitsInMemory(4 * self.maxlen * rows.layout.width, what, "lower bufferSize")
-            self._layout, self._table = rows.layout, np.empty((self.maxlen, rows.layout.width), np.float32)
+            self._begin(rows.layout)
         if rows.layout is not self._layout and rows.layout != self._layout:
             raise BadInput(f"the replay holds steps of {self._layout}, and was given one of {rows.layout}")
-        table = rows.table
+        self._append(self._packing.pack(rows.table))
+
+    def _append(self, table: Array) -> None:
         while len(table):
             place = self.numWritten % self.maxlen
             fitting, table = table[: self.maxlen - place], table[self.maxlen - place :]
@@ -87,12 +97,14 @@ class ReplayBuffer(Sequence[Row]):
         layout, rows = Layout(tuple(state["observationSizes"]), tuple(state["actionSizes"])), state["rows"]
         self.numWritten = rows.first
         for block in rows.read(rows.first):
-            self._write(MiniBatch(block, layout))
+            if not self._table.size:
+                self._begin(layout)
+            self._append(block)
 
 
-def getBuffer(bufferSize: float) -> ReplayBuffer:
+def getBuffer(bufferSize: float, findBytes: FindBytes | None = None) -> ReplayBuffer:
     """Make an empty replay."""
-    return ReplayBuffer(bufferSize)
+    return ReplayBuffer(bufferSize, findBytes)
 
 
 @dataclass(frozen=True)

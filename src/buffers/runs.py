@@ -1,6 +1,6 @@
 """Steps in the order of their episodes, and runs of them for networks that remember."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -32,7 +32,7 @@ class LastEpisodes:
             for field in (steps.observations, steps.actions, steps.nextObservations)
         )
         rewards, discounts, present = (
-            np.ma.filled(field, 0).transpose(1, 2, 0).reshape(len(seen), -1)
+            np.ma.filled(field, 0).transpose(1, 2, 0).reshape(len(done), -1)
             for field in (steps.rewards, steps.discounts, steps.present)
         )
         self._rows = MiniBatch.ofExperience(Experience(seen, done, rewards, seenNext, discounts, present))
@@ -113,6 +113,11 @@ class ReplayOfRuns(BeforeBuffer):
         """The cut of the runs that are taken, which suits the longest episode so far."""
         return self.cut.fittedTo(self._longest)
 
+    def columnsInRun(self, find: Callable[[Layout], Sequence[slice]]) -> list[slice]:
+        """Give the columns of a stored run that hold what `find` picks in each of its steps."""
+        starts = range(0, self.cut.length * self._layout.width, self._layout.width)
+        return [slice(start + own.start, start + own.stop) for start in starts for own in find(self._layout)]
+
     def add(self, experience: Experience) -> None:
         self._episodes.add(experience)
 
@@ -134,9 +139,9 @@ class ReplayOfRuns(BeforeBuffer):
         return {"buffer": self.buffer.getState(), "sizes": sizes, "longest": self._longest}
 
     def setState(self, state: dict[str, Any]) -> None:
-        self.buffer.setState(state["buffer"])
         (seen, done), self._longest = map(tuple, state["sizes"]), state.get("longest", self.cut.maxTimeStep)
         self._layout = Layout(seen, done, (("spans", (1,) * len(done)),), runLength=self.cut.length)
+        self.buffer.setState(state["buffer"])
 
 
 @dataclass(frozen=True)

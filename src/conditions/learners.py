@@ -8,9 +8,10 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import AfterValidator, JsonValue, PrivateAttr, model_validator
 from pydantic_core import to_jsonable_python
 
-from rlcompose.algorithms import ddpg, ppo, sac
+from rlcompose.algorithms import ddpg, happo, ppo, qmix, sac
 from rlcompose.buffers.leavers import CreditLeavers
 from rlcompose.buffers.miniBatch import Layout
+from rlcompose.buffers.packing import Packing, byteColumns
 from rlcompose.contracts import World
 from rlcompose.errors import BadInput
 from rlcompose.keys.base import INPUT_FILE, UNLISTED, Formerly, OnlyWith, Presets
@@ -183,13 +184,15 @@ class LearnerCondition(LearnerSettings):
         replay, cut = self._replay, self.cutIntoRuns(world)
         most = replay.bufferSize if replay else self.learnInterval + self.numWorlds * world.maxTimeStep
         rows = min(most, self.mostSteps(world))
-        return rows, 4 * rows * _rowWidth(world) * (cut.length if cut else 1) // (cut.numCounted if cut else 1)
+        layout = _layoutOf(world)
+        bytesInRow = Packing(layout.width, byteColumns(world.images, layout) if replay else ()).bytesInRow
+        return rows, rows * bytesInRow * (cut.length if cut else 1) // (cut.numCounted if cut else 1)
 
     def replayBytes(self, world: World) -> int:
         return sum(own._rowsKept(world)[1] for own, _ in self.groups(world))
 
     def memoryNeeded(self, world: World) -> int:
-        width, numAgents, needed = _rowWidth(world), len(world.actionSpaces), 0
+        width, numAgents, needed = _layoutOf(world).width, len(world.actionSpaces), 0
         for own, teams in self.groups(world):
             isPooled = isinstance(own, TeamReplaySettings) and own.pooledCritic
             widths = [width // 2 // (numAgents if isPooled else 1), *own.layerWidth]
@@ -256,23 +259,31 @@ class LearnerCondition(LearnerSettings):
         return f"{super().describe()}\nlearners: {', '.join(algorithm.name for algorithm in cls.algorithms)}"
 
 
-def _rowWidth(world: World) -> int:
-    return Layout(tuple(world.observationSizes), tuple(len(space.low) for space in world.actionSpaces)).width
+def _layoutOf(world: World) -> Layout:
+    return Layout(tuple(world.seenSizes), tuple(len(space.low) for space in world.actionSpaces))
 
 
-class ActorCriticCondition(ppo.Settings, sac.TeamSettings, ddpg.TeamSettings, LearnerCondition):
-    """The keys of MADDPG, MASAC and MAPPO."""
+class ActorCriticCondition(ppo.Settings, qmix.MixerSettings, sac.TeamSettings, ddpg.TeamSettings, LearnerCondition):
+    """The keys of the algorithms for several agents."""
 
-    algorithms: ClassVar[Sequence[Algorithm]] = (ddpg.MADDPG, sac.MASAC, ppo.MAPPO)
+    algorithms: ClassVar[Sequence[Algorithm]] = (
+        ddpg.MADDPG,
+        sac.MASAC,
+        ppo.MAPPO,
+        happo.HAPPO,
+        qmix.IQL,
+        qmix.VDN,
+        qmix.QMIX,
+    )
     presets: ClassVar[Presets] = defaultsOf(algorithms)
 
     learner: str | dict[str, str] = "maddpg"
 
 
-class OneAgentCondition(ppo.Settings, sac.Settings, ddpg.AloneSettings, LearnerCondition):
-    """The keys of DDPG, SAC and PPO."""
+class OneAgentCondition(ppo.Settings, qmix.Settings, sac.Settings, ddpg.AloneSettings, LearnerCondition):
+    """The keys of DDPG, SAC, PPO and DQN."""
 
-    algorithms: ClassVar[Sequence[Algorithm]] = (ddpg.DDPG, sac.SAC, ppo.PPO)
+    algorithms: ClassVar[Sequence[Algorithm]] = (ddpg.DDPG, sac.SAC, ppo.PPO, qmix.DQN)
     presets: ClassVar[Presets] = defaultsOf(algorithms)
 
     learner: str | dict[str, str] = "ddpg"

@@ -122,6 +122,12 @@ class MADDPGCondition(ActorCriticCondition):
                 say(
                     f"warning: without {LIVE} in the pool, the run's own {self.poolTeam} never play, and stay untrained"
                 )
+        for key in OF_TEAMS:
+            for team in getattr(self, key):
+                if key in (algorithm := self.ofTeam(team).algorithm).lacks:
+                    raise BadInput(f"{key} cannot work with learner={algorithm.name}, by which {team} learn")
+        if self.pooledCritic and world.images:
+            raise BadInput("pooledCritic cannot work with images, since its network has no convolutions")
         for key in ("inferPolicies", "pooledCritic"):
             for team in filter(self.learns, self.inferPolicies if key == "inferPolicies" else world.teams):
                 if getattr(self, key) and key not in (own := self.ofTeam(team)).algorithm.keys:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
-from rlcompose.algorithms.ppo import clippedCosts, huberCosts
+from rlcompose.algorithms.ppo import clippedCosts
 from rlcompose.contracts import Array, Tensor, Tensors
-from rlcompose.learning.costs import Costs
+from rlcompose.learning.costs import Costs, huberCosts
 from rlcompose.learning.loading import tf
 from rlcompose.learning.network import Network, flatten
 from rlcompose.learning.rounds import Round, RunRounds, Step

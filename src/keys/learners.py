@@ -18,7 +18,7 @@ class LearnerSettings(RunCondition):
     learningRateActor: Positive = 0.01
     """Adam's rate for actors."""
     learningRateCritic: Positive = 0.01
-    """Adam's rate for critics."""
+    """Adam's rate for critics, and in Q-learning for all networks."""
     decaySteps: CountOrZero = 0
     """Steps over which both rates fall to a twentieth; 0 keeps them."""
     gamma: Share = 0.95

@@ -9,7 +9,7 @@ import numpy as np
 from rlcompose.contracts import ActionSpace, Array, Policy, Remembers, Rng, Stateful
 from rlcompose.errors import BadInput
 from rlcompose.keys.training import NoiseCondition
-from rlcompose.learning.heads import Gaussian
+from rlcompose.learning.heads import Gaussian, Greedy
 from rlcompose.learning.models import Actor, ActorCritic, actorOf
 from rlcompose.loop.ensembles import startTogether
 from rlcompose.loop.exploration import ActDDPGOneStep, ActEach, GetExponentialDecayGaussNoise, GetOrnsteinUhlenbeckNoise
@@ -52,10 +52,15 @@ class Explore:
         return squash(actor.space, drawn, NUMPY) if isinstance(actor.head, Gaussian) else drawn
 
 
+def _needsNoise(actor: Actor) -> bool:
+    return not (actor.head.noise or isinstance(actor.head, Greedy))
+
+
 class Exploration:
     """The loop's `actOneStep` for some models, with the `noises` that have a state.
 
-    A head that samples explores by that. Any other gets the condition's noise, or the default if it has no such keys.
+    A head that samples explores by that, and a greedy one is left to `EpsilonGreedy`. Any other gets the condition's
+    noise, or the default if it has no such keys.
     A frozen agent plays as it was stored, and one that plays elsewhere gets None.
     """
 
@@ -71,14 +76,14 @@ class Exploration:
         self._together = []
         for actor, agents in itertools.groupby(range(len(models)), lambda agent: actorOf(models[agent])):
             team = list(agents)
-            if len(team) > 1 and actor.head.noise and team[0] in self._explorers and actor.isForeseeable:
+            if len(team) > 1 and not _needsNoise(actor) and team[0] in self._explorers and actor.isForeseeable:
                 self._together.append(range(team[0], team[-1] + 1))
         self._act = ActEach([self._actingOf(keys, *pair) for pair in enumerate(models)], self._together)
 
     def _actingOf(self, keys: NoiseCondition, agent: int, model: Actor | ActorCritic) -> Callable[[Array, int], Any]:
         if not (explore := self._explorers.get(agent)):
             return lambda observations, runTime: None
-        if (actor := actorOf(model)).head.noise:
+        if not _needsNoise(actor := actorOf(model)):
             return explore
         noise = buildNoise(keys, actor.space, self._rng)
         self.noises += [noise] if isinstance(noise, Stateful) else []

@@ -50,6 +50,8 @@ class Algorithm:
     """A name that it shares with algorithms whose critics mean the same, and can start from each other's."""
     optionalKeys: Collection[str] = ()
     """Keys that it reads in scripts that have them."""
+    lacks: Collection[str] = ()
+    """Keys that cannot work with it, although its settings inherit them or a script has them. They are refused."""
 
     @property
     def keys(self) -> list[str]:
@@ -58,7 +60,7 @@ class Algorithm:
         own = [
             key for key in fields if key not in RunCondition.model_fields and BOOKKEEPING not in fields[key].metadata
         ]
-        return [*own, *self.optionalKeys]
+        return [key for key in (*own, *self.optionalKeys) if key not in self.lacks]
 
     @property
     def hasReplay(self) -> bool:

@@ -49,12 +49,12 @@ def asTensors(rows: Any) -> MiniBatch:
 def _withContext(batch: MiniBatch) -> MiniBatch:
     seen, seenNext = list(batch.observations), list(batch.nextObservations)
     for agent, own in enumerate(batch.observations):
-        member = batch.members[agent] if "members" in batch.layout.columns else None
+        member = batch.members[agent] if "members" in batch.layout.columns and agent < len(batch.actions) else None
         if batch.layout.runLength or member is not None:
             seen[agent] = withPast(batch, own, member)
             seenNext[agent] = replace(seen[agent], now=seenNext[agent])
         if batch.layout.runLength:
-            later = seen[agent].numPast + tf.cast(batch.spans[agent], tf.int32) * [0, 1]
+            later = seen[agent].numPast + tf.cast(batch.spans[0], tf.int32) * [0, 1]
             seenNext[agent] = replace(seenNext[agent], numPast=later)
     return batch.replace(observations=seen, nextObservations=seenNext)
 

@@ -1,14 +1,16 @@
 """Drawing one agent's actor and critic."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rlcompose.contracts import ActionSpace, Distribution, Head, Rng
+from rlcompose.contracts import ActionSpace, Distribution, Head, Image, Rng
 from rlcompose.errors import BadInput
 from rlcompose.learning.architectures import MakeNetwork, denseLayers, drawCritics, drawNetwork
+from rlcompose.learning.encoders import withEncoders
 from rlcompose.learning.ensembles import EnsembleActor, Lot
 from rlcompose.learning.heads import headOf
 from rlcompose.learning.memory import RememberingActor, RememberingCritic, withCell
@@ -27,28 +29,43 @@ class Design(NamedTuple):
     numCritics: int = 1
     valueHead: ValueHead = ValueHead()
     criticLayers: Callable[[Sequence[int], int], MakeNetwork] = lambda widths, actionSize: denseLayers(widths)
+    """Is given the hidden layers' widths, and how many of the critic's inputs are actions."""
     keep: Callable[[], Mapping[str, Any]] = dict
     """Makes what a model keeps besides its networks."""
+    join: Callable[["DrawModel", list[ActorCritic]], list[ActorCritic]] = lambda draw, team: team
+    """Is handed each team's models, and gives them what they have in common, such as one critic for all."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class DrawModel:
-    """Draw the models of agents that observe and act so."""
+    """Draw the models of agents that observe and act so. After the agents' sizes may come that of a global state.
+
+    A network that is None is the shipped one: layers of `layerWidth`, behind convolutions over any `images`.
+    """
 
     observationSizes: Sequence[int]
     actionSpaces: Sequence[ActionSpace]
-    actorNetwork: MakeNetwork
-    criticNetwork: MakeNetwork
     rng: Rng
+    layerWidth: Sequence[int] = (64, 64)
+    actorNetwork: MakeNetwork | None = None
+    criticNetwork: MakeNetwork | None = None
     design: Design = field(default_factory=Design)
     memoryWidth: int = 0
+    images: Mapping[int, Sequence[Image]] = field(default_factory=dict)
 
-    def _numSeenBy(self, view: View) -> list[int]:
-        """Count the observed numbers and the actions' that a view shows."""
-        shown = view(
-            [np.zeros((1, size)) for size in self.observationSizes], [np.array([own.low]) for own in self.actionSpaces]
-        )
-        return [sum(part.shape[1] for part in parts) for parts in shown]
+    def _seenBy(self, view: View) -> tuple[int, int, list[Image]]:
+        """Count the observed numbers and the actions' that a view shows, and find the images among them."""
+        given = [np.zeros((1, size)) for size in self.observationSizes]
+        seen, done = view(given, [np.array([own.low]) for own in self.actionSpaces])
+        starts = list(itertools.accumulate((part.shape[1] for part in seen), initial=0))
+        images = [
+            replace(image, start=start + image.start)
+            for start, part in zip(starts, seen, strict=False)
+            for agent, own in self.images.items()
+            for image in own
+            if part is given[agent]
+        ]
+        return starts[-1], sum(part.shape[1] for part in done), images
 
     def actorOf(self, agentID: int) -> Actor:
         """Draw an agent's actor alone."""
@@ -59,13 +76,16 @@ class DrawModel:
                 f"this learner needs a head that samples and has logProbability, entropy and surprise, "
                 f"and {type(head).__name__} is none"
             )
-        actor = Actor(drawNetwork(self.actorNetwork, size, head.size, self.rng), space, self.rng, head, size)
+        shipped = withEncoders(denseLayers(self.layerWidth), self.images.get(agentID, ()), self.memoryWidth)
+        network = drawNetwork(self.actorNetwork or shipped, size, head.size, self.rng)
+        actor = Actor(network, space, self.rng, head, size)
         return RememberingActor(actor, self.memoryWidth, self.rng) if self.memoryWidth else actor
 
-    def _critic(self, numObserved: int, numActions: int) -> Critic:
-        width, head = self.memoryWidth, self.design.valueHead
-        inputSize = width + numObserved + numActions
-        networks = drawCritics(self.criticNetwork, inputSize, self.design.numCritics, self.rng, head.size)
+    def criticFor(self, view: View) -> Critic:
+        """Draw a critic that sees through a view."""
+        (numObserved, numActions, images), width, head = self._seenBy(view), self.memoryWidth, self.design.valueHead
+        make = self.criticNetwork or withEncoders(self.design.criticLayers(self.layerWidth, numActions), images, width)
+        networks = drawCritics(make, width + numObserved + numActions, self.design.numCritics, self.rng, head.size)
         if not width:
             return Critic(networks, head=head)
         return RememberingCritic([withCell(own, numObserved, width, self.rng) for own in networks], head=head)
@@ -79,8 +99,8 @@ class DrawModel:
         if shareWith is None:
             members = [self.actorOf(agentID) for _ in range(lot.size if lot else 1)]
             actor = EnsembleActor(members, lot, self.rng) if lot else members[0]
-            return ActorCritic(agentID, actor, self._critic(*self._numSeenBy(view)), view, kept=self.design.keep())
-        theirs = shareWith.actor.space, shareWith.actor.observationSize, self._numSeenBy(shareWith.view)
-        if theirs != (space, size, self._numSeenBy(view)):
+            return ActorCritic(agentID, actor, self.criticFor(view), view, kept=self.design.keep())
+        theirs = shareWith.actor.space, shareWith.actor.observationSize, self._seenBy(shareWith.view)
+        if theirs != (space, size, self._seenBy(view)):
             raise BadInput(f"agents {shareWith.agentID} and {agentID} cannot share weights: they see or act unequally")
         return ActorCritic(agentID, shareWith.actor, shareWith.critic, view, kept=shareWith.kept)

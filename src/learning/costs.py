@@ -76,6 +76,12 @@ def squaredError(values: Tensor, targets: Tensor) -> Tensor:
     return tf.square(asColumn(values) - asColumn(targets))
 
 
+def huberCosts(errors: Tensor, delta: float | None = 10) -> Tensor:
+    """Give half the squared error, which grows only linearly beyond `delta`."""
+    within = tf.clip_by_value(errors, -delta, delta) if delta else errors
+    return within * (errors - within / 2)
+
+
 def bellmanTarget(rewards: Any, gamma: float, nextValues: Any, discounts: Any = None) -> Tensor:
     """Give r + gamma·discount·Q′ as a column."""
     return asColumn(rewards) + (gamma if discounts is None else gamma * asColumn(discounts)) * asColumn(nextValues)

@@ -72,6 +72,27 @@ class Softmax:
         return tf.where(legal, outputs, ILLEGAL)
 
 
+@dataclass(frozen=True)
+class Greedy:
+    """The outputs are values, and of each part it takes the legal choice whose value is highest."""
+
+    space: Choices
+    noise = None
+    mask = staticmethod(Softmax.mask)
+
+    @property
+    def size(self) -> int:
+        return len(self.space.low)
+
+    def mode(self, outputs: Tensor) -> Tensor:
+        return TENSORFLOW.join(
+            [tf.one_hot(tf.argmax(part, -1), part.shape[-1]) for part in tf.split(outputs, self.space.sizes, -1)]
+        )
+
+    def sample(self, outputs: Tensor, noise: Tensor) -> Tensor:
+        return self.mode(outputs)
+
+
 LOG_SPREAD = (-20.0, 2.0)
 
 
@@ -137,6 +158,11 @@ def distributionOf(space: ActionSpace) -> Head:
 def headOf(space: ActionSpace) -> Head:
     """Give the shipped head of an action space."""
     return Tanh(space) if isinstance(space, Bounded) else Softmax(space)  # type: ignore[arg-type]
+
+
+def isShipped(head: Head, space: ActionSpace) -> bool:
+    """Tell whether a head is one of ours, for this very space."""
+    return head in (headOf(space), distributionOf(space)) or (type(head) is Greedy and head.space == space)
 
 
 def checkHead(head: Head, space: ActionSpace) -> None:

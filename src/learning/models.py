@@ -10,7 +10,7 @@ from rlcompose.contracts import ActionSpace, Array, Head, Policy, Rng, Tensor, T
 from rlcompose.errors import BadInput
 from rlcompose.learning.dense import TENSORFLOW, Dense, LayerNormed, asTensor, denseAlong
 from rlcompose.learning.export import exportPolicy
-from rlcompose.learning.heads import Gaussian, checkHead, distributionOf, headOf
+from rlcompose.learning.heads import Gaussian, checkHead, headOf, isShipped
 from rlcompose.learning.loading import tf
 from rlcompose.learning.network import Network
 from rlcompose.learning.playing import densePolicy
@@ -40,7 +40,7 @@ class Actor:
             raise BadInput("an Actor's own `sample` could be trained but not stored; give the Actor a head instead")
         self.network, self.space, self.rng = network, space, rng.spawn(1)[0]
         self.head: Any = head or headOf(space)  # a Head; SAC and PPO have checked that it is a Distribution
-        if self.head not in (headOf(space), distributionOf(space)):
+        if not isShipped(self.head, space):
             checkHead(self.head, space)
         self.observationSize = observationSize or network.shapes[0][0]
         self.graphRng = tf.random.Generator.from_seed(int(rng.integers(2**62)), alg="philox")
@@ -55,8 +55,8 @@ class Actor:
 
         What the shipped pieces compute is written in NumPy too. Anything else is exported as it is trained.
         """
-        isShipped = (type(self.network.architecture), type(self).outputs) == (Dense, Actor.outputs)
-        if isShipped and self.head in (headOf(self.space), distributionOf(self.space)):
+        isDense = (type(self.network.architecture), type(self).outputs) == (Dense, Actor.outputs)
+        if isDense and isShipped(self.head, self.space):
             return partial(densePolicy, self.space, self.head)
         policy = exportPolicy(self.outputs, self.head, self.network.arrays(), self.observationSize, self.space)
         noise = None if isinstance(self.head, Gaussian) else policy.noise
@@ -151,8 +151,8 @@ class Critic:
     @property
     def isPlain(self) -> bool:
         """Whether it is the shipped layers with one output, and nothing else."""
-        isShipped = type(self.networks[0].architecture) in (Dense, LayerNormed)
-        return isShipped and (type(self), self.head) == (Critic, ValueHead())
+        isDense = type(self.networks[0].architecture) in (Dense, LayerNormed)
+        return isDense and (type(self), self.head) == (Critic, ValueHead())
 
     @property
     def hasLayerNorm(self) -> bool:
@@ -182,7 +182,8 @@ class ActorCritic:
     """One agent's model. `view` picks what its critic sees of all agents' observations and actions.
 
     A learner leaves a `frozen` one as it is, and acts for it unless it `playsElsewhere`, for another team's learner.
-    `kept` is what an algorithm learns besides the networks, such as SAC's temperature.
+    `kept` is what an algorithm learns besides the networks, such as SAC's temperature. A view that `seesState` needs
+    the global state after the observations.
     """
 
     agentID: int
@@ -192,6 +193,7 @@ class ActorCritic:
     frozen: bool = field(default=False, kw_only=True)
     playsElsewhere: bool = field(default=False, kw_only=True)
     kept: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
+    seesState: bool = field(default=False, kw_only=True)
 
     def __post_init__(self) -> None:
         self.critic.agentsID.add(self.agentID)

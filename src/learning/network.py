@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Protocol
@@ -43,6 +43,19 @@ def clipEachByNorm(gradients: Sequence[Tensor], clipNorm: float) -> list[Tensor]
 def clipAllByNorm(gradients: Sequence[Tensor], clipNorm: float) -> list[Tensor]:
     """Scale all tensors by one factor, so that together they are no longer than `clipNorm`."""
     return tf.clip_by_global_norm(gradients, clipNorm)[0]
+
+
+def _lossAndGradients(lossOf: Callable[[Any], Tensor], parameters: Any) -> tuple[Tensor, list[Tensor]]:
+    """Give the gradients of any nest of parameters as one list."""
+    with tf.GradientTape(watch_accessed_variables=False) as tape:
+        tape.watch(parts := tf.nest.flatten(parameters))
+        loss = lossOf(parameters)
+    if loss.shape.rank:
+        raise BadInput(f"a loss must be one number, and this has the shape {loss.shape}; take its mean")
+    found = tape.gradient(loss, parts)
+    if all(gradient is None for gradient in found):
+        raise BadInput("a loss does not depend on the parameters that it is given, so nothing would be learned")
+    return loss, [tf.zeros_like(part) if own is None else own for own, part in zip(found, parts, strict=True)]
 
 
 class Optimizer(Protocol):
@@ -137,22 +150,17 @@ class Network:
         The gradient is taken `at` a worker's copy of the flat weights, if there is one.
         """
         parameters = self.parameters() if at is None else unflatten(asTensor(at), self.shapes)
-        with tf.GradientTape(watch_accessed_variables=False) as tape:
-            tape.watch(parameters)
-            loss = lossOf(parameters)
-        if loss.shape.rank:
-            raise BadInput(f"a loss must be one number, and this has the shape {loss.shape}; take its mean")
-        found = tape.gradient(loss, parameters)
-        if all(gradient is None for gradient in found):
-            raise BadInput("a loss does not depend on the parameters that it is given, so nothing would be learned")
-        gradients = [tf.zeros_like(part) if own is None else own for own, part in zip(found, parameters, strict=True)]
-        gradients = clip(gradients, clipNorm) if clipNorm else gradients
+        loss, gradients = _lossAndGradients(lossOf, parameters)
+        self.move(clip(gradients, clipNorm) if clipNorm else gradients, learningRate, loss)
+        return loss
+
+    def move(self, gradients: Tensors, learningRate: float | Tensor, loss: Tensor) -> None:
+        """Let the optimiser take a step, and note the loss that it was taken at."""
         self.numSteps.assign_add(1)
         rate = learningRate if self.rateFactor is None else learningRate * self.rateFactor
         self.optimizer(self, flatten(gradients), rate)
         self.loss.assign(loss)
         self.changed()
-        return loss
 
     def changed(self) -> None:
         """Note that the weights have moved, so that the NumPy copy is out of date."""
@@ -187,3 +195,25 @@ class Network:
         for name in self._VARIABLES:
             getattr(self, name).assign(state[name])
         self.changed()
+
+
+class Together:
+    """Several networks that descend one loss in one step. The loss is given each one's parameters, by network."""
+
+    def __init__(self, networks: Iterable[Network]) -> None:
+        self.networks = list(dict.fromkeys(networks))
+
+    def descend(
+        self,
+        lossOf: Callable[[dict[Network, Tensors]], Tensor],
+        learningRate: float | Tensor,
+        clipNorm: float | None = None,
+        *,
+        clip: Callable[[Sequence[Tensor], float], list[Tensor]] = clipEachByNorm,
+    ) -> Tensor:
+        parameters = [network.parameters() for network in self.networks]
+        loss, found = _lossAndGradients(lambda own: lossOf(dict(zip(self.networks, own, strict=True))), parameters)
+        gradients = tf.nest.pack_sequence_as(parameters, clip(found, clipNorm) if clipNorm else found)
+        for network, own in zip(self.networks, gradients, strict=True):
+            network.move(own, learningRate, loss)
+        return loss

@@ -1,11 +1,12 @@
 """Learning from a replay: a critic step and an actor step for each agent, and then the targets."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from rlcompose.buffers.miniBatch import MiniBatch
+from rlcompose.buffers.miniBatch import Layout, MiniBatch
 from rlcompose.buffers.nStep import NStepReplay
+from rlcompose.buffers.packing import byteColumns
 from rlcompose.buffers.priorities import PrioritisedReplay
 from rlcompose.buffers.replay import SampleFromMemory, getBuffer
 from rlcompose.buffers.runs import FillWithRuns, ReplayOfRuns
@@ -44,6 +45,13 @@ def _eachOnce(models: Iterable[ActorCritic]) -> Iterator[ActorCritic | Actor | C
         yield from [model] if len(own) == 2 else own
 
 
+def moveTargets(updateTargets: Callable[[Any], object] | None, models: Iterable[ActorCritic]) -> None:
+    """Move the target of each set of weights once."""
+    for holder in _eachOnce(models):
+        if updateTargets:
+            updateTargets(holder)
+
+
 def buildRound(allModels: Sequence[ActorCritic], trainers: Trainers, prepare: Prepare, isShared: bool = True) -> Round:
     """List each learning agent's steps, on one minibatch if that `isShared`, and else on its own.
 
@@ -70,7 +78,7 @@ def buildRound(allModels: Sequence[ActorCritic], trainers: Trainers, prepare: Pr
     return Round(
         steps,
         lambda batch: prepare(models, batch if len(models) == len(allModels) else byTeams(batch, teams)),
-        lambda: [updateTargets(holder) for holder in _eachOnce(learners.values()) if updateTargets],
+        partial(moveTargets, updateTargets, list(learners.values())),
         isOneChain=len({model.actor for model in learners.values()}) == 1,
     )
 
@@ -83,14 +91,19 @@ def buildReplay(
     if cut := settings.cutIntoRuns(world, settings.nStep):
         mostRuns = settings.budget.spent(settings.maxEpisode * -(-world.maxTimeStep // cut.numCounted), size)
         size, numDrawn = min(-(-settings.bufferSize // cut.numCounted), mostRuns), max(numDrawn // cut.numCounted, 1)
-    buffer: Buffer = getBuffer(size)
+
+    def findBytes(layout: Layout) -> Sequence[slice]:
+        inStep = partial(byteColumns, world.images)
+        return runs.columnsInRun(inStep) if cut else inStep(layout)
+
+    buffer: Buffer = getBuffer(size, findBytes)
     sample: Callable[[Any], MiniBatch] = SampleFromMemory(numDrawn, rng=rng)
     if settings.prioritised:
-        buffer = PrioritisedReplay(size, numDrawn, rng=rng)
+        buffer = PrioritisedReplay(size, numDrawn, rng=rng, findBytes=findBytes)
         sample = buffer.sample
     if cut:
-        buffer = ReplayOfRuns(buffer, cut)
-        sample = FillWithRuns(sample, buffer)
+        buffer = runs = ReplayOfRuns(buffer, cut)
+        sample = FillWithRuns(sample, runs)
     return NStepReplay(buffer, settings.nStep, settings.gamma) if settings.nStep > 1 else buffer, sample
 
 
@@ -118,8 +131,23 @@ def learnOffPolicy(
             rng=run.generators("guesses"),
         )
         trainers, sample, state = trainers._replace(trainCritic=infer), WithLatest(sample), {"own": infer}
-    distinct = list({id(model): model for model in models}.values())
-    runRounds = RunRounds(buildRound(models, trainers, prepare, ofTeams.sharedMinibatch), distinct, settings.compile)
+    round = buildRound(models, trainers, prepare, ofTeams.sharedMinibatch)
+    return learnInRounds(settings, world, run, models, round, (buffer, sample), startLearn, state)
+
+
+def learnInRounds(
+    settings: ReplaySettings,
+    world: World,
+    run: HasGenerators,
+    models: Sequence[ActorCritic],
+    round: Round,
+    replay: tuple[Buffer, Callable[[Any], MiniBatch]],
+    startLearn: Callable[[int], bool] | None = None,
+    state: Mapping[str, Any] | None = None,
+) -> LearnerOf:
+    """Wire a learner that runs a round on minibatches from a `buildReplay`, whenever one is due."""
+    (buffer, sample), distinct = replay, list({id(model): model for model in models}.values())
+    runRounds = RunRounds(round, distinct, settings.compile)
     startLearn = startLearn or StartLearn(settings.firstLearningStep(world.maxTimeStep), settings.learnInterval)
     learn = LearnInRounds(runRounds, sample, startLearn, runRounds.numBatches)
-    return learnerAround(settings, run, models, learn=learn, buffer=buffer, log=runRounds.log, state=state)
+    return learnerAround(settings, run, models, learn=learn, buffer=buffer, log=runRounds.log, state=state or {})

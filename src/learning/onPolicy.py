@@ -1,10 +1,10 @@
 """Learning from the latest episodes: judge each step under the networks that played it, then make passes over them."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -30,6 +30,22 @@ JUDGED = ("logProbabilities", "values", "advantages", "targets")
 """The fields that a minibatch gains here, beside `draws`. Values and targets are in the critic's `valueScale`."""
 
 
+class Passes(NamedTuple):
+    """`make(rows)` learns from all rows since the last round, and `log` has its losses."""
+
+    make: Callable[[MiniBatch], None]
+    log: Any
+
+
+Schedule: TypeAlias = Callable[["LearnOnPolicy"], Passes]
+"""Says which agents make their passes when."""
+
+
+def allAtOnce(learn: "LearnOnPolicy") -> Passes:
+    """Let all agents step on each minibatch."""
+    return learn.passesOver(learn.teams)
+
+
 class LearnOnPolicy:
     """A learner's `afterEpisode`: judge the episodes in `buffer`, and once enough steps wait, learn in passes.
 
@@ -44,24 +60,16 @@ class LearnOnPolicy:
         settings: OnPolicySettings,
         rng: Rng,
         cut: CutIntoRuns | None = None,
+        schedule: Schedule = allAtOnce,
     ) -> None:
         self.gamma, self.gaeLambda, self.numPasses = settings.gamma, settings.gaeLambda, settings.numPasses
         self.learnInterval, self.minibatchSize = settings.learnInterval, settings.minibatchSize
         self.buffer, self._rng, self._cut, self._models = LastEpisodes(), rng, cut, allModels
+        self._trainers, self._compile = trainers, settings.compile
         actors = dict.fromkeys(model.actor for model in allModels if not model.frozen)
-        self._teams = [[model.agentID for model in allModels if model.actor is actor] for actor in actors]
-        trainActors, trainCritics = (
-            forEachAgent(own, allModels) for own in (trainers.trainActor, trainers.trainCritic)
-        )
-        criticSteps, actorSteps = [], []
-        for team in self._teams:
-            first, model = team[0], allModels[team[0]]
-            trainCritic = partial(_onAll, team, trainCritics[first], allModels)
-            criticSteps.append(Step((first, "critic"), model.critic.networks[0], trainCritic))
-            actorSteps.append(
-                Step((first, "actor"), model.actor.network, partial(_onAll, team, trainActors[first], model))
-            )
-        self.runRounds = RunRounds(Round(criticSteps + actorSteps), allModels, settings.compile)
+        self.teams = [[model.agentID for model in allModels if model.actor is actor] for actor in actors]
+        """The agents that learn, grouped by the networks that they share."""
+        self._learn, self.log = schedule(self)
         self._estimate = Traced(self._estimates, settings.compile, shapeOf=anyRows)
         self._waiting, self._numWaiting, self._longest = list[Array](), 0, 0
 
@@ -72,9 +80,23 @@ class LearnOnPolicy:
         if self._numWaiting >= self.learnInterval:
             tables = [self._withDraws(table, judged.layout) for table in self._waiting]
             self._waiting, self._numWaiting = [], 0
-            self._makePasses(self._scaled(MiniBatch(np.concatenate(tables), judged.layout)))
+            self._learn(self._scaled(MiniBatch(np.concatenate(tables), judged.layout)))
 
-    def _makePasses(self, rows: MiniBatch) -> None:
+    def passesOver(self, teams: Sequence[Sequence[int]]) -> Passes:
+        """Give the passes in which some of the `teams` take a critic's and an actor's step on each minibatch."""
+        trainActors, trainCritics = (forEachAgent(own, self._models) for own in self._trainers[1:])  # type: ignore[arg-type]
+        criticSteps, actorSteps = [], []
+        for team in teams:
+            first, model = team[0], self._models[team[0]]
+            trainCritic = partial(_onAll, team, trainCritics[first], self._models)
+            criticSteps.append(Step((first, "critic"), model.critic.networks[0], trainCritic))
+            actorSteps.append(
+                Step((first, "actor"), model.actor.network, partial(_onAll, team, trainActors[first], model))
+            )
+        runRounds = RunRounds(Round(criticSteps + actorSteps), self._models, self._compile)
+        return Passes(partial(self._makePasses, runRounds), runRounds.log)
+
+    def _makePasses(self, runRounds: RunRounds, rows: MiniBatch) -> None:
         cut = self._cut and self._cut.fittedTo(self._longest)
         rows, size = (
             (cut.trim(rows), max(self.minibatchSize // cut.numCounted, 1)) if cut else (rows, self.minibatchSize)
@@ -82,14 +104,14 @@ class LearnOnPolicy:
         runs = rows.table.reshape(-1, rows.layout.runLength or 1, rows.layout.width)
         for _ in range(self.numPasses):
             order = np.resize(self._rng.permutation(len(runs)), (max(round(len(runs) / size), 1), size))
-            self.runRounds([[MiniBatch(runs[own].reshape(-1, runs.shape[2]), rows.layout)] for own in order])
+            runRounds([[MiniBatch(runs[own].reshape(-1, runs.shape[2]), rows.layout)] for own in order])
 
     def _estimates(self, layout: Layout, table: Tensor) -> list[Tensor]:
         """Give each team's log-probabilities, values and next values, as (3, members, rows)."""
         batch, estimates = asTensors(MiniBatch(table, layout)), []
         members = batch.members if "members" in layout.columns else [None] * len(self._models)
         batch = batch.replace(seen=[withPast(batch, *own) for own in zip(batch.seen, members, strict=True)])
-        for team in self._teams:
+        for team in self.teams:
             rows, model = stackMembers(batch, team), self._models[team[0]]
             outputs = model.actor.outputs(model.actor.network.parameters(), rows.seen[team[0]])
             values = [
@@ -105,7 +127,7 @@ class LearnOnPolicy:
         batch = self._cut(rows, lengths) if self._cut else rows
         counts = self._cut.places(lengths)[1].ravel() if self._cut else slice(None)
         fields = np.zeros((len(JUDGED), len(rows.actions), len(batch)), np.float32)
-        for team, estimates in zip(self._teams, self._estimate(batch.layout, batch.table), strict=True):
+        for team, estimates in zip(self.teams, self._estimate(batch.layout, batch.table), strict=True):
             scale = self._models[team[0]].kept["valueScale"]
             for agent, (logProbabilities, *outputs) in zip(team, estimates.numpy().swapaxes(0, 1), strict=True):
                 values, nextValues = (scale.restore(own[counts]) for own in outputs)
@@ -125,7 +147,7 @@ class LearnOnPolicy:
     def _scaled(self, rows: MiniBatch) -> MiniBatch:
         """Standardise each team's advantages, and put its values and targets in its critic's units."""
         fields = {name: np.hstack(getattr(rows, name)) for name in JUDGED[1:]}
-        for team in self._teams:
+        for team in self.teams:
             counts = np.isin(np.arange(len(rows.actions)), team) & (np.hstack(rows.present) > 0)
             fields["advantages"][counts] = standardise(fields["advantages"][counts])
             (scale := self._models[team[0]].kept["valueScale"]).add(fields["targets"][counts][:, None])
@@ -187,20 +209,24 @@ class _Draws:
 
 
 def learnOnPolicy(
-    settings: OnPolicySettings, world: World, run: HasGenerators, models: Sequence[ActorCritic], trainers: Trainers
+    settings: OnPolicySettings,
+    world: World,
+    run: HasGenerators,
+    models: Sequence[ActorCritic],
+    trainers: Trainers,
+    schedule: Schedule = allAtOnce,
 ) -> LearnerOf:
     """Wire a learner that trains the models on their latest episodes."""
     if (trainers := Trainers(*trainers)).updateTargets is not None:
         raise BadInput("an on-policy learner is given the trainers of a learner that has target networks")
-    learn = LearnOnPolicy(trainers, models, settings, run.generators("minibatches"), settings.cutIntoRuns(world))
+    cut = settings.cutIntoRuns(world)
+    learn = LearnOnPolicy(trainers, models, settings, run.generators("minibatches"), cut, schedule)
     explore = Exploration(settings, models, run.generators("noise"))
     draws = _Draws(explore, models)
     explore.afterActing = draws.note
     buffer = Noting(learn.buffer, "draws", partial(draws.next, "draws"), [len(own.low) for own in world.actionSpaces])
     buffer = Noting(buffer, "seen", partial(draws.next, "seen"), world.observationSizes)
-    learner = learnerAround(
-        settings, run, models, explore, buffer=buffer, log=learn.runRounds.log, state={"own": learn}
-    )
+    learner = learnerAround(settings, run, models, explore, buffer=buffer, log=learn.log, state={"own": learn})
 
     def beforeEpisode(numWorlds: int) -> None:
         draws.forget()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rlcompose.contracts import ActionSpace, Array, Head, Policy, Rng
-from rlcompose.learning.heads import LOG_SPREAD, Gaussian, headOf
+from rlcompose.learning.heads import LOG_SPREAD, Gaussian, Greedy, headOf
 from rlcompose.loop.policy import NUMPY, ActorPolicy, forward
 
 
@@ -25,7 +25,7 @@ class _DrawNormally:
 def densePolicy(space: ActionSpace, head: Head, parameters: Sequence[Array], explores: bool) -> Policy:
     """Give a `Dense` actor with a shipped head. A `Gaussian` one explores by its draws before the tanh."""
     if not isinstance(head, Gaussian):
-        return ActorPolicy(parameters, space, head != headOf(space))
+        return ActorPolicy(parameters, space, head != headOf(space), isinstance(head, Greedy))
     if explores:
         return _DrawNormally(parameters, space)
     return ActorPolicy([*parameters[:-2], *(part[..., : len(space.low)].copy() for part in parameters[-2:])], space)

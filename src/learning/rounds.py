@@ -1,5 +1,6 @@
 """A round: a list of updates that runs as one graph."""
 
+import itertools
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -39,6 +40,8 @@ class Step(NamedTuple):
     """Which of the round's minibatches it learns from."""
     terms: tuple[str, ...] = ()
     """Figures that are logged as losses in place of the whole, as where one network is both actor and critic."""
+    actors: Sequence[Network] = ()
+    """The networks of any actors that it trains besides."""
 
 
 class Refusal(str):
@@ -69,7 +72,7 @@ class Round:
     def takeSteps(self, batches: Sequence[object]) -> tuple[Tensor, AgentFigures, list[list[Tensor]]]:
         """Take the steps on minibatches of any kind, as they are, and finish. Each one's errors come as a list."""
         losses, figures, errors = [], AgentFigures(), [list[Tensor]() for _ in batches]
-        for (agent, _), network, take, index, terms in self.steps:
+        for (agent, _), network, take, index, terms, _ in self.steps:
             numSteps = network.numSteps.read_value()
             found = dict(asFigures(take(batches[index])))
             for loss in [found.pop(term) for term in terms] or [network.loss]:
@@ -108,10 +111,11 @@ class RunRounds:
         inline: bool = False,
     ) -> None:
         self._round, self._allowXla = round, compile and allowXla
-        self._networks = list(dict.fromkeys(step.network for step in round.steps))
-        self._actors = list(dict.fromkeys(step.network for step in round.steps if step.name[1] == "actor"))
+        trained = [network for step in round.steps for network in (step.network, *step.actors)]
+        actors = (step.actors or [step.network] * (step.name[1] == "actor") for step in round.steps)
+        self._networks, self._actors = list(dict.fromkeys(trained)), list(dict.fromkeys(itertools.chain(*actors)))
         limit = XLA_BELOW * (ONE_CHAIN_FACTOR if round.isOneChain else 1)
-        self._mostRowsForXla = limit / max(sum(step.network.size for step in round.steps), 1)
+        self._mostRowsForXla = limit / max(sum(network.size for network in trained), 1)
         self._graphs = {useXla: Traced(self._rounds, compile, useXla=useXla) for useXla in (False, True)}
         self._ragged = Traced(self._raggedRound, compile, shapeOf=shapeOf, inline=inline)
         self._figureNames: list[tuple[int, str]] = []

@@ -9,13 +9,13 @@ from functools import partial
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 from rlcompose.buffers.miniBatch import MiniBatch
-from rlcompose.contracts import Tensor, Tensors
+from rlcompose.contracts import Tensor
 from rlcompose.errors import BadInput
 from rlcompose.learning.batches import asTensors, gatherRows
 from rlcompose.learning.costs import ActorLoss, Costs, CriticLoss, asColumn, meanOver
 from rlcompose.learning.loading import tf
 from rlcompose.learning.models import ActorCritic, Critic
-from rlcompose.learning.network import Network, clipEachByNorm
+from rlcompose.learning.network import Network, Together, clipEachByNorm
 
 Figures: TypeAlias = dict[str, Tensor]
 """What an update found: the mean of each of its loss's figures, and any `errors` for each row."""
@@ -43,26 +43,25 @@ class Update:
 
     def step(
         self,
-        network: Network,
-        costsOf: Callable[[Tensors], Costs | Tensor],
+        network: Network | Together,
+        costsOf: Callable[[Any], Costs | Tensor],
         present: Tensor | None = None,
         weights: Tensor | None = None,
         *,
         rateFactor: float | Tensor = 1.0,
-        at: Tensor | None = None,
+        **options: Any,
     ) -> Figures:
         """Minimise `costsOf(parameters)` over the rows that are present, by their weights.
 
-        `rateFactor` scales this step's learning rate. The gradient is taken `at` a worker's copy of the flat weights,
-        if there is one.
+        `rateFactor` scales this step's learning rate. The `options` are those of the network's `descend`.
         """
         found: list[Costs] = []
 
-        def lossOf(parameters: Tensors) -> Tensor:
+        def lossOf(parameters: Any) -> Tensor:
             found.append(Costs.of(costsOf(parameters)))
             return meanOver(found[0].rows, present, weights)
 
-        network.descend(lossOf, self.learningRate * rateFactor, self.clipNorm, clip=self.clip, at=at)
+        network.descend(lossOf, self.learningRate * rateFactor, self.clipNorm, clip=self.clip, **options)
         figures = {name: meanOver(rows, present) for name, rows in found[0].figures.items() if name != ERRORS}
         if (errors := found[0].figures.get(ERRORS)) is not None:
             figures[ERRORS] = tf.abs(errors) * (1 if present is None else asColumn(present))

@@ -23,6 +23,19 @@ class SeeAgents:
 
 
 @dataclass(frozen=True)
+class SeeState:
+    """Show a critic what another view does, and the global state, which follows the agents' observations."""
+
+    view: View
+
+    def __call__(self, observations: Tensors, actions: Tensors) -> tuple[Tensors, Tensors]:
+        if len(observations) == len(actions):
+            raise BadInput("a critic sees the global state, and the steps lack it; give the loop seesState=True")
+        seen, done = self.view(observations, actions)
+        return [*seen, observations[-1]], done
+
+
+@dataclass(frozen=True)
 class HideActions:
     """Show a critic what another view does, with zeros for some agents' actions. With None it sees no action at all."""
 

@@ -20,19 +20,23 @@ class StoredCritic:
     """One agent's critic. Called with all agents' observations and actions, it gives the discounted return expected.
 
     Of twins it gives the lower value. SAC's includes the bonus for entropy, and PPO's needs no actions.
+    A critic that was trained with the world's `globalState` needs that too.
     """
 
     agents: Sequence[Mapping[str, Any]]
     agentID: int
 
-    def __call__(self, observations: PerAgent, actions: PerAgent | None = None) -> Array:
+    def __call__(self, observations: PerAgent, actions: PerAgent | None = None, state: Array | None = None) -> Array:
         own = self.agents[self.agentID]
         if not (critic := own.get("critic")):
             raise BadInput(
                 f"agent {self.agentID} has no stored critic: it did not learn, or its run kept only policies"
             )
         if (columns := critic["columns"]) is None or not critic["isPlain"]:
-            raise BadInput(f"agent {self.agentID}'s critic is recurrent, pooled or your own, and only runs in training")
+            raise BadInput(
+                f"agent {self.agentID}'s critic is recurrent, pooled or your own, or it is a mixer or sees images, "
+                "and only runs in training"
+            )
         observationSizes, actionSizes = critic["sizes"]
         if actions is None and columns.max() >= sum(observationSizes):
             raise BadInput("this critic judges actions, so it needs those of all agents")
@@ -41,6 +45,10 @@ class StoredCritic:
         ):
             raise BadInput(f"a critic needs an entry for each of the {len(self.agents)} agents")
         units = [agent.get("normalisation", {}).get("units") for agent in self.agents]
+        if len(observationSizes) > len(self.agents):
+            if state is None:
+                raise BadInput("this critic sees the global state, so it needs state=world.globalState(states)")
+            observations, units = [*observations, state], [*units, own.get("normalisation", {}).get("stateUnits")]
         units = [each and readUnits(each) for each in units]
         seen = [asObservations(*pair, float) for pair in zip(observations, observationSizes, strict=True)]
         parts = [each.seen(part) if each else part for each, part in zip(units, seen, strict=True)]

@@ -224,11 +224,21 @@ class RunAlgorithm:
 
 
 def buildEpisode(
-    world: World, actOneStep: Callable[[Any, int], Any], learnFromBuffer: Callable[[Any, int], Any] | None, **hooks: Any
+    world: World,
+    actOneStep: Callable[[Any, int], Any],
+    learnFromBuffer: Callable[[Any, int], Any] | None,
+    *,
+    seesState: bool = False,
+    **hooks: Any,
 ) -> RunEpisode:
-    """Wire the usual step and episode around a world. The `hooks` are `beforeEpisode` and `afterEpisode`."""
-    sample = SampleOneStep(world.transit, world.reward)
-    step = RunTimeStep(actOneStep, sample, learnFromBuffer, world.observe, checkMoves=moveCheck(world))
+    """Wire the usual step and episode around a world. The `hooks` are `beforeEpisode` and `afterEpisode`.
+
+    With `seesState`, the world's global state is stored with each step.
+    """
+    sample, globalState = SampleOneStep(world.transit, world.reward), world.globalState if seesState else None
+    step = RunTimeStep(
+        actOneStep, sample, learnFromBuffer, world.observe, checkMoves=moveCheck(world), globalState=globalState
+    )
     return RunEpisode(world.reset, step, world.maxTimeStep, world.isTerminal, agentStatus=world.agentStatus, **hooks)
 
 
@@ -238,10 +248,10 @@ def buildLoop(
     learnFromBuffer: Callable[[Any, int], Any] | None,
     maxEpisode: int,
     numWorlds: int = 1,
-    **hooks: Any,
+    **options: Any,
 ) -> RunAlgorithm:
-    """Wire the usual loop around a world. A single world goes unbatched, which is quicker."""
-    runEpisode = buildEpisode(world, actOneStep, learnFromBuffer, **hooks)
+    """Wire the usual loop around a world, with `buildEpisode`'s options. One world goes unbatched, which is quicker."""
+    runEpisode = buildEpisode(world, actOneStep, learnFromBuffer, **options)
     return RunAlgorithm(runEpisode, maxEpisode, numWorlds=numWorlds if numWorlds > 1 else None)
 
 

@@ -1,5 +1,6 @@
 """Measuring policies in self-play and against scripted opponents. Every matchup of every run has the same starts."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -147,7 +148,9 @@ class Evaluate:
         """Give the numbers of episodes that are played side by side, and that are measured together."""
         most, numAgents = world.maxWorlds or (1000 if world.isPure else 100), len(world.actionSpaces)
         if not world.isPure:  # these step one by one, so a wider batch would be no quicker
-            return (width := max(min(most, BATCH_STEPS // (world.maxTimeStep * numAgents)), 1)), width
+            numPixels = sum(math.prod(image.shape) for images in world.images.values() for image in images)
+            mostSteps = min(BATCH_STEPS // numAgents, BATCH_BYTES // max(numPixels, 1))
+            return (width := max(min(most, mostSteps // world.maxTimeStep), 1)), width
         stateBytes = self._audit.twin.reset().nbytes  # of another world, so that this one's draws stay as they are
 
         def measurable(length: int) -> int:

@@ -1,13 +1,14 @@
-"""Acting while learning: noise for bounded actions, and the pieces that add it."""
+"""Acting while learning: noise for bounded actions, the pieces that add it, and random choices."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from rlcompose.contracts import Array, Rng
+from rlcompose.contracts import Array, Choices, Rng
 from rlcompose.loop.adapters import withSize
+from rlcompose.loop.policy import actOnLogits, hardened
 
 
 @dataclass(frozen=True)
@@ -87,4 +88,22 @@ class ActEach:
                 actions += list(self.actors[agent](np.array(observations[team.start : team.stop]), runTime))
             else:
                 actions.append(self.actors[agent](observations[agent], runTime))
+        return actions
+
+
+@dataclass(frozen=True)
+class EpsilonGreedy:
+    """Stand for a learner's `act`, and let each of some agents take any legal choice with the chance epsilon."""
+
+    act: Callable[[Sequence[Array], int], Sequence[Array]]
+    spaces: Mapping[int, Choices]
+    getEpsilon: Callable[[int], float]
+    rng: Rng
+
+    def __call__(self, observations: Sequence[Array], runTime: int) -> list[Array]:
+        actions, epsilon = list(self.act(observations, runTime)), self.getEpsilon(runTime)
+        for agent, space in self.spaces.items():
+            luck = self.rng.random((*actions[agent].shape[:-1], 1 + len(space.low)), np.float32)
+            drawn = actOnLogits(hardened(space), luck[..., 1:], observations[agent])
+            actions[agent] = np.where(luck[..., :1] < epsilon, drawn, actions[agent])
         return actions

@@ -1,7 +1,7 @@
 """A `Learner` put together from pieces, and the log of its losses."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeAlias
 
@@ -93,6 +93,10 @@ class LearnerOf:
     """Plays in place of the usual loop around `act` and `learn`, for learners that take turns or use threads."""
     gammas: Sequence[float] = ()
     """Each agent's discount, with which it is credited for what it is paid after it has left."""
+    seesState: bool = False
+    """Whether its buffer is to be given the world's global state."""
+    paidTogether: Sequence[Collection[int]] = ()
+    """Agents whose rewards it adds up, and which must therefore be normalised by one factor."""
     reusable: Sequence[Mapping[str, Reusable]] = ()
     """For each agent, by name, what is stored with the run so that another can start from it."""
 

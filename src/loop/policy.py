@@ -113,6 +113,8 @@ class ActorPolicy:
     space: ActionSpace
     isOneHot: bool = False
     """Whether it takes one choice, although its space would let it mix them."""
+    isGreedy: bool = False
+    """Whether its outputs are values, so that it takes the highest even when it is given a generator."""
 
     @property
     def observationSize(self) -> int:
@@ -123,7 +125,7 @@ class ActorPolicy:
         outputs = forward(self.parameters, observations, NUMPY)
         if not isinstance(self.space, Choices):
             return squash(self.space, outputs, NUMPY)
-        if rng is not None:
+        if rng is not None and not self.isGreedy:
             outputs += rng.gumbel(size=outputs.shape)
         return actOnLogits(hardened(self.space) if self.isOneHot else self.space, outputs, observations)
 
@@ -138,4 +140,5 @@ def readSpace(fields: Mapping[str, Any]) -> ActionSpace:
 
 def readPolicy(tree: Mapping[str, Any]) -> ActorPolicy:
     """Undo `ActorPolicy.asTree`."""
-    return ActorPolicy(tree["parameters"], readSpace(tree["space"]), tree.get("isOneHot", False))
+    flags = (tree.get(name, False) for name in ("isOneHot", "isGreedy"))
+    return ActorPolicy(tree["parameters"], readSpace(tree["space"]), *flags)

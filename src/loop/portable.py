@@ -82,7 +82,8 @@ class _Graph:
             outputs = self(
                 "Gemm", self("Relu", outputs) if layer else seen, *map(np.float32, policy.parameters[layer : layer + 2])
             )
-        noisy = isinstance(space, Choices) and self("Add", outputs, self.input("noise", len(space.low), "gumbel"))
+        samples = isinstance(space, Choices) and not policy.isGreedy
+        noisy = samples and self("Add", outputs, self.input("noise", len(space.low), "gumbel"))
         return Play(*(self.squash(space, own, seen, policy.isOneHot) for own in (outputs, noisy) if own))
 
     def exported(self, policy: ExportedPolicy, seen: str) -> Play:

@@ -162,7 +162,8 @@ def _endsOf(isTerminal: IsTerminal, states: State) -> Any:
 class RunTimeStep:
     """Observe, act, move the world, store the step and let the learner hear of it.
 
-    An `actOneStep` with the keyword `worldState` is given the state too.
+    An `actOneStep` with the keyword `worldState` is given the state too. What `globalState` gives is stored after the
+    agents' observations.
     """
 
     actOneStep: Callable[..., Any]
@@ -170,6 +171,7 @@ class RunTimeStep:
     learnFromBuffer: Callable[[Any, int], Any] | None
     observe: Callable[[State], Any] | None = None
     checkMoves: Callable[[State, Any, Array], None] | None = field(default=None, kw_only=True)
+    globalState: Callable[[State], Array] | None = field(default=None, kw_only=True)
 
     def __call__(
         self,
@@ -213,6 +215,9 @@ class RunTimeStep:
         nextObservation = self._observe(nextState)
         if replayBuffer is not None:
             seen, seenNext = perAgent(observation, isBatch), perAgent(nextObservation, isBatch)
+            if self.globalState:
+                seen += [self.globalState(state).reshape(numWorlds, -1)]
+                seenNext += [self.globalState(nextState).reshape(numWorlds, -1)]
             experience = Experience(seen, perAgent(action, isBatch), rewards, seenNext, discounts, present)
             asBuffer(replayBuffer).add(experience)
             if self.learnFromBuffer and type(replayBuffer) is not FillOnly:

@@ -43,7 +43,13 @@ class _Buffers(_Each):
         return self.parts[index]
 
 
-class _Logs(_Each):
+class JoinedLogs(_Each):
+    """Several logs of losses that are read as one."""
+
+    @property
+    def models(self) -> list[Any]:
+        return list({id(model): model for log in self.parts for model in log.models}.values())
+
     @property
     def numRounds(self) -> int:
         return sum(log.numRounds for log in self.parts)
@@ -96,8 +102,9 @@ def joinLearners(learners: Sequence[LearnerOf], whose: Sequence[int]) -> Learner
         act=act,
         learn=_LearnEach(learners),
         buffer=_Buffers([learner.buffer for learner in learners]),
-        log=_Logs([learner.log for learner in learners]),
+        log=JoinedLogs([learner.log for learner in learners]),
         getPolicies=lambda: pick([learner.getPolicies() for learner in learners]),
         state={"own": list(learners)},
+        paidTogether=[agents for learner in learners for agents in learner.paidTogether],
         **needed,
     )

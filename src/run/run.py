@@ -134,7 +134,8 @@ class Run:
         hooks = {"beforeEpisode": learner.beforeEpisode, "afterEpisode": learner.afterEpisode}
         maxEpisode, numWorlds = self.condition.maxEpisode, self.condition.numWorlds
         if not restarts:
-            return buildLoop(world, learner.act, learner.learn, maxEpisode, numWorlds, **hooks)
+            pieces = learner.act, learner.learn
+            return buildLoop(world, *pieces, maxEpisode, numWorlds, seesState=learner.seesState, **hooks)
         needs = [name for name in hooks if hooks[name] is not doNothing] + ["buffer"] * (not canRestart(learner.buffer))
         if needs:
             raise BadInput(
@@ -142,8 +143,8 @@ class Run:
             )
         maxSteps = self._condition.maxSteps
         pauseEvery = maxSteps and math.gcd(MOST_STEPS_UNSEEN, maxSteps, *self._condition.intervals(self.world))
-        runEpisode = RestartAtOnce(buildEpisode(world, learner.act, learner.learn), world, numWorlds, pauseEvery)
-        return RunAlgorithm(runEpisode, maxEpisode, numWorlds=numWorlds)
+        runEpisode = buildEpisode(world, learner.act, learner.learn, seesState=learner.seesState)
+        return RunAlgorithm(RestartAtOnce(runEpisode, world, numWorlds, pauseEvery), maxEpisode, numWorlds=numWorlds)
 
     def _train(
         self, learner: Learner, parts: LearnerOf, played: World, loop: RunAlgorithm, best: BestPolicies | None

@@ -79,7 +79,12 @@ def buildLearner(
         ownTrainers = _byAgent({team: trainersOf(condition.ofTeam(team)) for team in ownTeams}, teams, models)
         learners.append(settings.algorithm.build(settings, world, run, asMet, ownTrainers, *gates[index]))
     gammas = [vars(condition.ofTeam(team))["gamma"] for team in teams]  # a loss reads it, if anything does
-    return replace(joinLearners(learners, learnerOfAgent), reusable=_reusable(condition, world, models), gammas=gammas)
+    return replace(
+        joinLearners(learners, learnerOfAgent),
+        reusable=_reusable(condition, world, models),
+        gammas=gammas,
+        seesState=any(model.seesState and not model.frozen for model in models),
+    )
 
 
 def _asMetBy(learner: int, models: Sequence[ActorCritic], learnerOfAgent: Sequence[int]) -> list[ActorCritic]:
@@ -112,12 +117,13 @@ def _gatesOf(
 
 
 def _reusable(condition: LearnerCondition, world: World, models: Sequence[ActorCritic]) -> list[dict[str, Reusable]]:
-    sizes = world.observationSizes, [len(space.low) for space in world.actionSpaces]
-    families = [condition.ofTeam(team).family for team in teamsOfAgents(world)]
-    return [
-        {} if model.frozen else {"actor": ReusableActor(model.actor), "critic": ReusableCritic(model, family, sizes)}
-        for model, family in zip(models, families, strict=True)
-    ]
+    def partsOf(model: ActorCritic, team: str) -> dict[str, Reusable]:
+        seen = world.seenSizes if model.seesState else world.observationSizes
+        critic = ReusableCritic(model, condition.ofTeam(team).family, (seen, [len(own.low) for own in spaces]))
+        return {"actor": ReusableActor(model.actor), "critic": critic}
+
+    spaces, teams = world.actionSpaces, teamsOfAgents(world)
+    return [{} if model.frozen else partsOf(model, team) for model, team in zip(models, teams, strict=True)]
 
 
 class _OpensPolicies(HasGenerators, Protocol):

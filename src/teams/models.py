@@ -11,16 +11,16 @@ from rlcompose.conditions.teams import MADDPGCondition
 from rlcompose.contracts import ActionSpace, Head, Rng, Tensor, World
 from rlcompose.errors import BadInput
 from rlcompose.keys.learners import TeamReplaySettings
-from rlcompose.learning.architectures import MakeNetwork, denseLayers
+from rlcompose.learning.architectures import MakeNetwork
 from rlcompose.learning.building import DrawModel
 from rlcompose.learning.dense import asTensor
 from rlcompose.learning.ensembles import Lot
-from rlcompose.learning.heads import distributionOf
+from rlcompose.learning.heads import Greedy, distributionOf
 from rlcompose.learning.loading import tf
 from rlcompose.learning.models import Actor, ActorCritic, ValueHead
 from rlcompose.learning.network import Network
 from rlcompose.learning.pooling import PooledCritic, drawPooled
-from rlcompose.learning.views import HideActions, SeeAgents, View
+from rlcompose.learning.views import HideActions, SeeAgents, SeeState, View
 from rlcompose.loop.policy import ActorPolicy
 from rlcompose.loop.scaled import remembers
 
@@ -44,7 +44,7 @@ class StoredActor(Actor):
 def _frozenActor(policy: Any, rng: Rng) -> Actor:
     if type(policy) is not ActorPolicy:
         return StoredActor(policy, rng)
-    head = distributionOf(policy.space) if policy.isOneHot else None
+    head = Greedy(policy.space) if policy.isGreedy else distributionOf(policy.space) if policy.isOneHot else None  # type: ignore[arg-type]
     return Actor(Network(policy.parameters), policy.space, rng, head)
 
 
@@ -82,18 +82,21 @@ def buildModels(
     """Build a model for each agent, as its team's algorithm and settings ask, but for the pieces that are given.
 
     `viewOf(agentID)` picks what a critic sees. `frozen` stands for the condition's stored policies. A shared critic
-    sees the agent that it judges in its team's first place, so that one network can judge them all.
+    sees the agent that it judges in its team's first place, so that one network can judge them all. A central critic
+    sees any global state too.
     """
 
     def drawFor(team: str) -> DrawModel:
         settings = condition.ofTeam(team)
         design = settings.algorithm.design(settings)
         return DrawModel(
-            observationSizes=world.observationSizes,
+            observationSizes=world.observationSizes if viewOf else world.seenSizes,
             actionSpaces=world.actionSpaces,
-            actorNetwork=actorNetwork or denseLayers(settings.layerWidth),
-            criticNetwork=criticNetwork or design.criticLayers(settings.layerWidth, len(world.actionSpaces[0].low)),
             rng=rng,
+            layerWidth=settings.layerWidth,
+            actorNetwork=actorNetwork,
+            criticNetwork=criticNetwork,
+            images=world.images,
             design=design._replace(head=head or design.head, valueHead=valueHead or design.valueHead),
             memoryWidth=settings.memoryWidth if settings.memory else 0,
         )
@@ -111,12 +114,16 @@ def buildModels(
     for agent, team in enumerate(teams):
         first = next((min(world.teams[own]) for own in ofTeams.shareWeights if agent in world.teams[own]), agent)
         view: View = SeeAgents([{first: agent, agent: first}.get(other, other) for other in range(len(teams))])
+        view = SeeState(view) if world.globalState else view
         if any(agent in world.teams[own] for own in ofTeams.localCritic):
             view = SeeAgents([agent])
         view = viewOf(agent) if viewOf else view
         lot = next((lots[own] for own in lots if agent in world.teams[own]), None)
         model = draws[team](agent, HideActions(view, hidden[team]) if hidden[team] else view, models.get(first), lot)
-        models[agent] = replace(model, frozen=not condition.learns(team))
+        models[agent] = replace(model, frozen=not condition.learns(team), seesState=isinstance(view, SeeState))
+    for team, draw in draws.items():
+        members = [model for model in models.values() if teams[model.agentID] == team]
+        models |= {model.agentID: model for model in draw.design.join(draw, members)}
     for agent, policy in frozen.items():
         models[agent] = replace(models[agent], actor=_frozenActor(policy, rng), frozen=True)
     return list(models.values())
