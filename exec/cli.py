@@ -8,9 +8,8 @@ from importlib.metadata import version
 from rlcompose.exec.experiment import BUILT_IN, loadExperiment
 from rlcompose.process.console import Parser
 
-TOOLS = dict.fromkeys(
-    ["train", "evaluate", "crossPlay", "exploit", "play", "export", "sweep", "dropReplay", "solveGraph"], "exec"
-)
+TOOLS = dict.fromkeys(["train", "evaluate", "crossPlay", "exploit", "clone", "play", "export", "sweep"], "exec")
+TOOLS |= dict.fromkeys(["dropReplay", "solveGraph"], "exec")
 TOOLS |= dict.fromkeys(["showTrajectory", "plotLearning", "report", "handoverTradeoff"], "visualize")
 
 

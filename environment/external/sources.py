@@ -53,7 +53,7 @@ class Source:
     create: Callable[..., Any] = field(compare=False)
     identity: str
     isPackaged: bool = False
-    """Whether it ships with Gymnasium, PettingZoo or another well-known library, whose worlds leave the global generators alone."""
+    """Whether it ships with a well-known library, whose worlds leave the global generators alone."""
     conventions: Conventions = field(default_factory=Conventions)
 
     def __post_init__(self) -> None:

@@ -11,12 +11,17 @@ from rlcompose.environment.external.checking import Findings, describe, examine
 from rlcompose.environment.external.conventions import Conventions
 from rlcompose.environment.external.globalState import findStateSize
 from rlcompose.environment.external.pool import Pool
-from rlcompose.environment.external.sources import Source, findGymnasium, findPettingZoo, isInGymnasium
+from rlcompose.environment.external.sources import Source, findGymnasium, findPettingZoo, isGymnasium, isInGymnasium
 from rlcompose.environment.external.teams import Sides, findSides, readTeams, teamsByName
 from rlcompose.errors import BadInput
 
 NARROW_BATCH = 2
 """The width of an evaluation's batches, where each instance has a process of its own or must walk to its episodes."""
+
+
+def hasOneAgent(env: str, arguments: Mapping[str, Any]) -> bool:
+    """Tell whether a name is for `buildGymnasiumWorld` rather than for `buildPettingZooWorld`."""
+    return isGymnasium(env) and describe(findGymnasium(env, arguments, None)).isAlone
 
 
 def buildGymnasiumWorld(

@@ -27,6 +27,8 @@ MOST_CHOICES = 32
 """SAC asks its critics about each of an agent's choices, so teams with more than this learn by MAPPO."""
 MOST_SEEN = 6
 """With more agents than this, each critic sees only its own agent, so that a round's cost grows with their number."""
+MOST_PIXELS = 500_000_000
+"""In the observations of a replay. As bytes, with the next observations, that is 1 GB."""
 
 OFF_POLICY = {
     "numWorlds": 16,
@@ -161,6 +163,8 @@ def _ofLearner(world: World, hasReplay: bool) -> dict[str, Any]:
     if not hasReplay:
         return ON_POLICY | {"gamma": min(gamma, 0.995)}
     picked = OFF_POLICY | {"gamma": min(gamma, 0.99)}
+    if numPixels := sum(math.prod(image.shape) for images in world.images.values() for image in images):
+        picked |= {"bufferSize": min(picked["bufferSize"], MOST_PIXELS // numPixels), "minibatchSize": 64}
     if numAgents > 1:
         picked |= OF_SEVERAL | {"learnInterval": 4 * 2 ** math.ceil(math.log2(numAgents))}
     if len(choices := [own for own in world.actionSpaces if isinstance(own, Choices)]) == numAgents:
@@ -191,21 +195,23 @@ def _describe(env: str, world: World) -> str:
 
 def pickFor(given: Mapping[str, Any]) -> Picks:
     """Build the environment that some settings name, and pick all that they leave open."""
-    from rlcompose.environment.external.sources import isGymnasium  # late, to keep --help quick
+    from rlcompose.environment.external.worlds import hasOneAgent  # late, to keep --help quick
     from rlcompose.exec.settings.env import ParallelEnvCondition
 
     if not (isinstance(env := given.get("env"), str) and env):
         raise BadInput("name an environment, as in env=CartPole-v1 or env=sisl/multiwalker-v10")
-    script = "trainDDPG" if isGymnasium(env) else "trainPettingZoo"
+    arguments = ParallelEnvCondition.fromSettings({"envArguments": given.get("envArguments", {})}).envArguments
+    script = "trainDDPG" if hasOneAgent(env, arguments) else "trainPettingZoo"
     experiment = loadExperiment(script)
     ofEnv = {"env", *ParallelEnvCondition.model_fields} - {"keepBest", "sampleChoices", *NoiseCondition.model_fields}
     plain = experiment.Condition.fromSettings({key: given[key] for key in given if key in ofEnv})
     world = experiment.buildWorld(plain, Generators(0))
     picked: dict[str, Any] = {"learner": _learnerFor(world, script == "trainDDPG")}
+    (ofTeams, cooperate), about = _ofTeams(world, given), _describe(env, world)
     for algorithm in (own for own in plain.algorithms if own.name == given.get("learner", picked["learner"])):
         usual = _ofLearner(world, algorithm.hasReplay)
         picked |= {key: usual[key] for key in usual if key in (*algorithm.keys, "numWorlds")}
-    (ofTeams, cooperate), about = _ofTeams(world, given), _describe(env, world)
+        ofTeams = {key: teams for key, teams in ofTeams.items() if key not in algorithm.lacks}
     picked |= ofTeams | _ofRun(world)
     if not cooperate:
         about += "\nIts teams are paid apart, so no one return says which policies are best, and the last are kept."

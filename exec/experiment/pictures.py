@@ -17,10 +17,18 @@ def drawPictures(
     folder: Path, env: str | None, drawMore: Callable[[Path], None] | None, summary: Mapping[str, Any]
 ) -> None:
     """Draw the learning curves, the first episodes, and whatever the script adds."""
-    from rlcompose.visualize.animation import saveAnimation
     from rlcompose.visualize.plotLearning import plotLearning
 
     plotLearning([folder], folder / "learningCurve.png", summary=summary)
+    drawDemo(folder, env)
+    if drawMore:
+        drawMore(folder)
+
+
+def drawDemo(folder: Path, env: str | None) -> None:
+    """Draw a run's first episodes as demo.gif, or say why they cannot be drawn."""
+    from rlcompose.visualize.animation import saveAnimation
+
     trajectories = loadTrajectories(folder)
     lengths = trajectories.recording.lengths.clip(max=DEMO_STEPS)
     trajectories = replace(trajectories, recording=replace(trajectories.recording, lengths=lengths))
@@ -28,5 +36,3 @@ def drawPictures(
         saveAnimation(trajectories, folder / "demo.gif", min(DEMO_STEPS // int(lengths.max()), 5), trustedEnv=env)
     except BadInput as reason:
         say(f"no demo.gif: {reason}")
-    if drawMore:
-        drawMore(folder)

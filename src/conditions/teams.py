@@ -142,8 +142,15 @@ class MADDPGCondition(ActorCriticCondition):
             if self.frozenTeam and not areAlike(list(self.loadFrozen(world).values())):
                 raise BadInput(f"with pooledCritic, the frozen {self.frozenTeam} must have shared their weights")
         for team in world.teams if self.pooledCritic else self.shareWeights:
-            if len({(world.observationSizes[agent], world.actionSpaces[agent]) for agent in world.teams[team]}) > 1:
-                raise BadInput(
-                    f"the members of {team!r} cannot share weights: they differ in what they observe or how they act"
-                )
+            self.checkCanShare(world, team)
         super().checkAgainst(world)
+
+    @staticmethod
+    def checkCanShare(world: World, team: str) -> None:
+        """Refuse a team for which one network would not do."""
+        if team not in world.teams:
+            raise BadInput(f"shareWeights: there is no team {team!r}; the teams are {', '.join(world.teams)}")
+        if len({(world.observationSizes[agent], world.actionSpaces[agent]) for agent in world.teams[team]}) > 1:
+            raise BadInput(
+                f"the members of {team!r} cannot share weights: they differ in what they observe or how they act"
+            )

@@ -72,6 +72,12 @@ class Softmax:
         return tf.where(legal, outputs, ILLEGAL)
 
 
+class Mixture(Softmax):
+    """softmax(z) for each part, with no noise: the weights are the action."""
+
+    noise = None  # type: ignore[assignment]
+
+
 @dataclass(frozen=True)
 class Greedy:
     """The outputs are values, and of each part it takes the legal choice whose value is highest."""
@@ -162,7 +168,7 @@ def headOf(space: ActionSpace) -> Head:
 
 def isShipped(head: Head, space: ActionSpace) -> bool:
     """Tell whether a head is one of ours, for this very space."""
-    return head in (headOf(space), distributionOf(space)) or (type(head) is Greedy and head.space == space)
+    return head in (headOf(space), distributionOf(space)) or (type(head) in (Greedy, Mixture) and head.space == space)  # type: ignore[attr-defined]
 
 
 def checkHead(head: Head, space: ActionSpace) -> None:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rlcompose.contracts import ActionSpace, Array, Head, Policy, Rng
-from rlcompose.learning.heads import LOG_SPREAD, Gaussian, Greedy, headOf
+from rlcompose.contracts import ActionSpace, Array, Choices, Head, Policy, Rng
+from rlcompose.learning.heads import LOG_SPREAD, Gaussian, Greedy, Mixture, distributionOf, headOf
 from rlcompose.loop.policy import NUMPY, ActorPolicy, forward
 
 
@@ -25,7 +25,15 @@ class _DrawNormally:
 def densePolicy(space: ActionSpace, head: Head, parameters: Sequence[Array], explores: bool) -> Policy:
     """Give a `Dense` actor with a shipped head. A `Gaussian` one explores by its draws before the tanh."""
     if not isinstance(head, Gaussian):
-        return ActorPolicy(parameters, space, head != headOf(space), isinstance(head, Greedy))
+        isOneHot = head != headOf(space) and not isinstance(head, Mixture)
+        return ActorPolicy(parameters, space, isOneHot, isinstance(head, Greedy | Mixture))
     if explores:
         return _DrawNormally(parameters, space)
     return ActorPolicy([*parameters[:-2], *(part[..., : len(space.low)].copy() for part in parameters[-2:])], space)
+
+
+def headOfPolicy(policy: ActorPolicy) -> Head:
+    """Give the head under which an actor with a policy's parameters plays as that does."""
+    if isinstance(space := policy.space, Choices) and policy.isDeterministic:
+        return Greedy(space) if policy.isOneHot else Mixture(space)
+    return distributionOf(space) if policy.isOneHot else headOf(space)

@@ -138,7 +138,7 @@ class Evaluate:
     seed: int = EVALUATION_SEED
     sample: bool | None = None
     """Whether learned policies sample their actions; None leaves that to the world."""
-    split: Literal["validation", "test"] = "test"
+    split: Literal["training", "validation", "test"] = "test"
 
     @cached_property
     def _audit(self) -> Audit:

@@ -113,8 +113,8 @@ class ActorPolicy:
     space: ActionSpace
     isOneHot: bool = False
     """Whether it takes one choice, although its space would let it mix them."""
-    isGreedy: bool = False
-    """Whether its outputs are values, so that it takes the highest even when it is given a generator."""
+    isDeterministic: bool = False
+    """Whether it draws nothing even when it is given a generator, as where its outputs are values."""
 
     @property
     def observationSize(self) -> int:
@@ -125,7 +125,7 @@ class ActorPolicy:
         outputs = forward(self.parameters, observations, NUMPY)
         if not isinstance(self.space, Choices):
             return squash(self.space, outputs, NUMPY)
-        if rng is not None and not self.isGreedy:
+        if rng is not None and not self.isDeterministic:
             outputs += rng.gumbel(size=outputs.shape)
         return actOnLogits(hardened(self.space) if self.isOneHot else self.space, outputs, observations)
 
@@ -140,5 +140,5 @@ def readSpace(fields: Mapping[str, Any]) -> ActionSpace:
 
 def readPolicy(tree: Mapping[str, Any]) -> ActorPolicy:
     """Undo `ActorPolicy.asTree`."""
-    flags = (tree.get(name, False) for name in ("isOneHot", "isGreedy"))
+    flags = (tree.get(name, False) for name in ("isOneHot", "isDeterministic"))
     return ActorPolicy(tree["parameters"], readSpace(tree["space"]), *flags)

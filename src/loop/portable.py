@@ -82,7 +82,7 @@ class _Graph:
             outputs = self(
                 "Gemm", self("Relu", outputs) if layer else seen, *map(np.float32, policy.parameters[layer : layer + 2])
             )
-        samples = isinstance(space, Choices) and not policy.isGreedy
+        samples = isinstance(space, Choices) and not policy.isDeterministic
         noisy = samples and self("Add", outputs, self.input("noise", len(space.low), "gumbel"))
         return Play(*(self.squash(space, own, seen, policy.isOneHot) for own in (outputs, noisy) if own))
 

@@ -15,10 +15,10 @@ from rlcompose.learning.architectures import MakeNetwork
 from rlcompose.learning.building import DrawModel
 from rlcompose.learning.dense import asTensor
 from rlcompose.learning.ensembles import Lot
-from rlcompose.learning.heads import Greedy, distributionOf
 from rlcompose.learning.loading import tf
 from rlcompose.learning.models import Actor, ActorCritic, ValueHead
 from rlcompose.learning.network import Network
+from rlcompose.learning.playing import headOfPolicy
 from rlcompose.learning.pooling import PooledCritic, drawPooled
 from rlcompose.learning.views import HideActions, SeeAgents, SeeState, View
 from rlcompose.loop.policy import ActorPolicy
@@ -44,8 +44,7 @@ class StoredActor(Actor):
 def _frozenActor(policy: Any, rng: Rng) -> Actor:
     if type(policy) is not ActorPolicy:
         return StoredActor(policy, rng)
-    head = Greedy(policy.space) if policy.isGreedy else distributionOf(policy.space) if policy.isOneHot else None  # type: ignore[arg-type]
-    return Actor(Network(policy.parameters), policy.space, rng, head)
+    return Actor(Network(policy.parameters), policy.space, rng, headOfPolicy(policy))
 
 
 def teamsOfAgents(world: World) -> list[str]:

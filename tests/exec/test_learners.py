@@ -81,7 +81,7 @@ def test_every_learner_plays_every_piece_in_a_world_of_masks_bounds_and_leavers(
         ("trainDDPG", {"learner": "sac", "noiseScale": 0.3}, "noiseScale would do nothing"),
         ("trainDDPG", {"learner": "ppo", "wiring": "separate"}, "wiring would do nothing"),
         ("trainPettingZoo", {"learner": "mappo", "tau": 0.01}, "tau would do nothing"),
-        ("trainDDPG", {"env": "CartPole-v1"}, "add learner=ppo or sac"),
+        ("trainDDPG", {"env": "CartPole-v1"}, "add learner=ppo, sac or dqn"),
         ("trainDDPG", {"learner": "sac", "targetEntropy": 1}, "cannot be reached.*-inf and 0.68"),
         ("trainMADDPG", {"learner": "masac", "targetEntropy": -1}, "cannot be reached.*0 and 1.61"),
         ("trainNewcomer", {"memory": True}, "memory cannot work here"),

@@ -20,6 +20,7 @@ from rlcompose.conditions import OneAgentCondition
 from rlcompose.contracts import Experience
 from rlcompose.learning.architectures import denseLayers
 from rlcompose.learning.batches import asTensors
+from rlcompose.learning.costs import huberCosts
 from rlcompose.learning.playing import densePolicy
 from rlcompose.loop.policy import ActorPolicy
 
@@ -122,7 +123,7 @@ def test_ppos_surrogate_is_clipped_only_where_that_lowers_the_gain():
     )
     np.testing.assert_allclose(costs.rows[:, 0], np.array([-2.4, 3, -1, 1.6]) - 0.1, 1e-6)
     huber = keras.losses.huber(np.zeros((2, 1)), np.array([[2.0], [-30]]), 10.0)
-    np.testing.assert_allclose(ppo.huberCosts(tf.constant([2.0, -30])), huber, 1e-6)
+    np.testing.assert_allclose(huberCosts(tf.constant([2.0, -30])), huber, 1e-6)
 
 
 def test_short_episodes_without_a_limit_fill_a_recurrent_minibatch_as_they_do_under_one():

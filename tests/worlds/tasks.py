@@ -80,3 +80,22 @@ def motley(condition, generators):
         teams={"players": [0, 1], "slider": [2]},
         matchups={"still": {2: lambda state, rng: 0 * state[..., :1]}},
     )
+
+
+def twoStep(condition, generators):
+    """The game of Rashid et al. (2018). The first agent's first choice picks a table, in which both then choose."""
+    tables = np.array([np.zeros((2, 2)), np.full((2, 2), 7), [[0, 1], [1, 8]], np.zeros((2, 2))])
+
+    def transit(state, actions):
+        return np.eye(4)[np.where(state[..., 0] > 0, 1 + actions[0].argmax(axis=-1), 3)]
+
+    return rl.World(
+        reset=lambda numWorlds=None: np.eye(4)[0 if numWorlds is None else [0] * numWorlds],
+        transit=transit,
+        reward=lambda state, actions, _: [tables[(*(own.argmax(axis=-1) for own in (state, *actions)),)]] * 2,
+        observe=lambda state: [state, state],
+        isTerminal=lambda state: state[..., 3] > 0,
+        maxTimeStep=2,
+        actionSpaces=[rl.Choices(2, hard=True)] * 2,
+        teams={"pair": [0, 1]},
+    )
