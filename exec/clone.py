@@ -163,8 +163,8 @@ def _clone(arguments: argparse.Namespace) -> None:
         policy, clones[name] = _fit(run, condition, members, parts[name], generators(name))
         policies = [policy if agent in members else own for agent, own in enumerate(policies)]
     evaluate = Evaluate(partial(run.experiment.buildWorld, condition), condition.evaluationEpisodes)
-    summary = {"episodes": 0, "steps": 0, "seconds": time.monotonic() - began, "stepsPerSecond": 0, "exact": True}
-    summary |= {"updates": sum(own["updates"] for own in clones.values()), "clones": clones}
+    summary: dict[str, Any] = {"episodes": 0, "steps": 0, "seconds": time.monotonic() - began, "stepsPerSecond": 0}
+    summary |= {"exact": True, "updates": sum(own["updates"] for own in clones.values()), "clones": clones}
     summary |= evaluate(policies, [LEARNED, *run.world.yardsticks])
     with folder.locked():
         folder.record()

@@ -5,7 +5,7 @@ The run's policies are the shared pack's, then the sheep's, then the individual 
 
 import sys
 from dataclasses import replace
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import model_validator
 
@@ -83,7 +83,7 @@ def train(condition: Condition, world: rl.World, run: Run) -> None:
         gates[pack] = ofTeams if len(ofTeams) != 1 else next(iter(ofTeams.values()))
         learner = learners[pack] = buildLearner(condition, world, run, models, startLearn=ofTeams)
         packWorld = buildPackWorld(condition, run.generators, isIndividual=pack == "individual")
-        hooks = {"beforeEpisode": learner.beforeEpisode, "afterEpisode": learner.afterEpisode}
+        hooks: dict[str, Any] = {"beforeEpisode": learner.beforeEpisode, "afterEpisode": learner.afterEpisode}
         runEpisodes[pack] = rl.buildEpisode(packWorld, learner.act, learner.learn, **hooks)
 
     turns = TakeTurns(runEpisodes, condition.sampleMethod, run.generators("turns"))

@@ -35,7 +35,7 @@ def withoutText(space: spaces.Space, path: str = "") -> tuple[spaces.Space, list
     if not isinstance(space, spaces.Dict | spaces.Tuple):
         return (spaces.Dict(), [path]) if getattr(space.dtype, "kind", "") == "U" else (space, [])
     entries = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
-    parts = {key: withoutText(part, f"{path}[{key!r}]") for key, part in entries}
+    parts: dict[Any, Any] = {key: withoutText(part, f"{path}[{key!r}]") for key, part in entries}
     if not (names := [name for _, own in parts.values() for name in own]):
         return space, []
     if isinstance(space, spaces.Tuple):

@@ -30,7 +30,7 @@ MOST_SEEN = 6
 MOST_PIXELS = 500_000_000
 """In the observations of a replay. As bytes, with the next observations, that is 1 GB."""
 
-OFF_POLICY = {
+OFF_POLICY: dict[str, Any] = {
     "numWorlds": 16,
     "layerWidth": [128, 128],
     "layerNorm": True,

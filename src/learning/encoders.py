@@ -19,7 +19,8 @@ FIRST_CHANNELS, CHANNELS = 16, 32
 def _layersFor(image: Image) -> tuple[list[tuple[int, int, int, int]], int]:
     """Give the shapes of an image's kernels, each twice as wide as its stride, and the number of features."""
     before, height, width, after = image.axes
-    shapes, stride, channels = [], max(math.ceil(max(height, width) / FIRST_SIDE), 2), before * after
+    shapes = list[tuple[int, int, int, int]]()
+    stride, channels = max(math.ceil(max(height, width) / FIRST_SIDE), 2), before * after
     while not shapes or max(height, width) > LAST_SIDE:
         shapes.append((2 * stride, 2 * stride, channels, channels := CHANNELS if shapes else FIRST_CHANNELS))
         height, width, stride = math.ceil(height / stride), math.ceil(width / stride), 2

@@ -84,7 +84,7 @@ class LearnOnPolicy:
 
     def passesOver(self, teams: Sequence[Sequence[int]]) -> Passes:
         """Give the passes in which some of the `teams` take a critic's and an actor's step on each minibatch."""
-        trainActors, trainCritics = (forEachAgent(own, self._models) for own in self._trainers[1:])  # type: ignore[arg-type]
+        trainActors, trainCritics = (forEachAgent(own, self._models) for own in self._trainers[1:])
         criticSteps, actorSteps = [], []
         for team in teams:
             first, model = team[0], self._models[team[0]]

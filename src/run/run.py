@@ -131,11 +131,11 @@ class Run:
         self._train(learner, parts, world, loop, BestPolicies(keepBest, self.policyKinds) if keepBest else None)
 
     def _loopOf(self, learner: LearnerOf, world: World, restarts: bool) -> RunAlgorithm:
-        hooks = {"beforeEpisode": learner.beforeEpisode, "afterEpisode": learner.afterEpisode}
+        hooks: dict[str, Any] = {"beforeEpisode": learner.beforeEpisode, "afterEpisode": learner.afterEpisode}
         maxEpisode, numWorlds = self.condition.maxEpisode, self.condition.numWorlds
         if not restarts:
-            pieces = learner.act, learner.learn
-            return buildLoop(world, *pieces, maxEpisode, numWorlds, seesState=learner.seesState, **hooks)
+            options = {**hooks, "seesState": learner.seesState}
+            return buildLoop(world, learner.act, learner.learn, maxEpisode, numWorlds, **options)
         needs = [name for name in hooks if hooks[name] is not doNothing] + ["buffer"] * (not canRestart(learner.buffer))
         if needs:
             raise BadInput(
