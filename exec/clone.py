@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from rlcompose.behaviour.bodies import agentNames
 from rlcompose.conditions import parseCondition
 from rlcompose.conditions.learners import LearnerCondition
 from rlcompose.contracts import Bounded, Picks, World
@@ -19,6 +20,7 @@ from rlcompose.exec.experiment.pictures import drawDemo
 from rlcompose.exec.experiment.stored import StoredRun, addReplayFlags, loadRun
 from rlcompose.learning import Design, DrawModel
 from rlcompose.learning.cloning import Clone, asRows, headFor, logLikelihoodByChance
+from rlcompose.loop.casting import teamsOfAgents
 from rlcompose.loop.demonstrations import Demonstration, Parts, demonstrationsIn, loadDemonstrations, part
 from rlcompose.loop.evaluation import LEARNED, Evaluate, checkPoliciesFit
 from rlcompose.loop.scaled import ScaledPolicy
@@ -32,7 +34,6 @@ from rlcompose.storage.files import asJson, writeJson
 from rlcompose.storage.policies import savePolicies
 from rlcompose.storage.tables import alignColumns
 from rlcompose.storage.trajectories import saveTrajectories
-from rlcompose.teams.models import teamsOfAgents
 
 __all__ = ["main"]
 
@@ -59,13 +60,11 @@ def _conditionOf(run: StoredRun, words: Sequence[str]) -> Any:
 def _record(run: StoredRun, agents: Sequence[int], arguments: argparse.Namespace) -> list[Demonstration]:
     """Play a matchup. Where it scripts some agents and no team is named, those are the ones to clone."""
     world, matchup = run.world, arguments.matchup or LEARNED
-    if matchup not in (known := [LEARNED, *world.matchups]):
-        raise BadInput(f"there is no matchup {matchup[:80]!r}; choose from {', '.join(known)}")
+    run.checkMatchups([matchup])
     numEpisodes = max(STEPS // world.maxTimeStep, 20) if arguments.episodes is None else arguments.episodes
     if not 0 < numEpisodes * world.maxTimeStep <= MOST_STEPS:
         raise BadInput(f"--episodes must be from 1 to {MOST_STEPS // world.maxTimeStep:,} here")
-    buildWorld = partial(run.experiment.buildWorld, run.condition)
-    evaluate = Evaluate(buildWorld, numEpisodes, DEMONSTRATION_SEED, split="training")
+    evaluate = Evaluate(run.buildWorld, numEpisodes, DEMONSTRATION_SEED, split="training")
     scripted = [] if arguments.team or matchup == LEARNED else world.matchups[matchup]
     return demonstrationsIn(evaluate.record(run.policies, matchup).recording, world, sorted(scripted or agents))
 
@@ -87,10 +86,10 @@ def _demonstrations(run: StoredRun, sources: Sequence[Path], arguments: argparse
 def _groupsOf(condition: Any, world: World, shown: Sequence[Demonstration]) -> dict[str, Sequence[int]]:
     """Name the agents that get each clone: a team that shares its weights, or one agent that was recorded."""
     teams, sharing, groups = teamsOfAgents(world), getattr(condition, "shareWeights", ()), dict[str, Sequence[int]]()
+    names = agentNames(world)
     for agent in sorted({own.agent for own in shown}):
         members = list(world.teams.get(team := teams[agent], [agent]))
-        isWhole = team in sharing or len(members) == 1
-        groups[team if isWhole else f"{team}[{members.index(agent)}]"] = members if isWhole else [agent]
+        groups[team if team in sharing else names[agent]] = members if team in sharing else [agent]
     return groups
 
 
@@ -147,7 +146,7 @@ def _clone(arguments: argparse.Namespace) -> None:
     condition = _conditionOf(run, keys)
     checkPoliciesFit(run.policies, run.world, arguments.run)
     folder = run.experiment.folderFor(condition, arguments.out or Path(RUNS, f"clone_{arguments.run.resolve().name}"))
-    if any(each.resolve().is_relative_to(folder.path.resolve()) for each in (arguments.run, *sources)):
+    if any(each.resolve().is_relative_to(folder.path.resolve()) for each in (run.folder, *sources)):
         raise BadInput(f"{folder.path} holds what is to be cloned; choose another --out")
     if hasBegun(folder.path) and not arguments.fresh:
         raise BadInput(f"{folder.path} holds a run; choose another --out, or add --fresh to set that run aside")

@@ -20,6 +20,7 @@ from rlcompose.run.stored import readCondition
 from rlcompose.storage.files import asJson
 from rlcompose.storage.outputs import checkOutputs, checkWritable
 from rlcompose.storage.policies import loadPolicies
+from rlcompose.storage.snapshots import splitSnapshot, withAllSnapshots
 from rlcompose.storage.tables import alignColumns
 from rlcompose.study.crossplay import crossPlay
 from rlcompose.study.crossTable import CrossTable, formatTable, writeTable
@@ -50,11 +51,12 @@ def _doneRuns(study: Path) -> Sources:
 def _enter(folders: Mapping[Path, str | None], env: str | None) -> list[Entrant]:
     """Load each run once, with any script that is named for it, under its path from the folder that holds them all."""
     paths = {Path(os.path.abspath(folder)): folder for folder in folders}  # noqa: PTH100 (links keep their names)
-    conditions = {path: readCondition(folder) for path, folder in paths.items()}
+    conditions = {path: readCondition(splitSnapshot(folder)[0]) for path, folder in paths.items()}
     areOwn = {path for path, stored in conditions.items() if stored["ownScript"]}
     parent, entrants = os.path.commonpath([path.parent for path in paths]), []
     for path, folder in paths.items():
-        experiment, stored = openRun(folder, folders[folder] if path in areOwn or not areOwn else None, env)
+        script = folders[folder] if path in areOwn or not areOwn else None
+        experiment, stored = openRun(splitSnapshot(folder)[0], script, env)
         buildWorld = Recipe(experiment.buildWorld, experiment.Condition.fromSettings(stored))
         policies = loadPolicies(folder, kinds=experiment.policyKinds)
         settings = {
@@ -117,6 +119,7 @@ def judgeAgainstPool(study: Path, scripts: Mapping[str, str], env: str | None, s
 
 
 def _crossPlay(arguments: argparse.Namespace) -> None:
+    arguments.runs = [each for run in arguments.runs for each in withAllSnapshots(run)]
     episodes, measure, (first, *others) = arguments.episodes, arguments.measure, arguments.runs
     if not 1 <= episodes <= MAX_EPISODES:
         raise BadInput(f"--episodes must be from 1 to {MAX_EPISODES:,}")
@@ -160,7 +163,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and give the exit status."""
     parser = Parser(__doc__)
     add = parser.add_argument
-    add("runs", metavar="RUN", type=Path, nargs="+", help="run folders; a study's folder stands for its finished runs")
+    meaning = "run folders, or a study's for its finished runs; RUN@N is one of a run's snapshots, and RUN@all is each"
+    add("runs", metavar="RUN", type=Path, nargs="+", help=meaning)
     add("--episodes", type=int, default=EPISODES, metavar="N", help="for each pairing (default: %(default)s)")
     meaning = "who plays down and who across, each as teams or agents' numbers between commas: lions,hyenas sheep"
     add("--sides", nargs=2, metavar=("ROWS", "COLUMNS"), help=meaning)

@@ -14,8 +14,11 @@ from rlcompose.process.console import Parser, reportErrors, say
 from rlcompose.run import prepareProcess
 from rlcompose.run.stored import readCondition
 from rlcompose.storage.files import readJson, replacing, writeJson
+from rlcompose.storage.names import nameBodies
 from rlcompose.storage.outputs import checkOutputs
 from rlcompose.storage.policies import loadPolicies
+from rlcompose.storage.snapshots import splitSnapshot
+from rlcompose.storage.trajectories import loadTrajectories
 
 __all__ = ["main"]
 
@@ -23,6 +26,7 @@ DESCRIPTION = "agents.json"
 ENCODINGS = {
     "numbers": "The value at `path`, flattened row by row from its `shape`.",
     "oneHot": "A column for each of `values`. It is 1 for the value at `path`, and 0 for the others.",
+    "scores": "A column for each of `values`. The value at `path` is the one whose column is highest.",
     "weights": "A weight for each choice. The weights sum to 1.",
     "infinity": "For each column in `of`: 1 if it is +inf, -1 if it is -inf, else 0. An infinite column is given as 0.",
     "mask": "For each column of the action: 1 if that choice is legal, else 0. It comes from the environment's action "
@@ -36,7 +40,7 @@ PARTS = (
 
 def _storedMeanings(source: Path, env: str | None) -> list[Any]:
     """Give what a run recorded of its environment's spaces. A run of release 0.2 needs the environment for that."""
-    above = source.resolve().parents
+    above = (source := splitSnapshot(source)[0]).resolve().parents
     folder = source if source.is_dir() else above[1] if above[0].name == "snapshots" else above[0]
     if (folder / "spaces.json").exists():
         return readJson(folder / "spaces.json", "spaces")["agents"]
@@ -49,6 +53,15 @@ def _storedMeanings(source: Path, env: str | None) -> list[Any]:
     except BadInput as error:
         say(f"warning: the export will not say which column is which part of the env's spaces: {error}")
         return []
+
+
+def _namesIn(source: Path, numAgents: int) -> list[Any]:
+    """Name the agents as tables do, where a run's stored episodes have a body for each."""
+    if not (episodes := splitSnapshot(source)[0] / "trajectories.npz").is_file():
+        return []
+    stored = loadTrajectories(episodes)
+    roles = [body["role"] for body in stored.scene.get("bodies", ())]
+    return [{"name": name} for name in nameBodies(roles[: min(numAgents, len(stored.recording.actions))])]
 
 
 def _describe(policy: Any, meanings: Any) -> dict[str, Any]:
@@ -78,7 +91,7 @@ def _export(arguments: argparse.Namespace) -> None:
     checkOutputs(out / DESCRIPTION, *files, inputs=[arguments.run])
     if strays := sorted(set(out.glob("agent*.onnx")) - set(files)):
         raise BadInput(f"{strays[0]} is of a run with more agents; choose another --out")
-    meanings = dict(enumerate(_storedMeanings(arguments.run, arguments.env)))
+    meanings = dict(enumerate(_storedMeanings(arguments.run, arguments.env) or _namesIn(arguments.run, len(files))))
     models = [asOnnx(policy, _describe(policy, meanings.get(agent, {}))) for agent, policy in enumerate(policies)]
     for file, (model, _) in zip(files, models, strict=True):
         with replacing(file) as partial:

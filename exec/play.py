@@ -25,6 +25,7 @@ from rlcompose.run.stored import readCondition
 from rlcompose.storage.locks import locked
 from rlcompose.storage.names import nameAfter, nameBodies
 from rlcompose.storage.outputs import checkOutputs
+from rlcompose.storage.snapshots import findInRun, splitSnapshot
 
 __all__ = ["main"]
 
@@ -43,10 +44,14 @@ def findAgent(world: World, name: str | None, run: str = "this run") -> int:
     return known[key]
 
 
+def _isRun(source: Path) -> bool:
+    return splitSnapshot(source)[0].is_dir()
+
+
 def _readProtocol(arguments: argparse.Namespace) -> tuple[Protocol, Path]:
     """Give the protocol, and the folder that its runs are relative to."""
     source = arguments.source
-    content = {"runs": [source.resolve().name]} if source.is_dir() else readFile(source)
+    content = {"runs": [source.resolve().name]} if _isRun(source) else readFile(source)
     if not isinstance(content, dict):
         raise BadInput(f"{source} must hold keys with values: {', '.join(Protocol.model_fields)}")
     chosen = {"agent": arguments.agent} if arguments.agent else {}
@@ -58,8 +63,7 @@ def _gameOf(name: str, run: StoredRun, protocol: Protocol) -> Game:
         raise BadInput(f"{name} cannot be played: only a world whose scene is of discs can")
     checkPoliciesFit(run.policies, world, name)
     numSteps = max(round(protocol.seconds / world.scene["stepSeconds"]), 1)
-    buildWorld = partial(run.experiment.buildWorld, run.condition)
-    return Game(name, buildWorld, run.policies, findAgent(world, protocol.agent, name), numSteps)
+    return Game(name, run.buildWorld, run.policies, findAgent(world, protocol.agent, name), numSteps)
 
 
 def _digestOf(file: Path) -> str:
@@ -74,19 +78,19 @@ def _play(arguments: argparse.Namespace) -> None:
         raise BadInput(f"--port must be from 0 to 65535, not {arguments.port}")
     prepareProcess()
     protocol, beside = _readProtocol(arguments)
-    folders = [beside / name if (beside / name).exists() else Path(name) for name in protocol.runs]
-    areOwn = [readCondition(folder)["ownScript"] for folder in folders]
+    folders = [beside / name if _isRun(beside / name) else Path(name) for name in protocol.runs]
+    areOwn = [readCondition(splitSnapshot(folder)[0])["ownScript"] for folder in folders]
     scripts = [arguments.script if isOwn or not any(areOwn) else None for isOwn in areOwn]
     games = [_gameOf(*run, protocol) for run in zip(protocol.runs, map(loadRun, folders, scripts), strict=True)]
     for game in games:
         Stage(Trial(game, 0), protocol.hide)
-    name = arguments.source.resolve().name if arguments.source.is_dir() else arguments.source.stem
+    name = arguments.source.resolve().name if _isRun(arguments.source) else arguments.source.stem
     out = arguments.out or Path("played", f"{name}_{nameAfter({'as': arguments.agent})}" if arguments.agent else name)
     checkOutputs(out / "participants", inputs=[arguments.source, arguments.script])
     design = protocol.model_dump(mode="json", exclude={"instructions", "agent"}) | {
         "agent": [game.agent for game in games]
     }
-    design["training"] = [_digestOf(folder / "policies.npz") for folder in folders]
+    design["training"] = [_digestOf(findInRun(folder, "policies", None)) for folder in folders]
     design["script"] = arguments.script and _digestOf(Path(arguments.script))
 
     def announce(address: str) -> None:
@@ -108,7 +112,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and give the exit status."""
     parser = Parser(__doc__, f"a protocol's {Protocol.describe()}")
     add = parser.add_argument
-    add("source", metavar="RUN", type=Path, help="a run folder, or a protocol as a .toml or .json file")
+    add(
+        "source",
+        metavar="RUN",
+        type=Path,
+        help="a run folder, a snapshot as RUN@N, or a protocol as a .toml or .json file",
+    )
     add("keys", nargs="*", default=[], metavar="key=value", help="keys of the protocol, such as trials=5")
     add(
         "--as",

@@ -44,7 +44,7 @@ def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
     rewardWolf = particle.RewardWolf(wolf, sheep, sizes, isCollision)
     rewardSheep = particle.RewardSheep(wolf, sheep, sizes, getPos, isCollision, particle.PunishForOutOfBound())
     touches = particle.CountTouches(particle.FindTouches(wolf, sheep, sizes, isCollision))
-    return rl.World(
+    world = rl.World(
         reset=mujoco.buildLeashReset(simulation, condition.leashLength, rng=generators("reset")),
         transit=transit,
         reward=particle.JoinRewards([rewardWolf, rewardSheep, mujoco.RewardMaster(rewardWolf)]),
@@ -59,6 +59,7 @@ def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
         scene=particle.describeScene(mujoco.LEASH_ROLES, stepSeconds=0.2, walls=1.0, rope=mujoco.LEASH_ROPE),
         physicsFrames=transit.frames,
     )
+    return particle.withPushes(world, [5, 5, condition.masterForce])
 
 
 experiment = Experiment(__file__, Condition, buildWorld, train, __doc__)

@@ -17,7 +17,8 @@ __all__ = ["buildLearner", "buildTrainers", "buildWorld", "experiment", "train"]
 def buildWolfReward(condition: ChaseCondition, cast: particle.Cast) -> Reward:
     touching = (cast.wolvesID, cast.sheepsID, cast.sizes, cast.isCollision)
     if condition.selfishIndex is not None:
-        return particle.RewardKill(cast.wolvesID, cast.sheepsID[0], condition.selfishIndex)
+        reach = cast.wolfRadius + cast.sheepRadius
+        return particle.RewardKill(cast.wolvesID, cast.sheepsID[0], condition.selfishIndex, touchingDistance=reach)
     if condition.sharingWeight is not None:
         return particle.ShareLinearly(particle.RewardWolfIndividual(*touching), condition.sharingWeight)
     return (particle.RewardWolfIndividual if condition.individualRewardWolf else particle.RewardWolf)(*touching)
@@ -25,7 +26,16 @@ def buildWolfReward(condition: ChaseCondition, cast: particle.Cast) -> Reward:
 
 def buildWorld(condition: ChaseCondition, generators: NamedGenerators) -> rl.World:
     """Wire the chase."""
-    cast = particle.Cast(condition.numWolves, condition.numSheeps, condition.numBlocks)
+    radii = {key: getattr(condition, key) for key in ("wolfRadius", "sheepRadius", "blockRadius")}
+    cast = particle.Cast(condition.numWolves, condition.numSheeps, condition.numBlocks, **radii)
+    transit = particle.buildTransit(
+        cast,
+        condition.sheepSpeedMultiplier,
+        scaleSheepForce=condition.scaleSheepForce,
+        wolfSpeedMultiplier=condition.wolfSpeedMultiplier,
+        wolfForceMultiplier=condition.wolfForceMultiplier,
+        sheepForceMultiplier=condition.sheepForceMultiplier,
+    )
     wolves, sheep, getPos = cast.wolvesID, cast.sheepsID, particle.getPosFromAgentState
     rewardWolf = buildWolfReward(condition, cast)
     if condition.costActionRatio:
@@ -35,7 +45,7 @@ def buildWorld(condition: ChaseCondition, generators: NamedGenerators) -> rl.Wor
 
     world = rl.World(
         reset=particle.ResetMultiAgentChasing(cast.numAgents, cast.numBlocks, rng=generators("reset")),
-        transit=particle.buildTransit(cast, condition.sheepSpeedMultiplier, scaleSheepForce=condition.scaleSheepForce),
+        transit=transit,
         reward=particle.JoinRewards([rewardWolf, rewardSheep]),
         observe=particle.buildObserve(cast, condition.sightRadius, condition.numNeighbours),
         maxTimeStep=condition.maxTimeStep,
@@ -43,8 +53,9 @@ def buildWorld(condition: ChaseCondition, generators: NamedGenerators) -> rl.Wor
         teams={"wolves": wolves, "sheep": sheep},
         measures={"touches": particle.CountTouches(cast.findTouches)},
         matchups=particle.chaseMatchups(wolves, sheep),
-        scene=particle.describeScene(cast.roles),
+        scene=particle.describeScene(cast.roles, radii=cast.radii),
     )
+    world = particle.withPushes(world, particle.gainsOf(transit, cast))
     if condition.selfishIndex is None:
         return world
     return particle.withKills(world, cast.findTouches, condition.killProbability, generators("kills"))

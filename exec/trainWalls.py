@@ -69,7 +69,7 @@ def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
     RewardWolf = particle.RewardWolfIndividual if condition.individualRewardWolf else particle.RewardWolf
     rewardWolf = RewardWolf(wolves, sheep, cast.sizes, cast.isCollision)
     rewardSheep = particle.RewardSheep(wolves, sheep, cast.sizes, getPos, cast.isCollision, lambda position: 0)
-    return rl.World(
+    world = rl.World(
         reset=mujoco.buildWallsReset(
             simulation, cast, condition.hasWalls, rng=generators("reset"), clearStarts=condition.clearStarts
         ),
@@ -87,6 +87,7 @@ def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
         scene=particle.describeScene(cast.roles, stepSeconds=0.1, walls=condition.hasWalls),
         physicsFrames=transit.frames,
     )
+    return particle.withPushes(world, [5] * cast.numWolves + [5 * condition.sheepSpeedMultiplier] * cast.numSheeps)
 
 
 experiment = Experiment(__file__, Condition, buildWorld, train, __doc__)

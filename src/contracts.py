@@ -76,6 +76,22 @@ class Remembers(Protocol):
 
 
 @runtime_checkable
+class Listens(Protocol):
+    """The player of a script that wants to know what all agents did."""
+
+    def hear(self, actions: PerAgent, /) -> None:
+        """Take each agent's action in the step that it has just acted in."""
+
+
+@runtime_checkable
+class Notes(Protocol):
+    """The player of a script that has values of its own to record, such as its beliefs."""
+
+    def notes(self) -> Mapping[str, Array]:
+        """Give, by name, what lay behind its last action. Each has a row for each world."""
+
+
+@runtime_checkable
 class Stateful(Protocol):
     """Whatever changes during a run hands its state over, as nested dicts and lists of arrays and JSON values."""
 
@@ -197,6 +213,14 @@ class Recording:
     """(episodes, steps, agents)"""
     lengths: Array
     """(episodes,)"""
+    notes: Sequence[Mapping[str, Array]] = ()
+    """For each agent, what its script has recorded, by name, as (episodes, steps, ...). Empty if none has."""
+
+    def mapped(self, change: Callable[[Array], Array]) -> "Recording":
+        """Give the recording with a function applied to each array, as to pick some episodes."""
+        notes = [{name: change(values) for name, values in own.items()} for own in self.notes]
+        actions = list(map(change, self.actions))
+        return Recording(change(self.states), actions, change(self.rewards), change(self.lengths), notes)
 
     @property
     def played(self) -> Array:
@@ -280,6 +304,12 @@ class World:
     """Gives numbers that central critics and mixers see after the agents' observations, and that no actor sees."""
     images: Mapping[int, Sequence[Image]] = field(default_factory=dict)
     """The pictures in each agent's observation, which the shipped networks pass through convolutions."""
+    actionNames: Mapping[int, Sequence[str]] = field(default_factory=dict)
+    """For each agent, a name for each column of its action, which tables use."""
+    forceOf: Callable[[int, Array], Array] | None = None
+    """From an agent's number and its actions to the forces that they exert, (..., 2)."""
+    events: Mapping[str, Reward] = field(default_factory=dict)
+    """Further columns for tables of steps. Like a reward, each gives a number for each agent and step."""
 
     def __post_init__(self) -> None:
         taken = {"episode", "steps", "seconds", "matchup", "stretch", *(f"{team}Return" for team in self.teams)}

@@ -11,8 +11,8 @@ from support import ROOT
 CONTRACTS = ("rlcompose.contracts", "rlcompose.errors", "rlcompose.state")
 TENSORFLOW = ("tensorflow", "keras", "tf2onnx")
 LEARNERS = ["learning", "algorithms", "teams", "dqn", "a3c", "dispatch", "tensorflow1", "maddpg", "ddpg"]
-ROOMS = [["errors"], ["contracts"], ["state"], ["process"], ["storage"], ["buffers"], ["loop"], ["keys"], ["learning"]]
-ROOMS += [["algorithms"], ["conditions"], ["teams", "dqn", "a3c", "dispatch", "run", "tensorflow1"]]
+ROOMS = [["errors"], ["contracts"], ["state"], ["process"], ["storage"], ["buffers"], ["loop"], ["behaviour", "keys"]]
+ROOMS += [["learning"], ["algorithms"], ["conditions"], ["teams", "dqn", "a3c", "dispatch", "run", "tensorflow1"]]
 ROOMS += [["maddpg", "ddpg", "study", "play"]]
 LEVELS = {room: level for level, rooms in enumerate(ROOMS) for room in rooms}
 

@@ -30,3 +30,13 @@ def test_it_trains_resumes_shows_its_pictures_and_outlives_refusals(tmp_path):
     said = "".join(output.get("text", "") for output in last)
     assert "resuming at episode 1,000" in said
     assert "['unknown key ', 'unrecognized', 'gamma=7: inp']" in said
+
+
+def test_the_notebook_on_behaviour_gives_its_table_and_four_figures_without_tensorflow():
+    notebook = nbformat.read(ROOT / "docs" / "behaviour.ipynb", 4)
+    notebook.cells.append(nbformat.v4.new_code_cell("import sys\nassert 'tensorflow' not in sys.modules"))
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": ROOT / "docs"}}).execute()
+    _, table, *figures, _ = (cell.outputs for cell in notebook.cells if cell.cell_type == "code")
+    assert "<th>action.right</th>" in table[-1].data["text/html"]
+    assert [own[-1].data["image/png"][:5] for own in figures] == ["iVBOR"] * 4
+    assert "1.5 less 1.0" in figures[2][0].text

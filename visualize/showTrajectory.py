@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from rlcompose.errors import BadInput
 from rlcompose.process.console import Parser, reportErrors
 from rlcompose.storage.outputs import checkOutputs
+from rlcompose.storage.snapshots import splitSnapshot
 
 if TYPE_CHECKING:
     from rlcompose.storage.trajectories import Trajectories
@@ -17,10 +18,10 @@ __all__ = ["main"]
 
 IDLE_FLAGS = {".png": ["fps", "speed"], ".csv": ["speed", "size", "view"]}
 EPILOG = """parts that --hide takes:
-  rope, master, walls, trails, touches, text
+  rope, master, walls, trails, touches, beliefs, text
   colours    draw all that moves in one colour
   sizes      draw all that moves at one size
-  cues       rope, colours, sizes, trails, touches and text at once, which leaves bare discs
+  cues       rope, colours, sizes, trails, touches, beliefs and text at once, which leaves bare discs
 
 examples:
   showTrajectory trainedModels/myRun --out hunt.gif
@@ -55,7 +56,7 @@ def _buildParser() -> Parser:
 
 
 def _load(source: Path, keys: Sequence[str], snapshot: int | None) -> "Trajectories":
-    if source.is_dir() or source.suffix.lower() == ".npz" or snapshot is not None:
+    if source.is_dir() or source.suffix.lower() == ".npz" or snapshot is not None or splitSnapshot(source)[1]:
         from rlcompose.storage.trajectories import loadTrajectories
 
         if keys:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rlcompose.contracts import Array, Bounded, NamedGenerators, Rng, State, Transit, World
+from rlcompose.contracts import Array, Bounded, NamedGenerators, Rng, State, World
 from rlcompose.environment import particle
 from rlcompose.environment.navigation.measures import MeasureTrips
 from rlcompose.environment.navigation.pieces import Course, MoveTargets, ResetNavigation, RewardNavigation
@@ -30,7 +30,7 @@ class HeadForTarget:
         return offset / np.maximum(np.abs(offset).max(axis=-1, keepdims=True), 1e-12)
 
 
-def _buildPhysics(course: Course) -> Transit:
+def _buildPhysics(course: Course) -> particle.TransitMultiAgentChasing:
     count, getPos, getVel = course.targetsID.start, particle.getPosFromAgentState, particle.getVelFromAgentState
     movable = [row in course.agentsID for row in range(count)]
     sizes = [RADII["agent" if isAgent else "obstacle"] for isAgent in movable]
@@ -58,13 +58,14 @@ def buildNavigation(
     offsets and the velocities of its neighbours, nearest first.
     """
     agents, goals, trips = course.agentsID, course.goalsID, MeasureTrips(course)
+    physics = _buildPhysics(course)
     newcomers = agents[len(agents) - numNewcomers :]
     landmarks = particle.ObserveLandmarks(agents, [[*course.obstaclesID, goal] for goal in goals])
     roles = ["newcomer" if agent in newcomers else "agent" for agent in agents]
     roles += ["obstacle"] * course.numObstacles + ["target"] * course.numTargets
     return World(
         reset=ResetNavigation(course, rng=generators("reset")),
-        transit=MoveTargets(_buildPhysics(course), course, rng=generators("targets")),
+        transit=MoveTargets(physics, course, rng=generators("targets")),
         reward=RewardNavigation(course),
         observe=particle.JoinObservations([landmarks, particle.ObserveNeighbours(agents, numNeighbours)]),
         maxTimeStep=maxTimeStep,
@@ -80,4 +81,6 @@ def buildNavigation(
             "straight": {agent: HeadForTarget(agent, goals[agent]) for agent in agents},
         },
         scene=particle.describeScene(roles, goals=[[agent, goals[agent]] for agent in agents]),
+        actionNames=dict.fromkeys(agents, ("x", "y")),
+        forceOf=lambda agent, actions: physics.reshapeAction(actions),
     )

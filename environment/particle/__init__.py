@@ -1,6 +1,6 @@
 """The particle world: wolves chase sheep among blocks."""
 
-from rlcompose.environment.particle.cast import Cast, buildObserve, buildTransit, describeScene
+from rlcompose.environment.particle.cast import Cast, buildObserve, buildTransit, describeScene, gainsOf, withPushes
 from rlcompose.environment.particle.hunting import (
     DrawKill,
     PayForEffort,
@@ -76,8 +76,10 @@ __all__ = [
     "buildTransit",
     "chaseMatchups",
     "describeScene",
+    "gainsOf",
     "getPosFromAgentState",
     "getVelFromAgentState",
     "isKilled",
     "withKills",
+    "withPushes",
 ]

@@ -1,9 +1,12 @@
 """Who is who in a chase: the rows, sizes and speeds of wolves, sheep and blocks."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
+from rlcompose.contracts import World
 from rlcompose.environment.particle import physics
 from rlcompose.environment.particle.neighbours import (
     JoinObservations,
@@ -16,6 +19,7 @@ from rlcompose.environment.particle.physics import getPosFromAgentState, getVelF
 from rlcompose.environment.particle.rewards import FindTouches, IsCollision
 from rlcompose.errors import BadInput
 
+MOVES = ("nothing", "right", "left", "up", "down")
 RADII = {"wolf": 0.075, "sheep": 0.05, "block": 0.2, "master": 0.075, "knot": 0.01}
 RADII |= {"agent": 0.05, "newcomer": 0.05, "obstacle": 0.07, "target": 0.07}
 
@@ -27,6 +31,13 @@ class Cast:
     numWolves: int
     numSheeps: int
     numBlocks: int
+    wolfRadius: float = field(default=RADII["wolf"], kw_only=True)
+    sheepRadius: float = field(default=RADII["sheep"], kw_only=True)
+    blockRadius: float = field(default=RADII["block"], kw_only=True)
+
+    @property
+    def radii(self) -> dict[str, float]:
+        return {"wolf": self.wolfRadius, "sheep": self.sheepRadius, "block": self.blockRadius}
 
     @property
     def numAgents(self) -> int:
@@ -50,7 +61,7 @@ class Cast:
 
     @property
     def sizes(self) -> list[float]:
-        return [RADII[role] for role in self.roles]
+        return [self.radii[role] for role in self.roles]
 
     @property
     def isCollision(self) -> IsCollision:
@@ -62,21 +73,29 @@ class Cast:
 
 
 def buildTransit(
-    cast: Cast, sheepSpeedMultiplier: float = 1.0, *, scaleSheepForce: bool = True
+    cast: Cast,
+    sheepSpeedMultiplier: float = 1.0,
+    *,
+    scaleSheepForce: bool = True,
+    wolfSpeedMultiplier: float = 1.0,
+    wolfForceMultiplier: float = 1.0,
+    sheepForceMultiplier: float = 1.0,
 ) -> physics.TransitMultiAgentChasing:
     """Wire the chase's usual physics: unit masses, fixed blocks, top speeds of 1 for wolves and 1.3 for sheep.
 
-    The multiplier scales the sheep's top speed and, with `scaleSheepForce`, its force, and so every speed that it has.
+    A speed's multiplier scales a role's top speed and its force, and so every speed that it has. Without
+    `scaleSheepForce`, the sheep's scales the top speed alone. A force's multiplier scales the force once more.
     """
-    sheepGain = sheepSpeedMultiplier if scaleSheepForce else 1.0
+    gains = {"wolfGain": wolfSpeedMultiplier * wolfForceMultiplier}
+    gains["sheepGain"] = (sheepSpeedMultiplier if scaleSheepForce else 1.0) * sheepForceMultiplier
     numEntities = len(cast.roles)
     movable = [role != "block" for role in cast.roles]
-    topSpeeds = [{"wolf": 1.0, "sheep": 1.3 * sheepSpeedMultiplier}.get(role) for role in cast.roles]
+    topSpeeds = [{"wolf": wolfSpeedMultiplier, "sheep": 1.3 * sheepSpeedMultiplier}.get(role) for role in cast.roles]
     masses = [1.0] * numEntities
     return physics.TransitMultiAgentChasing(
         numEntities,
         physics.ReshapeAction(),
-        physics.ApplyActionForce(cast.wolvesID, cast.sheepsID, movable, sheepGain=sheepGain),
+        physics.ApplyActionForce(cast.wolvesID, cast.sheepsID, movable, 2, **gains),
         physics.ApplyEnvironForce(numEntities, movable, cast.sizes, physics.GetCollisionForce(), getPosFromAgentState),
         physics.IntegrateState(numEntities, movable, masses, topSpeeds, getVelFromAgentState, getPosFromAgentState),
     )
@@ -111,3 +130,19 @@ def describeScene(
         raise BadInput(f"the role {unknown[0]!r} has no usual radius; give describeScene one in radii")
     bodies = [{"role": role, "radius": radii[role]} for role in roles]
     return {"kind": "discs", "bodies": bodies, "stepSeconds": stepSeconds, **features}
+
+
+def withPushes(world: World, gains: Sequence[float]) -> World:
+    """Name the columns of a world of discs whose agents all push by five weights, each with its gain."""
+    return replace(
+        world,
+        actionNames=dict.fromkeys(range(len(gains)), MOVES),
+        forceOf=lambda agent, actions: physics.ReshapeAction(gains[agent])(actions),
+        scene={**world.scene, "columns": ["x", "y", "vx", "vy"]},
+    )
+
+
+def gainsOf(transit: physics.TransitMultiAgentChasing, cast: Cast) -> list[float]:
+    """Give each agent's force at full weight, under the physics of `buildTransit`."""
+    pushes = [transit.reshapeAction(np.eye(5)[1])] * cast.numAgents
+    return transit.applyActionForce(np.zeros((len(cast.roles), 2)), pushes)[: cast.numAgents, 0].tolist()

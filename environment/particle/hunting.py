@@ -81,6 +81,18 @@ def isKilled(state: State) -> Array:
     return state[..., -1, 0] > 0
 
 
+@dataclass(frozen=True)
+class FindKills:
+    """Give 1 for the wolf that killed in a step, and 0 for every other agent."""
+
+    findTouches: FindTouches
+    numAgents: int
+
+    def __call__(self, state: State, actions: PerAgent, nextState: State) -> list[Array]:
+        ranks = {wolf: rank for rank, wolf in enumerate(self.findTouches.wolvesID, 1)}
+        return [1 * (nextState[..., -1, 0] == ranks.get(agent, -1)) for agent in range(self.numAgents)]
+
+
 def countKills(recording: Recording) -> Array:
     """Measure whether each episode ended in a kill."""
     return isKilled(recording.states[:, -1]).astype(float)
@@ -116,6 +128,7 @@ def withKills(world: World, findTouches: FindTouches, killProbability: float, rn
         reset=ResetWithoutKill(world.reset),
         transit=DrawKill(world.transit, findTouches, killProbability, rng=rng),
         isTerminal=isKilled,
+        events={**world.events, "kills": FindKills(findTouches, len(world.actionSpaces))},
         measures={"kills": countKills, "length": lambda recording: recording.lengths, **world.measures},
         heldOut={split: ResetWithoutKill(reset) for split, reset in world.heldOut.items()},
         physicsFrames=None if frames is None else lambda state, actions: frames(state[..., :-1, :], actions),

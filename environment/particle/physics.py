@@ -91,10 +91,11 @@ class ApplyActionForce:
     actionDim: int = 2
     sheepGain: float = field(default=1.0, kw_only=True)
     """A factor on the push of each sheep."""
+    wolfGain: float = field(default=1.0, kw_only=True)
 
     def __call__(self, force: Array, actions: PerAgent) -> Array:
         force = np.array(force, float)
-        for team, gain in ((self.wolvesID, 1), (self.sheepsID, self.sheepGain)):
+        for team, gain in ((self.wolvesID, self.wolfGain), (self.sheepsID, self.sheepGain)):
             for agent in team:
                 if self.entitiesMovableList[agent]:
                     force[..., agent, : self.actionDim] += actions[agent] if gain == 1 else gain * actions[agent]

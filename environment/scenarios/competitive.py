@@ -169,11 +169,10 @@ def buildPredatorPrey(
     rewardSheep = particle.RewardSheep(
         wolves, sheep, cast.sizes, getPos, cast.isCollision, particle.PunishForOutOfBound()
     )
-    return World(
+    gains = [3] * numAgents + [4 * faster]
+    world = World(
         reset=particle.ResetMultiAgentChasing(cast.numAgents, numBlocks, rng=generators("reset")),
-        transit=pieces.WithGains(
-            particle.buildTransit(cast, faster, scaleSheepForce=False), [3] * numAgents + [4 * faster]
-        ),
+        transit=pieces.WithGains(particle.buildTransit(cast, faster, scaleSheepForce=False), gains),
         reward=particle.JoinRewards([particle.RewardWolf(wolves, sheep, cast.sizes, cast.isCollision), rewardSheep]),
         observe=particle.buildObserve(cast),
         maxTimeStep=maxTimeStep,
@@ -183,3 +182,4 @@ def buildPredatorPrey(
         matchups=particle.chaseMatchups(wolves, sheep),
         scene=describeScene(cast.roles),
     )
+    return particle.withPushes(world, gains)

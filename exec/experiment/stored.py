@@ -2,18 +2,22 @@
 
 import argparse
 import weakref
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
+from rlcompose.behaviour.bodies import agentNames
+from rlcompose.behaviour.tables import loadTrials, stepsOf, stepsOfPeople
 from rlcompose.conditions import Condition
-from rlcompose.contracts import World
+from rlcompose.contracts import NamedGenerators, World
 from rlcompose.errors import BadInput
 from rlcompose.exec.experiment import BUILT_IN, Experiment, loadExperiment
 from rlcompose.exec.experiment.ownCode import modulesOfEnv
 from rlcompose.keys.reading import watch
+from rlcompose.loop.critics import StoredCritic, loadCritics
+from rlcompose.loop.evaluation import EVALUATION_SEED, LEARNED, Evaluate, checkPoliciesFit
 from rlcompose.process.console import say
 from rlcompose.run.copies import isSame, keptPlace
 from rlcompose.run.imports import ownModules
@@ -21,8 +25,12 @@ from rlcompose.run.stored import readCondition
 from rlcompose.state import Generators
 from rlcompose.storage.files import PathLike, filesOf, readJson
 from rlcompose.storage.policies import loadPolicies
+from rlcompose.storage.snapshots import splitSnapshot
 from rlcompose.storage.trajectories import Trajectories, loadTrajectories
 from rlcompose.visualize.plots.metrics import readMetrics
+
+if TYPE_CHECKING:
+    import pandas
 
 Script: TypeAlias = str | Experiment[Any] | None
 """How a user vouches for the code that made a run: by its file, or by the experiment itself."""
@@ -97,21 +105,87 @@ class StoredRun:
     folder: Path
     experiment: Experiment[Any]
     condition: Any
+    snapshot: int | None = None
+    """The snapshot whose policies and episodes stand for the run's own."""
+
+    @property
+    def name(self) -> str:
+        """Its folder, as it was given, with any snapshot."""
+        return str(self.folder) + (f"@{self.snapshot}" if self.snapshot is not None else "")
+
+    def buildWorld(self, generators: NamedGenerators) -> World:
+        """Build the run's world anew."""
+        return self.experiment.buildWorld(self.condition, generators)
+
+    def withSettings(self, **changes: Any) -> "StoredRun":
+        """Give the run with some of its world's settings changed, as `evaluate` would change them."""
+        condition = self.experiment.Condition.fromSettings(self.condition.settings() | changes)
+        return replace(self, condition=condition.forPoliciesOf(self.condition))
+
+    def refuseIdle(
+        self, changed: "StoredRun", given: Collection[str], alsoBuild: Callable[[Any], object] = lambda condition: None
+    ) -> None:
+        """Refuse settings that were given for a `changed` run, if neither its world nor `alsoBuild` reads them."""
+
+        def build(condition: Any) -> list[object]:
+            return [self.experiment.buildWorld(condition, Generators(0)), alsoBuild(condition)]
+
+        moved = [key for key, value in changed.condition if value != getattr(self.condition, key)]
+        # Where a validator derives one key from another, the first may act without being read.
+        if moved and set(moved) <= set(given) and (idle := sorted(keysUnread(changed.condition, build) & set(moved))):
+            raise BadInput(f"{' and '.join(idle)} would do nothing in this evaluation; only the world's own keys count")
+
+    def checkMatchups(self, names: Iterable[str]) -> None:
+        """Refuse a name that is none of the world's matchups."""
+        if unknown := set(names).difference(known := [LEARNED, *self.world.matchups]):
+            raise BadInput(f"there is no matchup {min(unknown)[:80]!r}; choose from {', '.join(known)}")
+
+    def record(self, matchup: str = LEARNED, numEpisodes: int = 100, seed: int = EVALUATION_SEED) -> Trajectories:
+        """Play new episodes. With the default seed, every run and matchup has the same starts."""
+        self.checkMatchups([matchup])
+        checkPoliciesFit(self.policies, self.world, self.folder)
+        return Evaluate(self.buildWorld, numEpisodes, seed).record(self.policies, matchup)
+
+    def steps(
+        self, matchups: str | Sequence[str] = LEARNED, numEpisodes: int = 100, seed: int = EVALUATION_SEED
+    ) -> "pandas.DataFrame":
+        """Play one matchup or several, and give a table with a row for each episode, step and agent."""
+        import pandas  # late, to keep start-up short
+
+        names = [matchups] if isinstance(matchups, str) else matchups
+        tables = [stepsOf(self.world, self.record(name, numEpisodes, seed), name) for name in names]
+        return pandas.concat(tables, ignore_index=True)
+
+    def stepsOfPeople(self, *sources: PathLike) -> "pandas.DataFrame":
+        """Give that table for people's trials in this world, from their files or the folders that `play` wrote."""
+        return stepsOfPeople(self.world, loadTrials(self.world, sources))
+
+    @property
+    def agents(self) -> list[str]:
+        """The agents' names, in their order."""
+        return agentNames(self.world)
+
+    @cached_property
+    def critics(self) -> list[StoredCritic]:
+        """A `critic(observations, actions)` for each agent, which gives the discounted return that it expects."""
+        if self.snapshot is not None:
+            raise BadInput("a snapshot holds policies and no critics; open the run itself")
+        return loadCritics(self.folder)
 
     @cached_property
     def world(self) -> World:
         """The run's world, with generators of the seed 0."""
-        return self.experiment.buildWorld(self.condition, Generators(0))
+        return self.buildWorld(Generators(0))
 
     @cached_property
     def policies(self) -> list[Any]:
         """A policy for each agent."""
-        return loadPolicies(self.folder, kinds=self.experiment.policyKinds)
+        return loadPolicies(self.folder, self.snapshot, kinds=self.experiment.policyKinds)
 
     @cached_property
     def trajectories(self) -> Trajectories:
         """The stored episodes."""
-        return loadTrajectories(self.folder)
+        return loadTrajectories(self.folder, self.snapshot)
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -121,15 +195,19 @@ class StoredRun:
     @cached_property
     def metrics(self) -> Any:
         """metrics.csv, as a pandas DataFrame."""
-        import pandas  # late, to keep start-up short
+        import pandas
 
         return pandas.DataFrame(readMetrics(self.folder)).astype({"episode": int})
 
 
 def loadRun(folder: PathLike, script: Script = None, env: str | None = None) -> StoredRun:
-    """Open a run. One made by code of your own needs its `script` or its experiment, or its `env`, named again."""
-    experiment, settings = openRun(Path(folder), script, env)
-    return StoredRun(Path(folder), experiment, experiment.Condition.fromSettings(settings))
+    """Open a run, or as RUN@N one of its snapshots.
+
+    One made by code of your own needs its `script` or its experiment, or its `env`, named again.
+    """
+    folder, snapshot = splitSnapshot(folder)
+    experiment, settings = openRun(folder, script, env)
+    return StoredRun(folder, experiment, experiment.Condition.fromSettings(settings), snapshot)
 
 
 def keysUnread(condition: Condition, build: Callable[[Any], object]) -> set[str]:

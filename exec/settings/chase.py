@@ -6,10 +6,12 @@ from typing import Annotated, Any, Self, TypeAlias
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from rlcompose.conditions import Formerly, MADDPGCondition
-from rlcompose.keys.base import NonNegative, Positive, Share
+from rlcompose.keys.base import NonNegative, OnlyWith, Positive, Share
 from rlcompose.keys.training import Steps
 
 TeamSize: TypeAlias = Annotated[int, Field(ge=1, le=100)]
+Multiplier: TypeAlias = Annotated[float, Field(ge=0, le=100)]
+Radius: TypeAlias = Annotated[float, Field(gt=0, le=0.5)]
 FULL_FORCE_SPEED = 2.0
 """The speed at which damping cancels a particle's full force."""
 
@@ -25,7 +27,7 @@ class CastCondition(MADDPGCondition):
     """Fixed obstacles, at most 100."""
     maxTimeStep: Steps = 25
     """Steps in an episode."""
-    sheepSpeedMultiplier: Annotated[float, Field(ge=0, le=100)] = 1.0
+    sheepSpeedMultiplier: Multiplier = 1.0
     """How many times as fast the sheep move. At 1 their top speed is 1.3, and a wolf's is 1."""
     sightRadius: Positive | None = None
     """How far an agent sees other agents; null for any distance."""
@@ -61,6 +63,18 @@ class ParticleCastCondition(CastCondition):
 class ChaseCondition(ParticleCastCondition):
     """A chase, and how its wolves are paid. By default each gets 10 whenever any of them touches a sheep."""
 
+    wolfSpeedMultiplier: Multiplier = 1.0
+    """How many times as fast the wolves move. It scales their top speed and their force."""
+    wolfForceMultiplier: Multiplier = 1.0
+    """Scales the wolves' force, and so their acceleration, but not their top speed."""
+    sheepForceMultiplier: Multiplier = 1.0
+    """Scales the sheep's force, and so their acceleration, but not their top speed."""
+    wolfRadius: Radius = 0.075
+    """The radius of a wolf. Agents start within ±1."""
+    sheepRadius: Radius = 0.05
+    """The radius of a sheep."""
+    blockRadius: Annotated[Radius, OnlyWith("numBlocks")] = 0.2
+    """The radius of a block."""
     individualRewardWolf: bool = False
     """Pay 10 to the wolf that touches a sheep, and nothing to the others. sharingWeight=0 shares that same total."""
     sharingWeight: Share | None = None

@@ -1,12 +1,19 @@
-"""Letting policies that were trained in teams of one size play in teams of another."""
+"""Who is in which team, and letting policies that were trained in teams of one size play in another."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from rlcompose.contracts import World
 from rlcompose.errors import BadInput
 from rlcompose.state import leavesOf
+
+
+def teamsOfAgents(world: World) -> list[str]:
+    """Name each agent's team: the first that lists it, or none."""
+    agents = range(len(world.actionSpaces))
+    return [next((team for team, members in world.teams.items() if agent in members), "") for agent in agents]
 
 
 def areAlike(policies: Sequence[Any]) -> bool:

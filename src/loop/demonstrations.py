@@ -8,7 +8,7 @@ import numpy as np
 
 from rlcompose.contracts import Array, Recording, Rng, Status, World
 from rlcompose.errors import BadInput
-from rlcompose.storage.trajectories import loadTrajectories
+from rlcompose.storage.trajectories import findRecordings, loadTrajectories
 
 HELD_OUT, WATCHED = 0.2, 0.1
 """The share of people or episodes that is held out, and the share of the other episodes that says when to stop."""
@@ -41,25 +41,14 @@ def demonstrationsIn(
     return found
 
 
-def _filesIn(source: Path) -> list[Path]:
-    if not source.is_dir():
-        return [source]
-    patterns = ("trajectories.npz", "trial-*.npz", "*/trial-*.npz")
-    if not (files := sorted(file for pattern in patterns for file in source.glob(pattern))):
-        raise BadInput(f"{source} holds no recorded episodes: neither a trajectories.npz nor people's trials")
-    return files
-
-
 def loadDemonstrations(sources: Iterable[Path], world: World, agents: Collection[int]) -> list[Demonstration]:
     """Read files of episodes, run folders and folders of people's trials, as far as they show some agents.
 
     Of a person's trial only the agent that they steered counts, and practice does not.
     """
-    found, shapes = [], (np.shape(world.reset()), [len(space.low) for space in world.actionSpaces])
-    for file in dict.fromkeys(file.resolve() for source in sources for file in _filesIn(source)):
+    found = []
+    for file in findRecordings(sources, world):
         recording, person = (stored := loadTrajectories(file)).recording, stored.person or {}
-        if (recording.states.shape[2:], [own.shape[2] for own in recording.actions]) != shapes:
-            raise BadInput(f"{file} was recorded in another world than the run's: its states or its actions differ")
         if not person.get("isPractice"):
             shown = [agent for agent in agents if person.get("agent", agent) == agent]
             found += demonstrationsIn(recording, world, shown, str(file), person.get("id"))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rlcompose.contracts import ActionSpace, Array, Rng
+from rlcompose.loop.likelihood import NOISE
 from rlcompose.loop.memory import renewed, startPlaying
 from rlcompose.loop.scaled import ScaledPolicy
 
@@ -39,6 +40,11 @@ class EnsemblePolicy:
 
     def __call__(self, observations: Array, rng: Rng | None = None) -> Array:
         return _Player(self, self.members)(observations, rng)
+
+    def logProbability(self, observations: Array, actions: Array, noise: float = NOISE) -> Array:
+        """Judge each step as if its member were drawn anew."""
+        each = [member.logProbability(observations, actions, noise) for member in self.members]
+        return np.logaddexp.reduce(each) - np.log(len(each))
 
     def asTree(self) -> dict[str, Any]:
         return {"kind": "ensemble", "inner": [member.asTree() for member in self.members], "stride": self.stride}

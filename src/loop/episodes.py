@@ -55,7 +55,9 @@ class Episodes:
         states = np.array([self.steps[0].state, *(step.nextState for step in self.steps)])
         actions = zip(*(perAgent(step.action, self.isBatch) for step in self.steps), strict=True)
         states = states.swapaxes(0, 1) if self.isBatch else states[None]
-        return Recording(states, [np.stack(agent, axis=1) for agent in actions], self.rewards, self.lengths)
+        noted = zip(*(getattr(step.action, "notes", ()) for step in self.steps), strict=True)
+        notes = [{name: np.stack([step[name] for step in agent], axis=1) for name in agent[0]} for agent in noted]
+        return Recording(states, [np.stack(agent, axis=1) for agent in actions], self.rewards, self.lengths, notes)
 
     def trajectory(self, episode: int) -> list[Step]:
         """List one episode's (state, action, reward, nextState)."""
@@ -268,4 +270,9 @@ def joinRecordings(batches: Sequence[Recording]) -> Recording:
 
     actions = [join(lambda batch: batch.actions[agent]) for agent in range(len(batches[0].actions))]  # noqa: B023
     lengths = np.concatenate([batch.lengths for batch in batches])
-    return Recording(join(lambda batch: batch.states, "edge"), actions, join(lambda batch: batch.rewards), lengths)
+    notes = [
+        {name: join(lambda batch: batch.notes[agent][name]) for name in own}  # noqa: B023
+        for agent, own in enumerate(batches[0].notes)
+    ]
+    states, rewards = join(lambda batch: batch.states, "edge"), join(lambda batch: batch.rewards)
+    return Recording(states, actions, rewards, lengths, notes)

@@ -8,13 +8,25 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rlcompose.contracts import Altered, Array, NamedGenerators, Policy, Recording, Rng, ScriptedPolicy, State, World
+from rlcompose.contracts import (
+    Altered,
+    Array,
+    Listens,
+    NamedGenerators,
+    Notes,
+    Policy,
+    Recording,
+    Rng,
+    ScriptedPolicy,
+    State,
+    World,
+)
 from rlcompose.errors import BadInput
 from rlcompose.loop.comparing import Audit
 from rlcompose.loop.ensembles import startTogether
 from rlcompose.loop.episodes import Episodes, RunEpisode, joinRecordings
 from rlcompose.loop.masks import moveCheck
-from rlcompose.loop.steps import RunTimeStep, SampleOneStep, Step, explainWriting, ofWorld, readOnly
+from rlcompose.loop.steps import NotedActions, RunTimeStep, SampleOneStep, Step, explainWriting, ofWorld, readOnly
 from rlcompose.loop.summaries import STRETCH, Scores, summarise
 from rlcompose.state import Generators
 from rlcompose.storage.trajectories import Trajectories
@@ -49,6 +61,8 @@ def buildPlay(
     roles = [agent if agent in changes else scripts.get(agent, agent) for agent in range(len(world.actionSpaces))]
     chosen: list[Any] = [policies[role] if isinstance(role, int) else role for role in roles]
     players = startTogether(chosen, rng)
+    listeners = [player for player in players if isinstance(player, Listens)]
+    takeNotes: list[Any] = [player.notes if isinstance(player, Notes) else dict for player in players]
     isObserved = any(isinstance(role, int) for role in roles)
 
     def act(state: State, runTime: int) -> list[Array]:
@@ -63,7 +77,11 @@ def buildPlay(
                     f"agent {agent}'s script or policy gave the shape {shape} for {numEpisodes} worlds; "
                     "it is handed a batch, so index with [..., row, :]"
                 )
-        return [changes[agent](own) if agent in changes else own for agent, own in enumerate(actions)]
+        actions = readOnly([changes[agent](own) if agent in changes else own for agent, own in enumerate(actions)])
+        notes = [{name: np.array(own) for name, own in note().items()} for note in takeNotes]
+        for player in listeners:
+            player.hear(actions)
+        return NotedActions(actions, notes) if any(notes) else actions
 
     runTimeStep = RunTimeStep(act, SampleOneStep(world.transit, world.reward), None, checkMoves=moveCheck(world))
     return RunEpisode(world.reset, runTimeStep, world.maxTimeStep, world.isTerminal, agentStatus=world.agentStatus)
@@ -98,7 +116,7 @@ def _inParts(episodes: Episodes, width: int) -> Iterator[Recording]:
 def score(world: World, recording: Recording) -> Scores:
     """Give each episode's measures, and each team's return as the mean over its members."""
     returns = recording.rewards.sum(axis=1)
-    recording = Recording(*map(readOnly, vars(recording).values()))
+    recording = recording.mapped(readOnly)
     measures = {**world.measures, **({STRETCH: world.stretchOf} if world.stretchOf else {})}
     try:
         scores = {name: np.asarray(measure(recording), float) for name, measure in measures.items()}

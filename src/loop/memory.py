@@ -8,6 +8,7 @@ import numpy as np
 
 from rlcompose.contracts import ActionSpace, Array, Remembers, Rng
 from rlcompose.errors import BadInput
+from rlcompose.loop.likelihood import NOISE
 from rlcompose.loop.policy import asObservations
 
 FORGET_BIAS = 1.0
@@ -59,6 +60,14 @@ class MemoryPolicy:
     def __call__(self, observations: Array, rng: Rng | None = None) -> Array:
         raise BadInput("this policy has a memory: for each batch of episodes take policy.start(), and call that")
 
+    def logProbability(self, observations: Array, actions: Array, noise: float = NOISE) -> Array:
+        """Judge whole episodes from their start, given as (episodes, steps, size)."""
+        if (seen := asObservations(observations, self.observationSize)).ndim != 3:
+            raise BadInput("this policy has a memory, so it judges whole episodes: give (episodes, steps, size)")
+        player = MemoryPlayer(self)
+        inputs = np.stack([player.recall(step) for step in seen.swapaxes(0, 1)], axis=1)
+        return self.inner.logProbability(inputs, actions, noise)
+
     def asTree(self) -> dict[str, Any]:
         return {"kind": "memory", "kernel": self.kernel, "bias": self.bias, "inner": self.inner.asTree()}
 
@@ -75,18 +84,22 @@ class MemoryPlayer:
         self.policy = policy
 
     def __call__(self, observations: Array, rng: Rng | None = None) -> Array:
+        return self.policy.inner(self.recall(observations), rng)
+
+    def recall(self, observations: Array) -> Array:
+        """Give what the inner policy observes at this step, and then remember the step."""
         policy = self.policy
         seen = asObservations(observations, policy.observationSize)
         if self.cell is None or self.output is None:
             self.cell = self.output = np.zeros((*seen.shape[:-1], len(policy.bias) // 4), np.float32)
         if self.cell.shape[:-1] != seen.shape[:-1]:
             raise BadInput("a player serves the same worlds at every step; call start() for another batch")
-        actions = policy.inner(np.concatenate([self.output, seen], axis=-1), rng)
+        inputs = np.concatenate([self.output, seen], axis=-1)
         gates = np.concatenate([seen, self.output], axis=-1) @ policy.kernel + policy.bias
         entry, candidate, forget, leaving = np.split(gates, 4, axis=-1)
         self.cell = _sigmoid(forget + FORGET_BIAS) * self.cell + _sigmoid(entry) * np.tanh(candidate)
         self.output = _sigmoid(leaving) * np.tanh(self.cell)
-        return actions
+        return inputs
 
 
 def readPolicy(tree: Mapping[str, Any]) -> MemoryPolicy:

@@ -10,6 +10,7 @@ import numpy as np
 
 from rlcompose.contracts import ActionSpace, Array, Bounded, Choices, Picks, Rng
 from rlcompose.errors import BadInput
+from rlcompose.loop import likelihood
 from rlcompose.loop.masks import maskLogits
 
 
@@ -128,6 +129,17 @@ class ActorPolicy:
         if rng is not None and not self.isDeterministic:
             outputs += rng.gumbel(size=outputs.shape)
         return actOnLogits(hardened(self.space) if self.isOneHot else self.space, outputs, observations)
+
+    def logProbability(self, observations: Array, actions: Array, noise: float = likelihood.NOISE) -> Array:
+        """Judge an action, or a batch. For weights that are drawn, a choice's probability is that it gets the most."""
+        space, observations = self.space, asObservations(observations, self.observationSize)
+        if not isinstance(space, Choices):
+            return likelihood.ofNumbers(space, self(observations), actions, noise)
+        if self.isDeterministic and (self.isOneHot or space.hard):
+            shares = likelihood.lapsing(space, self(observations), observations, noise)
+        else:
+            shares = likelihood.logShares(space, forward(self.parameters, observations, NUMPY), observations)
+        return likelihood.ofChoices(space, shares, actions, noise)
 
     def asTree(self) -> dict[str, Any]:
         return {"kind": "actor", **vars(self), "parameters": list(self.parameters), "space": asdict(self.space)}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlcompose.buffers.before import BeforeBuffer
-from rlcompose.contracts import Array, Experience, Learner, PerAgent, Rng, State
+from rlcompose.contracts import Array, Experience, Learner, Listens, PerAgent, Rng, State
 from rlcompose.loop.adapters import withState
 from rlcompose.loop.ensembles import startTogether
 from rlcompose.loop.learner import LearnerOf
@@ -73,6 +73,9 @@ class OpponentPool:
                 given = np.asarray(state if areScripts else observations[agent])
                 own[worlds] = players[agent](given[worlds] if isBatch else given[None], self._rng)
             actions[agent] = own if isBatch else own[0]
+        for worlds, (players, _) in self._playing:
+            for player in (own for own in players.values() if isinstance(own, Listens)):
+                player.hear([np.atleast_2d(own)[worlds] for own in actions])
         return actions
 
     def __call__(self, learner: Learner) -> LearnerOf:

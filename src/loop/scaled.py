@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rlcompose.contracts import ActionSpace, Array, Bounded, Remembers, Rng
+from rlcompose.loop.likelihood import NOISE
 from rlcompose.loop.memory import startPlaying
 from rlcompose.loop.policy import asObservations, readSpace
 
@@ -81,6 +82,15 @@ class ScaledPolicy:
     def __call__(self, observations: Array, rng: Rng | None = None) -> Array:
         observations = asObservations(observations, self.observationSize, float)
         return self.units.done(self.inner(self.units.seen(observations), rng))
+
+    def logProbability(self, observations: Array, actions: Array, noise: float = NOISE) -> Array:
+        """Judge actions in the world's own units."""
+        seen = self.units.seen(asObservations(observations, self.observationSize, float))
+        if not isinstance(self.space, Bounded):
+            return self.inner.logProbability(seen, actions, noise)
+        halves = np.subtract(self.space.high, self.space.low) / 2
+        inRange = self.units.inUnitRange(np.asarray(actions, float))
+        return self.inner.logProbability(seen, inRange, noise * (halves > 0)) - np.log(halves[halves > 0]).sum()
 
     def asTree(self) -> dict[str, Any]:
         return {"kind": "scaled", "inner": self.inner.asTree(), **asdict(self.units)}

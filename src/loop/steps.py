@@ -2,7 +2,7 @@
 
 import itertools
 import traceback
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -29,6 +29,14 @@ class Step(NamedTuple):
     action: Any
     reward: Any
     nextState: State
+
+
+class NotedActions(list[Array]):
+    """Each agent's action, with the `notes` that each one's script has made of it."""
+
+    def __init__(self, actions: PerAgent, notes: Sequence[Mapping[str, Array]]) -> None:
+        super().__init__(actions)
+        self.notes = notes
 
 
 class Outcome(NamedTuple):
@@ -135,6 +143,9 @@ def explainWriting(error: ValueError) -> ValueError:
 
 def ofWorld(batch: Any, world: int | slice) -> Any:
     """Pick one world, or a slice of them, from a batch's array or from each agent's entry."""
+    if isinstance(batch, NotedActions):
+        notes = [{name: values[world] for name, values in own.items()} for own in batch.notes]
+        return NotedActions([entry[world] for entry in batch], notes)
     return batch[world] if isinstance(batch, np.ndarray) else [entry[world] for entry in batch]
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from rlcompose.behaviour.tables import saveTable, stepsOfPeople
 from rlcompose.errors import BadInput
 from rlcompose.keys.parsing import readScalar
 from rlcompose.loop.summaries import meanOf
@@ -18,7 +19,7 @@ from rlcompose.play.protocol import Protocol
 from rlcompose.play.trial import Game, Trial
 from rlcompose.storage.files import FileInUse, readJson, writeJson, writeText
 from rlcompose.storage.tables import Typed, asCsv
-from rlcompose.storage.trajectories import exportCsv, loadTrajectories, saveTrajectories
+from rlcompose.storage.trajectories import loadTrajectories, saveTrajectories
 
 MAX_ID, MAX_ANSWER = 100, 5000
 PERSON = "person"
@@ -82,7 +83,7 @@ class Participant:
         recorded = trial.recorded(self._about | {"endedAt": datetime.now().astimezone().isoformat(timespec="seconds")})
         saveTrajectories(recorded, self._path("trial", number, "npz"))
         self._played[number] = recorded.person or {}
-        exportCsv(recorded, self._path("trial", number, "csv"))
+        saveTable(stepsOfPeople(trial.world, [recorded]), self._path("trial", number, "csv"))
         self.writeTable()
 
     def answer(self, text: str) -> None:

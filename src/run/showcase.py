@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rlcompose.contracts import Policy, Recording
+from rlcompose.contracts import Policy
 from rlcompose.loop.evaluation import Evaluate
 from rlcompose.storage.trajectories import Trajectories
 
@@ -25,6 +25,5 @@ def recordShowcase(evaluate: Evaluate, policies: Sequence[Policy], team: Sequenc
     recording = played.recording
     ranking = np.argsort(recording.rewards[..., list(team)].sum(axis=(1, 2)), kind="stable")
     chosen = ranking[np.array(PERCENTILES) * count // 100]
-    actions = [own[chosen] for own in recording.actions]
-    kept = Recording(recording.states[chosen], actions, recording.rewards[chosen], recording.lengths[chosen])
+    kept = recording.mapped(lambda own: own[chosen])
     return replace(played, recording=kept, frames=None if played.frames is None else played.frames[chosen])

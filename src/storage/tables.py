@@ -25,15 +25,16 @@ class Typed(str):
     """Text that a spreadsheet must not take for a number or a date either, such as the id 007."""
 
 
+def escaped(value: Any) -> Any:
+    """Put a ' before text that a spreadsheet would take for a formula, or for an escape."""
+    isRisky = isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r\n'"))
+    return f"'{value}" if isRisky or (type(value) is Typed and _NO_TEXT.fullmatch(value)) else value
+
+
 def asCsv(rows: Iterable[Iterable[Any]], isEscaped: bool = False) -> str:
-    """Write rows as CSV. Text that a spreadsheet would take for a formula, or for an escape, gets a leading '."""
-
-    def cell(value: Any) -> Any:
-        isRisky = not isEscaped and isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r\n'"))
-        return f"'{value}" if isRisky or (type(value) is Typed and _NO_TEXT.fullmatch(value)) else value
-
+    """Write rows as CSV, whose text is `escaped` unless it has been already."""
     text = io.StringIO()
-    csv.writer(text).writerows(map(cell, row) for row in rows)
+    csv.writer(text).writerows(rows if isEscaped else (map(escaped, row) for row in rows))
     return text.getvalue()
 
 

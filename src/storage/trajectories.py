@@ -1,13 +1,15 @@
 """Recorded episodes on disk, with what it takes to draw them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from rlcompose.contracts import Array, Recording
+from rlcompose.contracts import Array, Recording, World
+from rlcompose.errors import BadInput
 from rlcompose.storage.files import PathLike, readArchive, replacing, writeArchive
 from rlcompose.storage.names import nameBodies
 from rlcompose.storage.snapshots import findInRun
@@ -37,6 +39,22 @@ def loadTrajectories(folder: PathLike, snapshot: int | None = None) -> Trajector
     stored = readArchive(findInRun(folder, "trajectories", snapshot), "trajectories")
     scene, frames, person = stored.pop("scene"), stored.pop("frames"), stored.pop("person", None)
     return Trajectories(Recording(**stored), scene, frames, person)
+
+
+def findRecordings(sources: Iterable[Path], world: World) -> list[Path]:
+    """List the files of episodes among some files, run folders and folders of people's trials. All must fit a world."""
+    found, shapes = list[Path](), (np.shape(world.reset()), [len(space.low) for space in world.actionSpaces])
+    for source in sources:
+        patterns = ("trajectories.npz", "trial-*.npz", "*/trial-*.npz")
+        files = sorted(file for pattern in patterns for file in source.glob(pattern)) if source.is_dir() else [source]
+        if not files:
+            raise BadInput(f"{source} holds no recorded episodes: neither a trajectories.npz nor people's trials")
+        found += files
+    for file in (found := list({file.resolve(): file for file in found}.values())):
+        recording = loadTrajectories(file).recording
+        if (recording.states.shape[2:], [own.shape[2] for own in recording.actions]) != shapes:
+            raise BadInput(f"{file} was recorded in another world than the run's: its states or its actions differ")
+    return found
 
 
 def _nameState(shape: tuple[int, ...], scene: Mapping[str, Any]) -> list[str]:

@@ -15,11 +15,12 @@ from rlcompose.learning.models import ActorCritic
 from rlcompose.learning.reusable import ReusableActor, ReusableCritic
 from rlcompose.learning.updates import Trainers, forEachAgent
 from rlcompose.learning.wiring import HasGenerators
+from rlcompose.loop.casting import teamsOfAgents
 from rlcompose.loop.learner import LearnerOf
 from rlcompose.loop.pools import OpponentPool
 from rlcompose.loop.teams import joinLearners
 from rlcompose.storage.policies import PolicyKinds
-from rlcompose.teams.models import buildModels, teamsOfAgents
+from rlcompose.teams.models import buildModels
 
 Gate = Callable[[int], bool]
 

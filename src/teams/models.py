@@ -21,6 +21,7 @@ from rlcompose.learning.network import Network
 from rlcompose.learning.playing import headOfPolicy
 from rlcompose.learning.pooling import PooledCritic, drawPooled
 from rlcompose.learning.views import HideActions, SeeAgents, SeeState, View
+from rlcompose.loop.casting import teamsOfAgents
 from rlcompose.loop.policy import ActorPolicy
 from rlcompose.loop.scaled import remembers
 
@@ -45,12 +46,6 @@ def _frozenActor(policy: Any, rng: Rng) -> Actor:
     if type(policy) is not ActorPolicy:
         return StoredActor(policy, rng)
     return Actor(Network(policy.parameters), policy.space, rng, headOfPolicy(policy))
-
-
-def teamsOfAgents(world: World) -> list[str]:
-    """Name each agent's team: the first that lists it, or none."""
-    agents = range(len(world.actionSpaces))
-    return [next((team for team, members in world.teams.items() if agent in members), "") for agent in agents]
 
 
 def _unforeseenBy(team: str, condition: LearnerCondition, world: World, frozen: Mapping[int, Any]) -> set[int]:

@@ -95,7 +95,7 @@ def test_a_clone_of_people_is_an_ordinary_run(played, tmp_path, capsys, monkeypa
     words = ["clone", str(CHASE), str(played), *QUICK, "--out", str(out := tmp_path / "clone")]
     assert cli.main([*words, "--json"]) == 0
     (name, figures), *others = json.loads(capsys.readouterr().out)["clones"].items()
-    assert (name, others, figures["heldOutBy"], figures["steps"]) == ("sheep", [], "people", 3 * 25)
+    assert (name, others, figures["heldOutBy"], figures["steps"]) == ("sheep0", [], "people", 3 * 25)
     assert figures["logLikelihood"] > -0.1 > figures["logLikelihoodByChance"] == pytest.approx(-np.log(5))
     run, original = loadRun(out), loadRun(CHASE)
     seen = run.world.observe(run.trajectories.recording.states[:, 0])

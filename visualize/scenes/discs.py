@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from PIL.Image import Image
 
+from rlcompose.behaviour.bodies import Chase, sidesOf
+from rlcompose.behaviour.tables import BELIEF
 from rlcompose.contracts import Array
 from rlcompose.errors import BadInput
 from rlcompose.storage.names import nameBodies
@@ -22,6 +24,7 @@ COLOURS |= {"adversary": RED, "listener": BLUE, "Eve": RED, "Bob": BLUE}
 SPARE_COLOURS: list[Colour] = [(128, 84, 188), (16, 156, 172), (228, 120, 28), (208, 84, 156)]
 SCENERY = {"block", "obstacle", "target", "knot", "landmark", "goal"}
 TRAIL_SECONDS = 1.0
+FAINTEST_BELIEF = 0.05
 WALL_THICKNESS = 0.05
 
 
@@ -70,19 +73,6 @@ def _between(positions: Array, moments: Array) -> Array:
     return before + shares * (positions[np.ceil(moments).astype(int)] - before)
 
 
-def _sides(scene: Mapping[str, Any], roles: Sequence[str], numAgents: int) -> list[list[str]]:
-    """Give the roles that chase and those that are chased: as the scene says, else the agents' first two."""
-    if (sides := scene.get("touches")) is not None:
-        if isinstance(sides, list | tuple) and len(sides) in (0, 2):
-            sides = [list(side) if isinstance(side, list | tuple) else [side] for side in sides] or [[], []]
-            if all(role in roles for side in sides for role in side):
-                return sides
-        raise BadInput(f"a scene's touches are two of its bodies' roles, or two lists of them, or empty; not {sides}")
-    others = iter(dict.fromkeys(role for role in roles[:numAgents] if role not in COLOURS))
-    sides = [usual if usual in roles else next(others, None) for usual in ("wolf", "sheep")]
-    return [[role] if role else [] for role in sides]
-
-
 class PaintDiscs:
     """The painter of scenes of kind "discs"."""
 
@@ -104,8 +94,10 @@ class PaintDiscs:
         roles = np.array([body.role for body in self.bodies])
         hidden = [role for role, part in [("master", "master"), ("knot", "rope")] if not look.shows(part)]
         shown, moves = ~np.isin(roles, hidden), ~np.isin(roles, list(SCENERY))
-        sides = _sides(trajectories.scene, roles.tolist(), len(self.recording.actions))
-        self.wolves, self.sheep = (np.flatnonzero(np.isin(roles, side)) for side in sides)
+        sides = sidesOf(trajectories.scene, len(self.recording.actions))
+        chase = Chase(trajectories.scene, len(self.recording.actions))
+        self.wolves, self.sheep, self._touching = chase.hunters, chase.prey, chase.touching
+        self.believedIn = list(trajectories.scene.get("beliefs") or ())
         self.scenery, self.newcomers = np.flatnonzero(shown & ~moves), np.flatnonzero(roles == "newcomer")
         self.landmarks = np.flatnonzero(np.isin(roles, ["landmark", "goal"]))
         self.trueRadii = np.array([body.radius for body in self.bodies])
@@ -124,7 +116,9 @@ class PaintDiscs:
         isPlain = sides == [["wolf"], ["sheep"]] or len(set(roles[moves])) == 2
         touch = "touch" if isPlain else " touches ".join("/".join(side) for side in sides)
         self.legend = legend + [(touch, AMBER)] * self.marksTouches if look.shows("colours") else []
-        self.inks: Sequence[Colour] = list(dict.fromkeys([INK, GREY, AMBER, ROPE, *byRole.values()]))
+        ofBeliefs = [BLUE] * (any(BELIEF in own for own in self.recording.notes) and look.shows("beliefs"))
+        self.legend += [("believed goal", colour) for colour in ofBeliefs if look.shows("colours")]
+        self.inks: Sequence[Colour] = list(dict.fromkeys([INK, GREY, AMBER, ROPE, *byRole.values(), *ofBeliefs]))
 
     def frames(self, episode: int) -> Iterator[Image]:
         """Draw the start and each frame after it, in one steady view."""
@@ -136,6 +130,7 @@ class PaintDiscs:
             canvas, frame = self._backdrop(view, oversample=2), int(moment)
             recent = _between(positions, (moment - np.arange(min(np.ceil(moment), length), -1, -1)).clip(0))
             self._drawTrails(canvas, recent, strengths[length + 1 - len(recent) :])
+            self._drawBeliefs(canvas, episode, frame // self.knownPerStep, recent[-1])
             self._drawBodies(canvas, recent[-1], touching[round(moment)])
             self._drawMessages(canvas, self.recording.states[episode, frame // self.knownPerStep], recent[-1])
             yield self._caption(canvas, episode, touching[: frame + 1])
@@ -175,11 +170,6 @@ class PaintDiscs:
             raise BadInput(f"episode {episode} has positions that are not finite")
         return positions
 
-    def _touching(self, positions: Array) -> Array:
-        """(frames, wolves, sheep)"""
-        offsets = positions[:, self.wolves, None] - positions[:, None, self.sheep]
-        return np.linalg.norm(offsets, axis=-1) < self.trueRadii[self.wolves, None] + self.trueRadii[self.sheep]
-
     def _contact(self, positions: Array, wolf: int, sheep: int) -> Array:
         return np.average(positions[[wolf, sheep]], axis=0, weights=self.radii[[sheep, wolf]])
 
@@ -216,6 +206,16 @@ class PaintDiscs:
         if self.look.shows("trails"):
             for body in self.movers:
                 canvas.trail(positions[:, body], 6 * canvas.hair, self.colours[body], strengths.tolist())
+
+    def _drawBeliefs(self, canvas: Canvas, episode: int, step: int, positions: Array) -> None:
+        """Join each agent to the bodies that it believes to be the goal: the surer it is, the bolder the line."""
+        for agent, notes in enumerate(self.recording.notes if self.believedIn and self.look.shows("beliefs") else ()):
+            beliefs = notes[BELIEF][episode, min(step, self.recording.lengths[episode] - 1)] if BELIEF in notes else ()
+            for belief, body in sorted(zip(beliefs, self.believedIn, strict=False)):
+                if belief > FAINTEST_BELIEF:
+                    canvas.line(
+                        positions[[agent, body]], (1 + 2 * belief) * canvas.hair, fade(BLUE, 0.1 + 0.6 * belief)
+                    )
 
     def _drawBodies(self, canvas: Canvas, positions: Array, touching: Array) -> None:
         if self.look.shows("colours"):

@@ -12,7 +12,7 @@ from rlcompose.errors import BadInput
 Colour: TypeAlias = tuple[int, int, int]
 Frame: TypeAlias = Image | Array
 
-CUES = ("rope", "colours", "sizes", "trails", "touches", "text")
+CUES = ("rope", "colours", "sizes", "trails", "touches", "beliefs", "text")
 HIDEABLE = (*CUES, "master", "walls", "cues")
 
 
