@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PACKAGING := pyproject.toml setup.py constraints.txt
 
-.PHONY: demo play test test-long lint bench
+.PHONY: demo play test test-long test-proxy lint bench
 
 demo: .venv/.linked
 	$(BIN)/python exec/trainMADDPG.py fast --out trainedModels/demo
@@ -19,6 +19,9 @@ test: .venv/.test
 test-long: .venv/.test
 	XLA_FLAGS= $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 -m long
 
+test-proxy: .venv/.test
+	$(BIN)/python -m pytest -m proxy tests/exec/test_page.py
+
 lint: .venv/.lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -29,6 +32,7 @@ bench: .venv/.test .venv-torch/.installed .venv-sbx/.installed .venv-jaxmarl/.in
 	$(BIN)/python benchmarks/compare.py
 	$(BIN)/python benchmarks/profileChase.py
 	$(BIN)/python benchmarks/timeToSkill.py
+	$(BIN)/python benchmarks/participants.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit("rlcompose needs Python 3.11 or later" if sys.version_info < (3, 11) else 0)'

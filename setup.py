@@ -12,5 +12,5 @@ FOLDERS = {
 setup(
     package_dir=FOLDERS,
     packages=[*FOLDERS, *(f"{name}.{sub}" for name, folder in FOLDERS.items() for sub in find_packages(folder))],
-    package_data={"rlcompose": ["py.typed"], "rlcompose.exec": ["conditions/*"], "": ["*.html", "*.js"]},
+    package_data={"rlcompose": ["py.typed"], "rlcompose.exec": ["conditions/*"], "": ["*.html", "*.js", "*.css"]},
 )

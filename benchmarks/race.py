@@ -44,7 +44,7 @@ GOALS = {
     "Hopper-v5": Goal(2500, 200_000, SBX, range(5, 10)),
     "HalfCheetah-v5": Goal(6000, 200_000, SBX),
     "mpe2/simple_spread-v4": Goal(-12, 120_000),
-    "sisl/multiwalker-v10": Goal(METRE, 500_000, seeds=range(3)),
+    "sisl/multiwalker-v10": Goal(METRE, 240_000, seeds=range(3)),
 }
 NAMES = {"ours": "rlcompose", "small": "SBX, 2 × 128", "zoo": "SBX, the zoo's settings", "rltools": "RLtools"}
 COLOURS = dict(zip(NAMES, ("#0072b2", "#d55e00", "#e69f00", "#009e73"), strict=True))

@@ -10,7 +10,7 @@ from typing import Any
 from rlcompose import behaviour
 from rlcompose.behaviour.bodies import Chase, findNamed, requireBodies
 from rlcompose.behaviour.hunting import caught
-from rlcompose.behaviour.tables import PEOPLE, loadTrials, saveTable
+from rlcompose.behaviour.tables import PEOPLE, byTrial, loadTrials, saveTable
 from rlcompose.contracts import Recording
 from rlcompose.errors import BadInput
 from rlcompose.exec.experiment.stored import StoredRun, addReplayFlags, loadRun
@@ -93,7 +93,7 @@ def _draw(arguments: argparse.Namespace) -> None:
     ofPeople = [behaviour.stepsOfPeople(world, trials)] if arguments.people else []
     recordings = {name: run.record(name, arguments.episodes).recording for name in matchups}
     steps = pandas.concat([*(behaviour.stepsOf(world, own, name) for name, own in recordings.items()), *ofPeople])
-    recordings |= {PEOPLE: joinRecordings([trial.recording for trial in trials])} if trials else {}
+    recordings |= {PEOPLE: joinRecordings([copies[0].recording for copies in byTrial(trials)])} if trials else {}
     written: list[Path] = []
 
     def keep(name: str, table: Any = None, figure: Any = None) -> None:

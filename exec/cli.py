@@ -9,7 +9,7 @@ from rlcompose.exec.experiment import BUILT_IN, loadExperiment
 from rlcompose.process.console import Parser
 
 TOOLS = dict.fromkeys(["train", "evaluate", "crossPlay", "exploit", "clone", "play", "export", "sweep"], "exec")
-TOOLS |= dict.fromkeys(["behaviour", "imaginedWe", "dropReplay", "solveGraph"], "exec")
+TOOLS |= dict.fromkeys(["played", "behaviour", "imaginedWe", "dropReplay", "solveGraph"], "exec")
 TOOLS |= dict.fromkeys(["showTrajectory", "plotLearning", "report", "handoverTradeoff"], "visualize")
 
 

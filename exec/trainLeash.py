@@ -12,6 +12,8 @@ from rlcompose.exec.trainMADDPG import train
 
 __all__ = ["experiment"]
 
+AIMS = particle.CHASE_AIMS | {"master": "Hold the wolf back by its leash, since its touches cost you points."}
+
 
 class Condition(MADDPGCondition):
     maxTimeStep: Steps = 25
@@ -56,7 +58,7 @@ def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
         teams={"wolves": wolf, "sheep": sheep, "master": master},
         measures={"touches": touches, "subtlety": mujoco.ChasingSubtlety(wolf, sheep)},
         matchups=particle.chaseMatchups(wolf, sheep),
-        scene=particle.describeScene(mujoco.LEASH_ROLES, stepSeconds=0.2, walls=1.0, rope=mujoco.LEASH_ROPE),
+        scene=particle.describeScene(mujoco.LEASH_ROLES, stepSeconds=0.2, walls=1.0, rope=mujoco.LEASH_ROPE, aims=AIMS),
         physicsFrames=transit.frames,
     )
     return particle.withPushes(world, [5, 5, condition.masterForce])

@@ -53,7 +53,9 @@ def buildWorld(condition: ChaseCondition, generators: NamedGenerators) -> rl.Wor
         teams={"wolves": wolves, "sheep": sheep},
         measures={"touches": particle.CountTouches(cast.findTouches)},
         matchups=particle.chaseMatchups(wolves, sheep),
-        scene=particle.describeScene(cast.roles, radii=cast.radii),
+        scene=particle.describeScene(
+            cast.roles, radii=cast.radii, aims=particle.CHASE_AIMS, sight=condition.sightRadius
+        ),
     )
     world = particle.withPushes(world, particle.gainsOf(transit, cast))
     if condition.selfishIndex is None:

@@ -84,7 +84,9 @@ def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
             "subtlety": mujoco.ChasingSubtlety(wolves, sheep),
         },
         matchups=particle.chaseMatchups(wolves, sheep, condition.hasWalls or 1.0),
-        scene=particle.describeScene(cast.roles, stepSeconds=0.1, walls=condition.hasWalls),
+        scene=particle.describeScene(
+            cast.roles, stepSeconds=0.1, walls=condition.hasWalls, sight=condition.sightRadius
+        ),
         physicsFrames=transit.frames,
     )
     return particle.withPushes(world, [5] * cast.numWolves + [5 * condition.sheepSpeedMultiplier] * cast.numSheeps)

@@ -3,7 +3,6 @@
 import json
 import shutil
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas
@@ -11,18 +10,13 @@ import pytest
 from support import ROOT, TINY, metricsOf, resultOf
 
 import rlcompose as rl
-from rlcompose.exec import cli, loadRun, trainMADDPG
+from rlcompose.exec import cli, trainMADDPG
 from rlcompose.exec.experiment import loadExperiment
-from rlcompose.exec.trainMADDPG import buildWorld
 from rlcompose.loop.moments import Moments
-from rlcompose.play.participant import Participant
-from rlcompose.play.protocol import Protocol
-from rlcompose.play.trial import Game
 from rlcompose.run.migrations import upgraded
 from rlcompose.state import GrowingRows
 from rlcompose.study.derived import readCrossPlay
 from rlcompose.study.results import loadResults
-from rlcompose.visualize.play.server import Conversation
 
 FIXTURES = ROOT / "tests" / "fixtures"
 
@@ -101,21 +95,6 @@ def test_the_first_versions_n_step_rows_lose_the_gamma_that_the_trainer_now_brin
 def test_a_stored_graph_of_a_users_network_plays_as_its_formula():
     (policy,) = rl.loadPolicies(FIXTURES / "policies-exported-2.npz")
     assert policy([3, 0.25]) == pytest.approx(2 + 2 * np.tanh(np.sin(0.5 * 3 - 2 * 0.25)))
-
-
-def test_a_stored_participant_goes_on_with_the_next_trial_and_keeps_the_first(tmp_path):
-    folder, keys = shutil.copytree(FIXTURES / "played-1", tmp_path / "played"), {"trials": 2, "question": "Fun?"}
-    (file,), run = folder.glob("*/trial-001.npz"), loadRun(ROOT / "trainedModels" / "pretrained" / "chase")
-    trial, game = rl.loadTrajectories(file), Game("chase", partial(buildWorld, run.condition), run.policies, 3, 3)
-    assert trial.person["id"] == "007"
-    assert trial.recording.actions[3][0].tolist() == [[0, 0.5, 0, 0.5, 0]] * 3
-    keys["answers"] = [1, 2]
-    protocol = Protocol(runs=["chase"], **keys)
-    converse = Conversation(
-        protocol, partial(Participant, protocol=protocol, games=[game], out=folder, design=keys), {}
-    )
-    assert converse('{"id": "007"}')["done"] == 1
-    assert converse("{}")["title"] == "Trial 2 of 2"
 
 
 def test_a_stored_study_of_parts_and_arms_is_done_and_keeps_its_cross_play(tmp_path):

@@ -122,6 +122,8 @@ class DecodeChoices:
     firsts: Array
 
     def __call__(self, action: Array) -> Array:
+        if not self.firsts.ndim:  # the usual case, in a tenth of the time
+            return self.firsts.dtype.type(action.argmax() + self.firsts)
         chosen = [action[start:stop].argmax() for start, stop in pairwise(accumulate(self.sizes, initial=0))]
         return np.array(chosen, self.firsts.dtype).reshape(self.firsts.shape) + self.firsts
 

@@ -30,6 +30,9 @@ class HeadForTarget:
         return offset / np.maximum(np.abs(offset).max(axis=-1, keepdims=True), 1e-12)
 
 
+AIMS = dict.fromkeys(["agent", "newcomer"], "Go to the target at the end of your line, without bumping into anything.")
+
+
 def _buildPhysics(course: Course) -> particle.TransitMultiAgentChasing:
     count, getPos, getVel = course.targetsID.start, particle.getPosFromAgentState, particle.getVelFromAgentState
     movable = [row in course.agentsID for row in range(count)]
@@ -80,7 +83,7 @@ def buildNavigation(
             "random": dict.fromkeys(agents, steerRandomly),
             "straight": {agent: HeadForTarget(agent, goals[agent]) for agent in agents},
         },
-        scene=particle.describeScene(roles, goals=[[agent, goals[agent]] for agent in agents]),
+        scene=particle.describeScene(roles, goals=[[agent, goals[agent]] for agent in agents], aims=AIMS),
         actionNames=dict.fromkeys(agents, ("x", "y")),
         forceOf=lambda agent, actions: physics.reshapeAction(actions),
     )

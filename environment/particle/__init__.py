@@ -1,6 +1,14 @@
 """The particle world: wolves chase sheep among blocks."""
 
-from rlcompose.environment.particle.cast import Cast, buildObserve, buildTransit, describeScene, gainsOf, withPushes
+from rlcompose.environment.particle.cast import (
+    CHASE_AIMS,
+    Cast,
+    buildObserve,
+    buildTransit,
+    describeScene,
+    gainsOf,
+    withPushes,
+)
 from rlcompose.environment.particle.hunting import (
     DrawKill,
     PayForEffort,
@@ -41,6 +49,7 @@ from rlcompose.environment.particle.rewards import (
 from rlcompose.environment.particle.scripted import Flee, Pursue, actRandomly, chaseMatchups
 
 __all__ = [
+    "CHASE_AIMS",
     "ApplyActionForce",
     "ApplyEnvironForce",
     "Cast",

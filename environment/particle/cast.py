@@ -20,6 +20,11 @@ from rlcompose.environment.particle.rewards import FindTouches, IsCollision
 from rlcompose.errors import BadInput
 
 MOVES = ("nothing", "right", "left", "up", "down")
+CHASE_AIMS = {
+    "wolf": "Touch a sheep as often as you can.",
+    "sheep": "Every touch of a wolf costs you points, and so does leaving the square.",
+}
+"""What a person who plays a role is told."""
 RADII = {"wolf": 0.075, "sheep": 0.05, "block": 0.2, "master": 0.075, "knot": 0.01}
 RADII |= {"agent": 0.05, "newcomer": 0.05, "obstacle": 0.07, "target": 0.07}
 

@@ -58,6 +58,10 @@ def buildKeepAway(generators: NamedGenerators, maxTimeStep: int = 25) -> World:
             radii=dict.fromkeys(["adversary", "agent", "landmark", "goal"], 0.05),
             goals=[[agent, goal]],
             secrets=[[goal, agent]],
+            aims={
+                "agent": "Reach the green goal, and stay on it.",
+                "adversary": "Guess which landmark the agent wants, get there, and push the agent off it.",
+            },
             touches=[],
         ),
     )
@@ -102,6 +106,10 @@ def buildDeception(generators: NamedGenerators, maxTimeStep: int = 25, numAgents
             ["adversary", *["agent"] * numAgents, *["landmark"] * numAgents, "goal"],
             radii={"adversary": 0.1, "agent": 0.15, "landmark": 0.08, "goal": 0.08},  # nothing collides, and all show
             secrets=[[goal, *agents]],
+            aims={
+                "agent": "One of your team must reach the green goal, without showing the adversary which it is.",
+                "adversary": "Guess from the agents' moves which landmark is their goal, and go there.",
+            },
             touches=[],
         ),
     )
@@ -155,6 +163,11 @@ def buildCovert(generators: NamedGenerators, maxTimeStep: int = 25) -> World:
             radii=dict.fromkeys(["Eve", "Bob", "Alice"], 0.1),
             messages=[{"body": body, "row": row, "size": 4, "label": label} for body, row, label in shown],
             secrets=[[secret, alice], [key, alice, bob], [said[bob], bob], [said[eve], eve]],
+            aims={
+                "Alice": "Choose a message from which Bob, who has your key, can tell the secret, and Eve cannot.",
+                "Bob": "Choose the secret, from Alice's message and the key that you share.",
+                "Eve": "Choose the secret, from Alice's message alone.",
+            },
             touches=[],
         ),
     )
@@ -180,6 +193,6 @@ def buildPredatorPrey(
         teams={"wolves": wolves, "sheep": sheep},
         measures={"touches": particle.CountTouches(cast.findTouches)},
         matchups=particle.chaseMatchups(wolves, sheep),
-        scene=describeScene(cast.roles),
+        scene=describeScene(cast.roles, aims=particle.CHASE_AIMS),
     )
     return particle.withPushes(world, gains)

@@ -49,6 +49,10 @@ def buildCommunication(generators: NamedGenerators, maxTimeStep: int = 25) -> Wo
             goals=[[listener, goal]],
             messages=[{"body": speaker, "row": message, "size": 3, "label": "says"}],
             secrets=[[goal, speaker]],
+            aims={
+                "speaker": "Choose the message that sends the listener to the green goal.",
+                "listener": "Each message means one of the lettered landmarks. Go there; the goal is shown afterwards.",
+            },
             touches=[],
         ),
     )
@@ -102,6 +106,7 @@ def buildNavigation(
             ["agent"] * numAgents + ["landmark"] * numAgents,
             radii={"agent": radius, "landmark": 0.05},
             arena=reach,
+            aims={"agent": "Cover every landmark with your team, without bumping into each other."},
             touches=[],
         ),
     )

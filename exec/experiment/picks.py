@@ -48,6 +48,7 @@ OFF_POLICY: dict[str, Any] = {
 }
 OF_SEVERAL = {"numWorlds": 32, "nStep": 3, "firstTemperature": 0.02}
 """What differs where several agents learn from a replay."""
+OF_CONTINUOUS_TEAMS = {"nStep": 5, "valueUnit": 0.05, "firstTemperature": 0.002}
 ON_POLICY = {
     "numWorlds": 4,
     "layerWidth": [64, 64],
@@ -171,6 +172,8 @@ def _ofLearner(world: World, hasReplay: bool) -> dict[str, Any]:
         picked["targetEntropy"] = round(0.1 * min(sum(map(math.log, own.sizes)) for own in choices), 3)
     elif numAgents == 1:
         picked["targetEntropy"] = -min(len(world.actionSpaces[0].low), 2)
+    elif not choices:
+        picked |= OF_CONTINUOUS_TEAMS
     return picked
 
 

@@ -22,11 +22,11 @@ from rlcompose.keys.learners import DelaySettings, TeamReplaySettings
 from rlcompose.learning.algorithm import Algorithm, Losses, plainTrainers
 from rlcompose.learning.architectures import MakeNetwork, denseLayers
 from rlcompose.learning.building import Design
-from rlcompose.learning.costs import Costs, huberCosts
+from rlcompose.learning.costs import Costs, squaredError
 from rlcompose.learning.dense import TENSORFLOW, asTensor
 from rlcompose.learning.heads import distributionOf
 from rlcompose.learning.loading import tf
-from rlcompose.learning.models import ActorCritic
+from rlcompose.learning.models import ActorCritic, Stretch, ValueHead
 from rlcompose.learning.network import Network
 from rlcompose.learning.offPolicy import actionOfOutsider, learnOffPolicy
 from rlcompose.learning.updates import DelayActor, Figures, TrainActor, Trainers, Update
@@ -49,9 +49,9 @@ class Settings(DelaySettings):
     """SAC: the weight of the entropy at the start, in the critic's units of reward. It then follows targetEntropy."""
     layerNorm: bool = False
     """SAC: normalise each hidden layer of the critics, which keeps their values in bounds at a high learning rate."""
-    huberDelta: Positive | None = None
-    """SAC: the error, in the critic's units of reward, beyond which its loss grows only linearly; null for squared
-    errors throughout. A small one makes the critic discount rare large rewards and penalties."""
+    valueUnit: Positive | None = None
+    """SAC: let the critics learn asinh(Q / valueUnit), so that small differences of value are not lost beside rare
+    large rewards; null to learn Q itself. It is in the critic's units of reward."""
 
 
 class TeamSettings(TeamReplaySettings, Settings):
@@ -80,12 +80,18 @@ def withSoftTargets(gamma: float, allModels: Sequence[ActorCritic], batch: MiniB
     return batch.replace(nextActions=nextActions, rewards=rewards)
 
 
-def actorCosts(model: ActorCritic, parameters: Tensors, batch: MiniBatch, noise: Tensor) -> Costs:
-    """Give −Q − α·H for each row, at an action drawn afresh or summed over the choices."""
+def actorCosts(
+    model: ActorCritic, parameters: Tensors, batch: MiniBatch, noise: Tensor, valueUnit: float | None = None
+) -> Costs:
+    """Give −Q − α·H for each row, at an action drawn afresh or summed over the choices.
+
+    With a `valueUnit` u, Q counts as u·asinh(Q / u).
+    """
 
     def lowerValue(own: Tensor) -> Tensor:
         twins = range(len(model.critic.networks))
-        return tf.reduce_min([model.valueOfAction(batch, own, twin) for twin in twins], axis=0)
+        value = tf.reduce_min([model.valueOfAction(batch, own, twin) for twin in twins], axis=0)
+        return valueUnit * tf.asinh(value / valueUnit) if valueUnit else value
 
     actor = model.actor
     outputs = actor.outputs(parameters, batch.observations[model.agentID])
@@ -136,9 +142,13 @@ class TrainSoftActor(TrainActor):
 
 def buildLosses(settings: Settings) -> Losses:
     """Give SAC's two losses."""
-    if not (delta := settings.huberDelta):
+    if not (unit := settings.valueUnit):
         return Losses(actorCosts, CriticCosts(settings.gamma))
-    return Losses(actorCosts, CriticCosts(settings.gamma, lambda own, targets: 2 * huberCosts(own - targets, delta)))
+
+    def loss(values: Tensor, targets: Tensor) -> Tensor:
+        return squaredError(tf.asinh(values / unit), tf.asinh(targets / unit))
+
+    return Losses(partial(actorCosts, valueUnit=unit), CriticCosts(settings.gamma, loss))
 
 
 def buildTrainers(settings: Settings, losses: Losses) -> Trainers:
@@ -165,8 +175,10 @@ def _design(settings: Settings) -> Design:
     def layers(widths: Sequence[int], actionSize: int) -> MakeNetwork:
         return denseLayers(widths, settings.layerNorm)
 
-    numCritics = 1 + settings.twinCritics
-    return Design(distributionOf, needsDistribution=True, numCritics=numCritics, criticLayers=layers, keep=keep)
+    design = Design(
+        distributionOf, needsDistribution=True, numCritics=1 + settings.twinCritics, criticLayers=layers, keep=keep
+    )
+    return design._replace(valueHead=ValueHead(1, Stretch(settings.valueUnit))) if settings.valueUnit else design
 
 
 def _check(settings: Settings, spaces: Sequence[ActionSpace]) -> None:

@@ -1,7 +1,7 @@
 """Recorded episodes as a tidy table, with a row for each episode, step and agent."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ from rlcompose.errors import BadInput, importExtra
 from rlcompose.loop.casting import teamsOfAgents
 from rlcompose.storage.files import PathLike, replacing
 from rlcompose.storage.names import nameBodies
-from rlcompose.storage.tables import Typed, escaped
+from rlcompose.storage.tables import escaped
 from rlcompose.storage.trajectories import Trajectories, findRecordings, loadTrajectories
 
 if TYPE_CHECKING:
@@ -72,10 +72,20 @@ def _touches(world: World, nextStates: Array) -> Array | None:
     return counts
 
 
-def _playersIn(world: World, matchup: str, person: Mapping[str, Any] | None) -> list[str]:
-    scripts, steered = world.matchups.get(matchup, {}), (person or {}).get("agent")
-    agents = range(len(world.actionSpaces))
-    return ["person" if at == steered else "script" if callable(scripts.get(at)) else "learned" for at in agents]
+def agentsOf(person: Mapping[str, Any]) -> list[int]:
+    """Give the agents that were a person's to steer in a trial."""
+    return list(person.get("agents", [person["agent"]]))
+
+
+def steeredIn(person: Mapping[str, Any], numAgents: int) -> Array:
+    """Tell for each step of a trial and each agent whether anybody steered it."""
+    return person.get("steered", np.tile(np.arange(numAgents) == person["agent"], (len(person["late"]), 1)))
+
+
+def _playerOf(world: World, matchup: str, person: Mapping[str, Any] | None, agent: int) -> Any:
+    if person:
+        return np.where(steeredIn(person, len(world.actionSpaces))[:, agent], "person", "learned")
+    return "script" if callable(world.matchups.get(matchup, {}).get(agent)) else "learned"
 
 
 def stepsOf(world: World, recording: Recording | Trajectories, matchup: str = "learned") -> "pandas.DataFrame":
@@ -98,11 +108,9 @@ def stepsOf(world: World, recording: Recording | Trajectories, matchup: str = "l
     seen, touches = None if areBodies else world.observe(states), _touches(world, nextStates)
     events = {name: event(states, actions, nextStates) for name, event in world.events.items()}
     statuses, tables = world.agentStatus and world.agentStatus(states), []
-    for agent, who in enumerate(
-        zip(agentNames(world), teamsOfAgents(world), _playersIn(world, matchup, person), strict=True)
-    ):
-        columns: Columns = {"matchup": matchup, "episode": episodes, "step": steps}
-        columns |= dict(zip(("agent", "team", "player"), who, strict=True))
+    for agent, (name, team) in enumerate(zip(agentNames(world), teamsOfAgents(world), strict=True)):
+        columns: Columns = {"matchup": matchup, "episode": episodes, "step": steps, "agent": name, "team": team}
+        columns["player"] = _playerOf(world, matchup, person, agent)
         if seen is None:
             columns |= _ofBody(world.scene, recording, agent)
         elif np.shape(seen[agent])[-1] <= MOST_OBSERVED:
@@ -114,9 +122,9 @@ def stepsOf(world: World, recording: Recording | Trajectories, matchup: str = "l
         columns |= {"touches": touches[:, agent]} if areBodies and touches is not None else {}
         columns |= dict(zip(("nextX", "nextY"), nextStates[:, agent, :2].T, strict=True)) if areBodies else {}
         columns |= {name: values[agent] for name, values in events.items()}
-        for name, values in recording.notes[agent].items() if recording.notes else ():
-            about = [bodies[body] for body in world.scene.get("beliefs", ())] if name == BELIEF else []
-            columns |= _numbered(name, values[played], about)
+        for note, values in recording.notes[agent].items() if recording.notes else ():
+            about = [bodies[body] for body in world.scene.get("beliefs", ())] if note == BELIEF else []
+            columns |= _numbered(note, values[played], about)
         if person:
             columns |= {name: person[name][steps] for name in ("seconds", "delay", "paused", "late")}
         table = pandas.DataFrame(columns)
@@ -130,20 +138,34 @@ def loadTrials(world: World, sources: Iterable[PathLike]) -> list[Trajectories]:
     return [trial for trial in map(loadTrajectories, files) if trial.person and not trial.person.get("isPractice")]
 
 
-def stepsOfPeople(world: World, trials: Sequence[Trajectories]) -> "pandas.DataFrame":
-    """Give the same table for people's trials, each as an episode, with its `person`, `trial` and `run`."""
+def byTrial(trials: Iterable[Trajectories]) -> list[list[Trajectories]]:
+    """Put together the copies that the members of a group have of one trial."""
+    found: dict[object, list[Trajectories]] = {}
+    for place, trial in enumerate(trials):
+        person = trial.person or {}
+        found.setdefault((person["group"], person["trial"]) if person.get("group") else place, []).append(trial)
+    return list(found.values())
+
+
+def stepsOfPeople(world: World | Callable[[str], World], trials: Sequence[Trajectories]) -> "pandas.DataFrame":
+    """Give the same table for people's trials, each as one episode. `world` may be a function of a trial's run.
+
+    In a trial of several people, each one's `person` is only in the rows of their own agent.
+    """
     import pandas
 
     if not trials:
         raise BadInput("there are no trials of people here, other than practice")
     tables = []
-    for episode, trial in enumerate(trials):
-        table, person = stepsOf(world, trial, PEOPLE).assign(episode=episode), trial.person or {}
-        for at, (name, value) in enumerate(
-            {"person": person["id"], "trial": person["trial"], "run": person["run"]}.items()
-        ):
+    for episode, copies in enumerate(byTrial(trials)):
+        first, persons = copies[0].person or {}, [own.person or {} for own in copies]
+        table = stepsOf(played := world(first["run"]) if callable(world) else world, copies[0], PEOPLE)
+        whose = {agentNames(played)[agent]: own["id"] for own in persons for agent in agentsOf(own)}
+        about = {"person": table.agent.map(whose) if first.get("group") else first["id"]}
+        about |= {key: first[key] for key in ("condition", "group", "trial", "isPractice", "run") if key in first}
+        for at, (name, value) in enumerate(about.items()):
             table.insert(1 + at, name, value)
-        tables.append(table)
+        tables.append(table.assign(episode=episode))
     return pandas.concat(tables, ignore_index=True).astype({"trial": "Int64"})
 
 
@@ -167,7 +189,6 @@ def saveTable(table: "pandas.DataFrame", path: PathLike) -> None:
         cells = table.copy()
         for name, column in table.items():
             if column.dtype.kind in "bO":
-                kind = Typed if name == "person" else str
-                spelt = {own: escaped(kind(own)) for own in column.dropna().unique() if isinstance(own, str)}
+                spelt = {own: escaped(own) for own in column.dropna().unique() if isinstance(own, str)}
                 cells[name] = column.map(lambda own, spelt=spelt: _TRUTH.get(repr(own), spelt.get(own, own)))
         cells.rename(columns=escaped).to_csv(partial, index=False, lineterminator="\r\n", encoding="utf-8")

@@ -15,6 +15,7 @@ from rlcompose.learning.loading import tf
 from rlcompose.learning.network import Network
 from rlcompose.learning.playing import densePolicy
 from rlcompose.learning.views import View
+from rlcompose.loop.critics import WIDEST_STRETCH
 from rlcompose.loop.masks import isMasked, legalIn
 from rlcompose.state import getState, setState
 
@@ -117,6 +118,16 @@ class ValueHead(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Stretch:
+    """The value of a head whose output is asinh(value / unit), after Pohlen et al. (2018)."""
+
+    unit: float
+
+    def __call__(self, outputs: Tensor) -> Tensor:
+        return self.unit * tf.sinh(tf.clip_by_value(outputs, -WIDEST_STRETCH, WIDEST_STRETCH))
+
+
+@dataclass(frozen=True)
 class Critic:
     """One network, or twins, on the observations and then the actions."""
 
@@ -145,14 +156,18 @@ class Critic:
         parts = [*observations, *actions]
         places = [index for index, part in enumerate(parts) if part is own]
         if self.isPlain and not self.hasLayerNorm and len(places) == 1 and len(parameters) > 2:
-            return denseAlong(parameters, parts, places[0])
+            return self.head.value(denseAlong(parameters, parts, places[0]))
         return self.evaluate(parameters, observations, actions)
 
     @property
     def isPlain(self) -> bool:
         """Whether it is the shipped layers with one output, and nothing else."""
         isDense = type(self.networks[0].architecture) in (Dense, LayerNormed)
-        return isDense and (type(self), self.head) == (Critic, ValueHead())
+        return isDense and type(self) is Critic and (self.head == ValueHead() or self.valueUnit is not None)
+
+    @property
+    def valueUnit(self) -> float | None:
+        return self.head.value.unit if isinstance(self.head.value, Stretch) else None
 
     @property
     def hasLayerNorm(self) -> bool:

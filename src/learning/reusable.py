@@ -65,6 +65,7 @@ class ReusableCritic:
             "networks": networks,
             "isPlain": self.model.critic.isPlain,
             "layerNorm": self.model.critic.hasLayerNorm,
+            "valueUnit": self.model.critic.valueUnit,
             "columns": self.columns,
             "sizes": sizes,
             "kept": kept,
@@ -77,6 +78,8 @@ class ReusableCritic:
             )
         if (theirs := learned.get("layerNorm", False)) != self.model.critic.hasLayerNorm:
             raise BadInput(f"it was trained with layerNorm={str(theirs).lower()}")
+        if (unit := learned.get("valueUnit")) != self.model.critic.valueUnit:
+            raise BadInput(f"it was trained with valueUnit={unit or 'null'}")
         if len(learned["networks"]) < len(self.model.critic.networks):
             raise BadInput("it has no twin")
         for network, (first, *later) in zip(self.model.critic.networks, learned["networks"], strict=False):

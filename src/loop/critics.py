@@ -14,6 +14,9 @@ from rlcompose.loop.scaled import readUnits
 from rlcompose.storage.files import PathLike
 from rlcompose.storage.networks import readNetworks
 
+WIDEST_STRETCH = 16
+"""The largest output that counts, of a critic that has learned the asinh of its values."""
+
 
 @dataclass(frozen=True)
 class StoredCritic:
@@ -59,6 +62,8 @@ class StoredCritic:
         inputs = np.concatenate(parts, axis=-1, dtype=np.float32)[..., columns] * (columns >= 0)
         operations = withLayerNorm(NUMPY) if critic.get("layerNorm") else NUMPY
         values = np.min([forward(parameters, inputs, operations) for parameters in critic["networks"]], axis=0)
+        if unit := critic.get("valueUnit"):
+            values = unit * np.sinh(values.clip(-WIDEST_STRETCH, WIDEST_STRETCH))
         if "valueScale" in critic["kept"]:
             (scale := Moments(1)).setState(critic["kept"]["valueScale"])
             values = scale.restore(values)

@@ -44,14 +44,16 @@ def demonstrationsIn(
 def loadDemonstrations(sources: Iterable[Path], world: World, agents: Collection[int]) -> list[Demonstration]:
     """Read files of episodes, run folders and folders of people's trials, as far as they show some agents.
 
-    Of a person's trial only the agent that they steered counts, and practice does not.
+    Of a person's trial only an agent that they steered throughout counts, and practice does not.
     """
     found = []
     for file in findRecordings(sources, world):
         recording, person = (stored := loadTrajectories(file)).recording, stored.person or {}
         if not person.get("isPractice"):
-            shown = [agent for agent in agents if person.get("agent", agent) == agent]
-            found += demonstrationsIn(recording, world, shown, str(file), person.get("id"))
+            shown = set(agents).intersection(person.get("agents", [person["agent"]]) if person else agents)
+            if "steered" in person:  # a trained agent may have taken the person's place
+                shown = {agent for agent in shown if person["steered"][:, agent].all()}
+            found += demonstrationsIn(recording, world, sorted(shown), str(file), person.get("id"))
     return found
 
 

@@ -21,7 +21,7 @@ class Interrupted(KeyboardInterrupt):
 
 
 @contextmanager
-def handlingSignals(handle: Callable[[int], None]) -> Iterator[None]:
+def handlingSignals(handle: Callable[[int], object]) -> Iterator[None]:
     """Give Ctrl-C and SIGTERM to `handle` for a while. Only the main thread can."""
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     earlier = {number: signal.signal(number, lambda number, frame: handle(number)) for number in numbers}

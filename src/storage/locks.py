@@ -32,3 +32,14 @@ def locked(file: Path, *, wait: bool = False, doing: str = "training") -> Iterat
         yield
     finally:
         lock.release()
+
+
+def isLocked(file: Path) -> bool:
+    """Tell whether another process holds a lock."""
+    if not file.exists():
+        return False
+    try:
+        with locked(file):
+            return False
+    except BadInput:
+        return True

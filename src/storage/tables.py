@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,18 +16,10 @@ if TYPE_CHECKING:
     import pandas
 
 
-_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-_NO_TEXT = re.compile(rf"[\W\d].*|n/?a|nan|null|none|true|false|inf|({_MONTHS})[a-z]*\W*\d+", re.IGNORECASE)
-
-
-class Typed(str):
-    """Text that a spreadsheet must not take for a number or a date either, such as the id 007."""
-
-
 def escaped(value: Any) -> Any:
     """Put a ' before text that a spreadsheet would take for a formula, or for an escape."""
     isRisky = isinstance(value, str) and value.lstrip(" ").startswith(tuple("=+-@\t\r\n'"))
-    return f"'{value}" if isRisky or (type(value) is Typed and _NO_TEXT.fullmatch(value)) else value
+    return f"'{value}" if isRisky else value
 
 
 def asCsv(rows: Iterable[Iterable[Any]], isEscaped: bool = False) -> str:

@@ -153,7 +153,7 @@ def test_one_command_draws_people_beside_agents(run, capsys):
     assert capsys.readouterr().out.count(".png") == 5
     people = pd.read_csv("out/steps.csv", dtype=str).query("matchup == 'people' and player == 'person'")
     assert people[["person", "trial", "agent", "late"]].drop_duplicates().to_numpy().tolist() == [
-        ["'007", "2", "sheep0", "FALSE"]
+        ["007", "2", "sheep0", "FALSE"]
     ]
     assert pd.read_csv("out/roles.csv").matchup.value_counts().to_dict() == {"learned": 15, "people": 3}
 

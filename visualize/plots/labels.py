@@ -13,7 +13,7 @@ from rlcompose.study.results import ARM
 from rlcompose.study.validation import VALIDATION
 
 _USUAL = {"num": "number of", "sheeps": "sheep", "gmv": "GMV", "orr": "ORR", "kl": "KL"}
-_LEARNERS = {"maddpg", "masac", "mappo", "ddpg", "sac", "ppo"}
+_LEARNERS = {"maddpg", "masac", "mappo", "happo", "iql", "vdn", "qmix", "ddpg", "sac", "ppo", "dqn"}
 
 
 def inWords(name: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from PIL.Image import Image
 
 from rlcompose.behaviour.bodies import Chase, sidesOf
-from rlcompose.behaviour.tables import BELIEF
+from rlcompose.behaviour.tables import BELIEF, agentsOf
 from rlcompose.contracts import Array
 from rlcompose.errors import BadInput
 from rlcompose.storage.names import nameBodies
@@ -97,6 +97,9 @@ class PaintDiscs:
         sides = sidesOf(trajectories.scene, len(self.recording.actions))
         chase = Chase(trajectories.scene, len(self.recording.actions))
         self.wolves, self.sheep, self._touching = chase.hunters, chase.prey, chase.touching
+        person = trajectories.person
+        self.steered = [*agentsOf(person), *person.get("partners", ())] if person else []
+        """The agents that people steered, which get a ring."""
         self.believedIn = list(trajectories.scene.get("beliefs") or ())
         self.scenery, self.newcomers = np.flatnonzero(shown & ~moves), np.flatnonzero(roles == "newcomer")
         self.landmarks = np.flatnonzero(np.isin(roles, ["landmark", "goal"]))
@@ -235,6 +238,9 @@ class PaintDiscs:
             canvas.disc(positions[body], self.radii[body], self.colours[body])
             if self.look.shows("trails"):
                 canvas.pointAt(positions[body], self.radii[body], self.colours[body])
+        for agent in self.steered if self.look.shows("text") else ():
+            ring = (self.radii[agent] + 6 * canvas.hair) * np.exp(2j * np.pi * np.linspace(0, 1, 33))
+            canvas.line(positions[agent] + np.column_stack([ring.real, ring.imag]), 2 * canvas.hair, INK)
         for body in self.landmarks:  # a pin, since an agent that arrives would hide it
             canvas.disc(positions[body], 4 * canvas.hair, self.colours[body])
 

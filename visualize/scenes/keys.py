@@ -8,7 +8,7 @@ from typing import Any
 from rlcompose.errors import BadInput
 
 SCENE_KEYS = {
-    "discs": ("bodies", "walls arena rope goals messages secrets touches columns beliefs"),
+    "discs": ("bodies", "walls arena rope goals messages secrets touches columns beliefs aims sight"),
     "pendulum": ("", ""),
     "external": ("library env arguments", "maxTimeStep conventions"),
     "graph": ("problem maxNodes maxEdges embeddingSize", ""),
