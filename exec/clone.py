@@ -24,7 +24,7 @@ from rlcompose.loop.casting import teamsOfAgents
 from rlcompose.loop.demonstrations import Demonstration, Parts, demonstrationsIn, loadDemonstrations, part
 from rlcompose.loop.evaluation import LEARNED, Evaluate, checkPoliciesFit
 from rlcompose.loop.scaled import ScaledPolicy
-from rlcompose.loop.summaries import formatEvaluation, formatMean, intervalOf
+from rlcompose.loop.summaries import formatEvaluation, formatMean, intervalOf, withLegend
 from rlcompose.process.console import Parser, reportErrors, say
 from rlcompose.run import prepareProcess
 from rlcompose.run.showcase import recordShowcase
@@ -164,7 +164,7 @@ def _clone(arguments: argparse.Namespace) -> None:
     evaluate = Evaluate(partial(run.experiment.buildWorld, condition), condition.evaluationEpisodes)
     summary: dict[str, Any] = {"episodes": 0, "steps": 0, "seconds": time.monotonic() - began, "stepsPerSecond": 0}
     summary |= {"exact": True, "updates": sum(own["updates"] for own in clones.values()), "clones": clones}
-    summary |= evaluate(policies, [LEARNED, *run.world.yardsticks])
+    summary |= withLegend(evaluate(policies, [LEARNED, *run.world.yardsticks]), run.world)
     with folder.locked():
         folder.record()
         if run.world.meanings:

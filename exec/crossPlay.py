@@ -14,6 +14,7 @@ from tqdm import tqdm
 from rlcompose.errors import BadInput
 from rlcompose.exec.experiment.stored import addReplayFlags, openRun
 from rlcompose.loop.budget import lengthOf, unitOf
+from rlcompose.loop.legend import Legend
 from rlcompose.process.console import Parser, reportErrors, say
 from rlcompose.run.result import readResult
 from rlcompose.run.stored import readCondition
@@ -91,12 +92,17 @@ def _play(entrants: Sequence[Entrant], numEpisodes: int, sides: Sequence[str], m
         return crossPlay(entrants, numEpisodes, _showProgress, terms)
 
 
-def _save(table: CrossTable, out: Path, measure: str | None, study: Mapping[str, Any] | None = None) -> None:
+def _legendOf(run: Path) -> Legend:
+    result = readResult(splitSnapshot(run)[0])
+    return Legend.ofSummary(result.summary) if result else Legend()
+
+
+def _save(table: CrossTable, out: Path, measure: str | None, legend: Legend, study: Mapping[str, Any] | None) -> None:
     writeTable(table, out / TABLE)
     from rlcompose.visualize.plots.figures import saveFigure  # late, to keep start-up short
     from rlcompose.visualize.plots.heatMap import drawHeatMap
 
-    labels = Labels(study.get("labels", {}) if study else {})
+    labels = Labels(study.get("labels", {}) if study else {}, legend)
     figure = drawHeatMap(table, measure or next(iter(table.measures)), labels, study and labels.ofRuns(study))
     saveFigure(figure, out / HEAT_MAP, dpi=200)
 
@@ -105,7 +111,7 @@ def _saveInStudy(table: CrossTable, study: Path, sources: Sources, measure: str 
     """Make a cross-play the study's own, with its pool. Call it within `lockedStudy`."""
     listed = readStudy(study)
     setOutdatedAside(study, listed, readStandings(study, listed), isAll=True)
-    _save(table, study, measure, listed)
+    _save(table, study, measure, _legendOf(study / next(iter(sources))), listed)
     writePool(study, table, **how)
     stamp(study, [TABLE, HEAT_MAP, POOL], sources)
     refresh(study)
@@ -137,7 +143,7 @@ def _crossPlay(arguments: argparse.Namespace) -> None:
     table = _play(_enter(dict.fromkeys(folders, arguments.script), arguments.env), episodes, sides, measure)
     study, shown = readStudy(first) if isOneStudy else None, measure or next(iter(table.measures))
     results = {"episodes": episodes, "pairings": table.rows(), "pool": (pool := table.againstPool(study))}
-    text = formatTable(table, shown, pool)
+    text, legend = formatTable(table, shown, pool), _legendOf(folders[0])
     if study:
         from rlcompose.study.pairings import pairConditions  # late, to keep start-up short
 
@@ -145,6 +151,7 @@ def _crossPlay(arguments: argparse.Namespace) -> None:
         results["conditions"] = pairings.rows()
         if len(pairings.rowSides) < len(table.rowSides):
             text += f"\n\nBy condition, without sides that trained together:\n{formatTable(pairings, shown)}"
+    text += f"\n\n{shown}: {legend.define(shown)}" * (shown in legend.measures)
     lengths, unit = _unequalLengths(folders)
     if lengths:
         results[f"training{unit.title()}"] = lengths
@@ -155,7 +162,7 @@ def _crossPlay(arguments: argparse.Namespace) -> None:
         with lockedStudy(first):
             _saveInStudy(table, first, done[first], measure, episodes=episodes, sides=sides)
     else:
-        _save(table, out, measure, study)
+        _save(table, out, measure, legend, study)
     say(f"wrote {out / TABLE} and {out / HEAT_MAP}")
 
 

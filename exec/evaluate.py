@@ -14,7 +14,7 @@ from rlcompose.errors import BadInput
 from rlcompose.exec.experiment.grids import Cell, Grid, cellsOf, spell
 from rlcompose.exec.experiment.stored import StoredRun, addReplayFlags, loadRun
 from rlcompose.loop.evaluation import EVALUATION_SEED, LEARNED, Evaluate, score
-from rlcompose.loop.summaries import Scores, formatEvaluation, summarise, withoutStretches
+from rlcompose.loop.summaries import Scores, formatEvaluation, summarise, withLegend, withoutStretches
 from rlcompose.process.console import Parser, reportErrors, say
 from rlcompose.process.memory import checkFitsInMemory
 from rlcompose.run import prepareProcess
@@ -146,7 +146,7 @@ def _drawGrid(grid: Grid, arguments: argparse.Namespace) -> None:
     if None not in snapshots.values() and len(set(snapshots.values())) > 1:
         runs = {name: str(splitSnapshot(name)[0]) for name in snapshots}
         rows, keys = rows.assign(snapshot=rows.run.map(snapshots), run=rows.run.map(runs)), ["snapshot", *keys]
-    saveFigure(plotGrid(rows, measure, keys), arguments.figure or FIGURE)
+    saveFigure(plotGrid(rows, measure, keys, grid.legend), arguments.figure or FIGURE)
     say(f"wrote {arguments.figure or FIGURE}")
 
 
@@ -181,7 +181,8 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     if isGrid:
         print(asJson(grid.asJson()) if arguments.json else grid)
         return _drawGrid(grid, arguments)
-    results = summarise(scores[0]) | ({"settings": cells[0].changed} if cells[0].changed else {})
+    results = withLegend(summarise(scores[0]), cells[0].run.world)
+    results |= {"settings": cells[0].changed} if cells[0].changed else {}
     return print(asJson(results) if arguments.json else formatEvaluation(results))
 
 

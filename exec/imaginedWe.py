@@ -16,7 +16,7 @@ from rlcompose.contracts import NamedGenerators, World
 from rlcompose.errors import BadInput
 from rlcompose.exec.experiment.stored import addReplayFlags, loadRun
 from rlcompose.loop.evaluation import Evaluate
-from rlcompose.loop.summaries import formatEvaluation
+from rlcompose.loop.summaries import formatEvaluation, withLegend
 from rlcompose.process.console import Parser, reportErrors, say
 from rlcompose.state import Generators
 from rlcompose.storage.files import asJson
@@ -78,7 +78,8 @@ def _hunt(arguments: argparse.Namespace) -> None:
     if (out := arguments.out) and out.suffix.lower() != ".npz":
         checkTablePath(out)
     checkOutputs(out, inputs=[run.folder, arguments.script])
-    results = evaluate([], MATCHUPS) | {"observer": (named := _judgeObserver(observer, evaluate))}
+    results = withLegend(evaluate([], MATCHUPS), withImaginedWe(observer))
+    results |= {"observer": (named := _judgeObserver(observer, evaluate))}
     if out:
         played = evaluate.record([], MATCHUPS[0])
         isTable = out.suffix.lower() != ".npz"

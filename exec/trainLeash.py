@@ -45,7 +45,7 @@ def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
     isCollision = particle.IsCollision(getPos)
     rewardWolf = particle.RewardWolf(wolf, sheep, sizes, isCollision)
     rewardSheep = particle.RewardSheep(wolf, sheep, sizes, getPos, isCollision, particle.PunishForOutOfBound())
-    touches = particle.CountTouches(particle.FindTouches(wolf, sheep, sizes, isCollision))
+    touches = particle.measureTouches(particle.FindTouches(wolf, sheep, sizes, isCollision))
     world = rl.World(
         reset=mujoco.buildLeashReset(simulation, condition.leashLength, rng=generators("reset")),
         transit=transit,
@@ -56,7 +56,7 @@ def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
         maxTimeStep=condition.maxTimeStep,
         actionSpaces=[rl.Choices((5,))] * 3,
         teams={"wolves": wolf, "sheep": sheep, "master": master},
-        measures={"touches": touches, "subtlety": mujoco.ChasingSubtlety(wolf, sheep)},
+        measures={"touches": touches, "subtlety": mujoco.measureSubtlety(wolf, sheep)},
         matchups=particle.chaseMatchups(wolf, sheep),
         scene=particle.describeScene(mujoco.LEASH_ROLES, stepSeconds=0.2, walls=1.0, rope=mujoco.LEASH_ROPE, aims=AIMS),
         physicsFrames=transit.frames,

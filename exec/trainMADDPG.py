@@ -51,7 +51,7 @@ def buildWorld(condition: ChaseCondition, generators: NamedGenerators) -> rl.Wor
         maxTimeStep=condition.maxTimeStep,
         actionSpaces=[rl.Choices((5,))] * cast.numAgents,
         teams={"wolves": wolves, "sheep": sheep},
-        measures={"touches": particle.CountTouches(cast.findTouches)},
+        measures={"touches": particle.measureTouches(cast.findTouches)},
         matchups=particle.chaseMatchups(wolves, sheep),
         scene=particle.describeScene(
             cast.roles, radii=cast.radii, aims=particle.CHASE_AIMS, sight=condition.sightRadius

@@ -80,8 +80,8 @@ def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
         actionSpaces=[rl.Choices((5,))] * cast.numAgents,
         teams={"wolves": wolves, "sheep": sheep},
         measures={
-            "touches": particle.CountTouches(cast.findTouches),
-            "subtlety": mujoco.ChasingSubtlety(wolves, sheep),
+            "touches": particle.measureTouches(cast.findTouches),
+            "subtlety": mujoco.measureSubtlety(wolves, sheep),
         },
         matchups=particle.chaseMatchups(wolves, sheep, condition.hasWalls or 1.0),
         scene=particle.describeScene(

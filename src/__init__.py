@@ -6,7 +6,7 @@ from rlcompose.buffers.priorities import PrioritisedReplay
 from rlcompose.buffers.replay import SampleFromMemory, getBuffer
 from rlcompose.buffers.rollouts import Rollout, estimateAdvantages
 from rlcompose.buffers.runs import CutIntoRuns, ReplayOfRuns
-from rlcompose.contracts import Altered, Bounded, Choices, Image, Picks, World
+from rlcompose.contracts import Altered, Bounded, Choices, Described, Image, Picks, World
 from rlcompose.errors import BadInput, RunFailed
 from rlcompose.loop.batching import checkBatching
 from rlcompose.loop.casting import recast
@@ -34,6 +34,7 @@ __all__ = [
     "Bounded",
     "Choices",
     "CutIntoRuns",
+    "Described",
     "ForEachWorld",
     "Generators",
     "GetExponentialDecayGaussNoise",

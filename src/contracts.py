@@ -241,6 +241,28 @@ class Measure(Protocol):
     def __call__(self, recording: Recording, /) -> Array: ...
 
 
+@dataclass(frozen=True)
+class Described:
+    """A measure with its meaning, which tables, figures and reports then state.
+
+    `better` is the direction that `team` wants, and its opponents want the other. Leave `team` out if all want the
+    same. `least` is the lowest value that the measure can have, and no interval reaches below it.
+    """
+
+    measure: Measure
+    words: str
+    better: Literal["higher", "lower"] | None = None
+    team: str | None = None
+    least: float = -math.inf
+
+    def __post_init__(self) -> None:
+        if self.better not in ("higher", "lower", None):
+            raise BadInput(f"better must be 'higher', 'lower' or None, not {self.better!r}")
+
+    def __call__(self, recording: Recording) -> Array:
+        return self.measure(recording)
+
+
 class Restarts(Protocol):
     """Lets the worlds of a batch end and start again each on its own."""
 
@@ -272,7 +294,7 @@ class World:
     agentStatus: Callable[[State], PerAgent] | None = None
     """Each agent's `Status`, for worlds that agents leave or that cut their own episodes short."""
     measures: Mapping[str, Measure] = field(default_factory=dict)
-    """The first is the one that progress lines and learning curves show."""
+    """The metrics of an episode, best `Described`. The first is the one that progress lines and curves show."""
     matchups: Mapping[str, Mapping[int, ScriptedPolicy | Altered | int]] = field(default_factory=dict)
     """Yardsticks by name: the agents that play a script instead of their learned policy.
 

@@ -1,5 +1,7 @@
 import gc
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -31,3 +33,18 @@ def _smallHeap():
 def plainGraphs(monkeypatch):
     """Take the path of large networks, which XLA does not compile. It saves seconds in a test that traces often."""
     monkeypatch.setattr(rounds, "XLA_BELOW", 0)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("there is no chromium on the PATH, so the page is not tested")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def noPictures(monkeypatch):
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda figure, path, **options: Path(path).touch())

@@ -64,8 +64,3 @@ class RunInProcess:
 def inProcess(monkeypatch):
     monkeypatch.setattr(local, "RunProcess", RunInProcess)
     monkeypatch.setattr(local, "SECONDS_BETWEEN_LOOKS", 0)
-
-
-@pytest.fixture
-def noPictures(monkeypatch):
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda figure, path, **options: Path(path).touch())

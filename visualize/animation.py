@@ -67,6 +67,19 @@ def _film(trajectories: Trajectories, painter: Painter, episodes: range, look: L
     return Film(_atSize(chain.from_iterable(map(painter.frames, episodes)), look), frameSeconds, title, painter.inks)
 
 
+def buildFilm(
+    trajectories: Trajectories,
+    numEpisodes: int | None,
+    first: int = 0,
+    look: Look = USUAL_LOOK,
+    title: str = "",
+    trustedEnv: str | None = None,
+) -> Film:
+    """Give the frames of some episodes, which are drawn as they are asked for."""
+    painter = _choosePainter(trajectories, look, trustedEnv)
+    return _film(trajectories, painter, _chooseEpisodes(trajectories.recording, first, numEpisodes), look, title)
+
+
 def _writePositions(painter: Painter, episodes: range, frameSeconds: float, path: PathLike) -> None:
     with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         file.write(asCsv([["episode", "frame", "seconds", "body", "x", "y"]]))
@@ -116,8 +129,7 @@ def showAnimation(
     trustedEnv: str | None = None,
 ) -> None:
     """Play episodes in a notebook or a window; where none can open, write them as a GIF and say where."""
-    painter = _choosePainter(trajectories, look, trustedEnv)
-    film = _film(trajectories, painter, _chooseEpisodes(trajectories.recording, first, numEpisodes), look, title)
+    film = buildFilm(trajectories, numEpisodes, first, look, title, trustedEnv)
     if isNotebook():
         playInline(film)
     elif canOpenWindow():

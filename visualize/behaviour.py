@@ -17,6 +17,7 @@ from rlcompose.behaviour.bodies import agentNames, rolesOf
 from rlcompose.behaviour.fields import ValueField
 from rlcompose.behaviour.maps import occupancy, rowsOf
 from rlcompose.contracts import Array, World
+from rlcompose.loop.legend import Legend
 from rlcompose.loop.summaries import intervalOf
 from rlcompose.storage.names import nameBodies
 from rlcompose.visualize.plots.figures import (
@@ -26,8 +27,10 @@ from rlcompose.visualize.plots.figures import (
     ShownFigure,
     addLegend,
     saveFigure,
+    titleOf,
     wrapped,
 )
+from rlcompose.visualize.plots.labels import Labels
 from rlcompose.visualize.scenes.discs import COLOURS
 
 __all__ = [
@@ -183,7 +186,7 @@ def plotBeliefs(beliefs: Array, goalNames: Sequence[str]) -> ShownFigure:
     return figure
 
 
-def plotGrid(scores: pandas.DataFrame, measure: str, keys: Sequence[str]) -> ShownFigure:
+def plotGrid(scores: pandas.DataFrame, measure: str, keys: Sequence[str], legend: Legend | None = None) -> ShownFigure:
     """Draw a measure against the first of some settings, with a panel for each matchup and 95% intervals over episodes.
 
     `scores` has a row for each run, setting, matchup and episode. Each run and each further setting gets a line.
@@ -194,27 +197,29 @@ def plotGrid(scores: pandas.DataFrame, measure: str, keys: Sequence[str]) -> Sho
     numRows = -(-len(matchups) // MOST_ACROSS)
     with _panels(numRows, -(-len(matchups) // numRows), 2.9, 2.6) as (figure, grid):
         lines = scores.groupby(others, sort=False, dropna=False) if others else [((), scores)]
-        labels, colours = [], []
-        for (names, line), colour in zip(lines, itertools.cycle(SERIES_COLOURS)):
+        labels, colours, names = [], [], Labels(legend=legend or Legend())
+        for (levels, line), colour in zip(lines, itertools.cycle(SERIES_COLOURS)):
             for axes, matchup in zip(grid.flat, matchups, strict=False):
                 groups = line[line.matchup == matchup].groupby(across, sort=areNumbers, dropna=False)[measure]
                 places = [value if areNumbers else list(map(str, values)).index(str(value)) for value, _ in groups]
                 axes.plot(places, groups.mean(), color=colour, linestyle="-" if areNumbers else "")
                 for place, (_, own) in zip(places, groups, strict=True):
                     _meanWithInterval(axes, place, own.to_numpy(), color=colour, marker="o", markersize=4)
-                axes.set_title(matchup, fontsize=10)
+                axes.set_title(
+                    titleOf(names.setting(column := f"{matchup}.{measure}"), names.direction(column), 32), fontsize=9
+                )
                 if not areNumbers:
                     axes.set_xticks(
                         range(len(values)), [wrapped(str(own), 24, 1) for own in values], rotation=45, ha="right"
                     )
             labels += [
-                ", ".join(str(own) if key == "run" else f"{key}={own}" for key, own in zip(others, names, strict=True))
+                ", ".join(str(own) if key == "run" else f"{key}={own}" for key, own in zip(others, levels, strict=True))
             ]
             colours.append(colour)
         for axes in grid.flat[len(matchups) :]:
             axes.set_visible(False)
         figure.supxlabel(across, fontsize=11)
-        figure.supylabel(measure, fontsize=11)
+        figure.supylabel(wrapped(names.quantity(measure), 28, 2), fontsize=10)
         if others:
             addLegend(figure, [wrapped(label, 50, 2) for label in labels], colours, 3)
     return figure

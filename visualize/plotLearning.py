@@ -46,7 +46,7 @@ def plotLearning(
     """
     from rlcompose.visualize.plots.curves import drawCurves  # late, to keep --help quick
     from rlcompose.visualize.plots.figures import formatOf, saveFigure
-    from rlcompose.visualize.plots.metrics import CLOCKS, readMetrics, readUnit, readYardsticks
+    from rlcompose.visualize.plots.metrics import CLOCKS, readLegend, readMetrics, readUnit, readYardsticks
 
     folders = [folders] if isinstance(folders, str | os.PathLike) else folders
     if path is not None:
@@ -62,7 +62,7 @@ def plotLearning(
     by = by or ("steps" if "steps" in map(readUnit, named.values()) else "episodes")
     if by not in CLOCKS:
         raise BadInput(f"curves go by one of {', '.join(CLOCKS)}, not by {by!r}")
-    figure = drawCurves(runs, shared, None if None in starts else max(starts), by)
+    figure = drawCurves(runs, shared, None if None in starts else max(starts), by, readLegend(folders[0], summary))
     if path is not None:
         saveFigure(figure, path, dpi=130)
     return figure

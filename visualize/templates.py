@@ -7,9 +7,9 @@ from typing import Any
 from rlcompose.storage.files import PathLike, replacing
 
 
-def dataAddress(image: bytes, kind: str) -> str:
-    """Spell a picture so that a page holds it."""
-    return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
+def dataAddress(content: bytes, mediaType: str) -> str:
+    """Spell a file so that a page holds it."""
+    return f"data:{mediaType};base64,{base64.b64encode(content).decode()}"
 
 
 def writePage(template: str, path: PathLike, **content: Any) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rlcompose.contracts import Array, Measure, Recording
+from rlcompose.contracts import Array, Described, Measure, Recording
 from rlcompose.environment.city.state import DURATION, City, Parts
 
 EVEN_PART = 0.01
@@ -44,4 +44,9 @@ def cityMeasures(city: City) -> dict[str, Measure]:
     def kl(recording: Recording) -> Array:
         return divergence(before(recording).waiting, before(recording).idle).mean(axis=1)
 
-    return {"gmv": gmv, "orr": orr, "kl": kl, "overflow": overflow}
+    return {
+        "gmv": Described(gmv, "fares of a day (GMV)", "higher", least=0),
+        "orr": Described(orr, "share of orders served (ORR)", "higher", least=0),
+        "kl": Described(kl, "KL divergence between orders and idle drivers", "lower", least=0),
+        "overflow": Described(overflow, "orders that the simulator had no room for", least=0),
+    }

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
 
-from rlcompose.contracts import Array, Recording, Rng, World
+from rlcompose.contracts import Array, Described, Recording, Rng, World
 from rlcompose.environment.external.checking import Findings, describe, examine
 from rlcompose.environment.external.conventions import Conventions
 from rlcompose.environment.external.globalState import findStateSize
@@ -96,7 +96,8 @@ def buildPettingZooWorld(
     world = _assemble("gymnasium" if isTuple else "pettingzoo", source, findings, sides, rng, strict, numProcesses)
     if not isTuple or "team" in world.teams:
         return world
-    return replace(world, measures={"teamReturn": sumOfReturns, **world.measures}, returnsLead=False)
+    summed = Described(sumOfReturns, "summed return of all agents", "higher")
+    return replace(world, measures={"teamReturn": summed, **world.measures}, returnsLead=False)
 
 
 def sumOfReturns(recording: Recording) -> Array:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,13 @@ from rlcompose.environment.graphs.problems import Problem
 MEASURES = ("ratio", "gapPercent", "value", "proven")
 BOUND = "ratioLowerBound"
 """The ratio to the best answer that is known. The ratio to the optimum is at least as high."""
+MEANINGS: dict[str, dict[str, Any]] = {
+    BOUND: {"words": "ratio to the best known answer", "better": "lower"},
+    "ratio": {"words": "approximation ratio, 1 at the optimum", "better": "lower", "least": 1},
+    "gapPercent": {"words": "gap to the optimum in percent", "better": "lower", "least": 0},
+    "value": {"words": "size of the cover or weight of the cut"},
+    "proven": {"words": "share of graphs with a proven optimum"},
+}
 PROGRESS_SECONDS = 5
 
 

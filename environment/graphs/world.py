@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from rlcompose.contracts import Array, NamedGenerators, Picks, Recording, World
+from rlcompose.contracts import Array, Described, NamedGenerators, Picks, Recording, World
 from rlcompose.environment.graphs import pieces
 from rlcompose.environment.graphs.embeddings import EmbedNodes
 from rlcompose.environment.graphs.exact import ENUMERATED_NODES
-from rlcompose.environment.graphs.judging import BOUND, MEASURES, Judge, SharedMeasures
+from rlcompose.environment.graphs.judging import BOUND, MEANINGS, MEASURES, Judge, SharedMeasures
 from rlcompose.environment.graphs.packing import Packing
 from rlcompose.environment.graphs.problems import Problem
 from rlcompose.environment.graphs.sources import GraphSource, Stock
@@ -43,7 +43,7 @@ def buildGraphWorld(
         maxTimeStep=source.maxNodes,
         actionSpaces=[Picks()],
         teams={"solver": [0]},
-        measures={name: partial(measure, name) for name in names},
+        measures={name: Described(partial(measure, name), **MEANINGS[name]) for name in names},
         matchups={"random": {0: pieces.FlagAtRandom(problem, packing)}},
         hindsight={name: partial(judge, solve=solve) for name, solve in solvers.items()},
         heldOut={

@@ -9,7 +9,7 @@ from rlcompose.environment.mujoco.leash import (
     buildLeashSimulation,
     buildLeashTransit,
 )
-from rlcompose.environment.mujoco.measures import ChasingSubtlety
+from rlcompose.environment.mujoco.measures import ChasingSubtlety, measureSubtlety
 from rlcompose.environment.mujoco.properties import MakePropertyList, changeJointProperty, transferNumberListToStr
 from rlcompose.environment.mujoco.resets import (
     IsOverlap,
@@ -47,5 +47,6 @@ __all__ = [
     "checkLeashModel",
     "checkWallsModel",
     "load_model_from_xml",
+    "measureSubtlety",
     "transferNumberListToStr",
 ]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rlcompose.contracts import Array, Recording
+from rlcompose.contracts import Array, Described, Recording
 from rlcompose.environment.particle.physics import getPosFromAgentState, lengthOf
 from rlcompose.environment.particle.scripted import offsetOfNearest
 
@@ -29,3 +29,8 @@ class ChasingSubtlety:
         counted = recording.played[..., None] & (lengthOf(moves) > 1e-9) & (lengthOf(lines) > 1e-9)
         with np.errstate(invalid="ignore"):
             return (angles * counted).sum(axis=(1, 2)) / counted.sum(axis=(1, 2))
+
+
+def measureSubtlety(wolvesID: Sequence[int], sheepsID: Sequence[int]) -> Described:
+    """Give `ChasingSubtlety` with its meaning."""
+    return Described(ChasingSubtlety(wolvesID, sheepsID), "degrees by which a wolf heads off the sheep", least=0)

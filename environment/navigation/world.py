@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rlcompose.contracts import Array, Bounded, NamedGenerators, Rng, State, World
+from rlcompose.contracts import Array, Bounded, Described, NamedGenerators, Rng, State, World
 from rlcompose.environment import particle
 from rlcompose.environment.navigation.measures import MeasureTrips
 from rlcompose.environment.navigation.pieces import Course, MoveTargets, ResetNavigation, RewardNavigation
@@ -75,9 +75,9 @@ def buildNavigation(
         actionSpaces=[Bounded((-1.0, -1.0), (1.0, 1.0))] * len(agents),
         teams={"team": agents} | ({"newcomers": newcomers} if newcomers else {}),
         measures={
-            "arrivals": trips.arrivals,
-            "collisionsPerTrip": trips.collisionsPerTrip,
-            "directness": trips.directness,
+            "arrivals": Described(trips.arrivals, "arrivals at a target per episode", "higher", least=0),
+            "collisionsPerTrip": Described(trips.collisionsPerTrip, "collisions per trip", "lower", least=0),
+            "directness": Described(trips.directness, "straight distance over distance travelled", "higher", least=0),
         },
         matchups={
             "random": dict.fromkeys(agents, steerRandomly),

@@ -7,6 +7,7 @@ from rlcompose.environment.particle.cast import (
     buildTransit,
     describeScene,
     gainsOf,
+    measureTouches,
     withPushes,
 )
 from rlcompose.environment.particle.hunting import (
@@ -89,6 +90,7 @@ __all__ = [
     "getPosFromAgentState",
     "getVelFromAgentState",
     "isKilled",
+    "measureTouches",
     "withKills",
     "withPushes",
 ]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rlcompose.contracts import World
+from rlcompose.contracts import Described, World
 from rlcompose.environment.particle import physics
 from rlcompose.environment.particle.neighbours import (
     JoinObservations,
@@ -16,7 +16,7 @@ from rlcompose.environment.particle.neighbours import (
 )
 from rlcompose.environment.particle.observers import LimitSight, Observe, ObserveAll
 from rlcompose.environment.particle.physics import getPosFromAgentState, getVelFromAgentState
-from rlcompose.environment.particle.rewards import FindTouches, IsCollision
+from rlcompose.environment.particle.rewards import CountTouches, FindTouches, IsCollision
 from rlcompose.errors import BadInput
 
 MOVES = ("nothing", "right", "left", "up", "down")
@@ -151,3 +151,8 @@ def gainsOf(transit: physics.TransitMultiAgentChasing, cast: Cast) -> list[float
     """Give each agent's force at full weight, under the physics of `buildTransit`."""
     pushes = [transit.reshapeAction(np.eye(5)[1])] * cast.numAgents
     return transit.applyActionForce(np.zeros((len(cast.roles), 2)), pushes)[: cast.numAgents, 0].tolist()
+
+
+def measureTouches(findTouches: FindTouches, team: str = "wolves") -> Described:
+    """Give the chase's usual measure, which the wolves' team wants to be high."""
+    return Described(CountTouches(findTouches), "touches of a sheep by a wolf per episode", "higher", team, least=0)

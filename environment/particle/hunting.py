@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from rlcompose.contracts import Array, PerAgent, Recording, Reset, Reward, Rng, State, Transit, World
+from rlcompose.contracts import Array, Described, PerAgent, Recording, Reset, Reward, Rng, State, Transit, World
 from rlcompose.environment.particle.physics import ReshapeAction, getPosFromAgentState, lengthOf
 from rlcompose.environment.particle.rewards import FindTouches
 
@@ -123,13 +123,18 @@ class RewardKill:
 def withKills(world: World, findTouches: FindTouches, killProbability: float, rng: Rng) -> World:
     """Let touches kill, and a kill end the episode."""
     frames = world.physicsFrames
+    hunters = next((team for team, members in world.teams.items() if findTouches.wolvesID[0] in members), None)
     return replace(
         world,
         reset=ResetWithoutKill(world.reset),
         transit=DrawKill(world.transit, findTouches, killProbability, rng=rng),
         isTerminal=isKilled,
         events={**world.events, "kills": FindKills(findTouches, len(world.actionSpaces))},
-        measures={"kills": countKills, "length": lambda recording: recording.lengths, **world.measures},
+        measures={
+            "kills": Described(countKills, "share of episodes that end in a kill", "higher", hunters, least=0),
+            "length": Described(lambda recording: recording.lengths, "steps in an episode", "lower", hunters, least=0),
+            **world.measures,
+        },
         heldOut={split: ResetWithoutKill(reset) for split, reset in world.heldOut.items()},
         physicsFrames=None if frames is None else lambda state, actions: frames(state[..., :-1, :], actions),
     )

@@ -7,10 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from rlcompose.contracts import Array, Measure, Recording
+from rlcompose.contracts import Array, Described, Measure, Recording
 from rlcompose.environment.radio.link import SECONDS, atStation, rateOf, ratesOf, servingOf
 
 PING_PONG_SECONDS = 1.0
+MEANINGS: dict[str, tuple[str, Any]] = {
+    "reward": ("throughput minus the cost of handovers", "higher"),
+    "throughput": ("mean throughput", "higher"),
+    "handoverRate": ("handovers per step", "lower"),
+    "pingPongRate": ("share of handovers that are undone", "lower"),
+    "outageShare": ("share of steps in outage", "lower"),
+}
 
 
 def pingPongRate(serving: Array, seconds: Array) -> Array:
@@ -50,5 +57,7 @@ class MeasureLink:
     @property
     def byName(self) -> dict[str, Measure]:
         """The measures as a `World` takes them."""
-        names = ("reward", "throughput", "handoverRate", "pingPongRate", "outageShare")
-        return {name: partial(self._one, name) for name in names}
+        return {
+            name: Described(partial(self._one, name), words, better, least=-np.inf if name == "reward" else 0)
+            for name, (words, better) in MEANINGS.items()
+        }

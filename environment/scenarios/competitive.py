@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rlcompose.contracts import Array, Choices, NamedGenerators, PerAgent, State, World
+from rlcompose.contracts import Array, Choices, Described, NamedGenerators, PerAgent, State, World
 from rlcompose.environment import particle
 from rlcompose.environment.particle import actRandomly, describeScene
 from rlcompose.environment.scenarios import pieces
@@ -48,9 +48,15 @@ def buildKeepAway(generators: NamedGenerators, maxTimeStep: int = 25) -> World:
         actionSpaces=[Choices((5,))] * 2,
         teams={"agents": [agent], "adversary": [ADVERSARY]},
         measures={
-            "finalDistance": AtLastStep(ours),
-            "adversaryDistance": AtLastStep(theirs),
-            "adversaryOnGoal": OverSteps(theirs, below=0.05),
+            "finalDistance": Described(
+                AtLastStep(ours), "agent's final distance to the goal", "lower", "agents", least=0
+            ),
+            "adversaryDistance": Described(
+                AtLastStep(theirs), "adversary's final distance to the goal", "higher", "agents", least=0
+            ),
+            "adversaryOnGoal": Described(
+                OverSteps(theirs, below=0.05), "adversary's steps on the goal", "lower", "agents", least=0
+            ),
         },
         matchups=_matchups({agent: GoTo(agent, CentreOf([goal]))}, GoTo(ADVERSARY, CentreOf([agent]))),
         scene=describeScene(
@@ -93,11 +99,20 @@ def buildDeception(generators: NamedGenerators, maxTimeStep: int = 25, numAgents
         actionSpaces=[Choices((5,))] * len(everyone),
         teams={"agents": agents, "adversary": [ADVERSARY]},
         measures={
-            "successGap": lambda recording: weSucceed(recording) - theySucceed(recording),
-            "agentsSucceed": weSucceed,
-            "adversarySucceeds": theySucceed,
-            "finalDistance": AtLastStep(ours),
-            "adversaryOnGoal": OverSteps(theirs, below=0.1),
+            "successGap": Described(
+                lambda recording: weSucceed(recording) - theySucceed(recording),
+                "agents' success minus the adversary's",
+                "higher",
+                "agents",
+            ),
+            "agentsSucceed": Described(weSucceed, "agents' success rate", "higher", "agents"),
+            "adversarySucceeds": Described(theySucceed, "adversary's success rate", "lower", "agents"),
+            "finalDistance": Described(
+                AtLastStep(ours), "nearest agent's final distance to the goal", "lower", "agents", least=0
+            ),
+            "adversaryOnGoal": Described(
+                OverSteps(theirs, below=0.1), "adversary's steps on the goal", "lower", "agents", least=0
+            ),
         },
         matchups=_matchups(
             {own: GoTo(own, Cover(own, agents, landmarks)) for own in agents}, GoTo(ADVERSARY, bestGuarded)
@@ -152,9 +167,14 @@ def buildCovert(generators: NamedGenerators, maxTimeStep: int = 25) -> World:
         actionSpaces=[Choices((4,))] * 3,
         teams={"agents": [bob, alice], "adversary": [eve]},
         measures={
-            "successGap": lambda recording: bobIsRight(recording) - eveIsRight(recording),
-            "bobIsRight": bobIsRight,
-            "eveIsRight": eveIsRight,
+            "successGap": Described(
+                lambda recording: bobIsRight(recording) - eveIsRight(recording),
+                "Bob's success minus Eve's",
+                "higher",
+                "agents",
+            ),
+            "bobIsRight": Described(bobIsRight, "Bob's success rate", "higher", "agents"),
+            "eveIsRight": Described(eveIsRight, "Eve's success rate", "lower", "agents"),
         },
         matchups={"shuffledMessages": {alice: SHUFFLED}}
         | _matchups(cipher, Say(4, lambda state: wordIn(state, said[alice])), Say(4)),
@@ -191,7 +211,7 @@ def buildPredatorPrey(
         maxTimeStep=maxTimeStep,
         actionSpaces=[Choices((5,))] * cast.numAgents,
         teams={"wolves": wolves, "sheep": sheep},
-        measures={"touches": particle.CountTouches(cast.findTouches)},
+        measures={"touches": particle.measureTouches(cast.findTouches)},
         matchups=particle.chaseMatchups(wolves, sheep),
         scene=describeScene(cast.roles, aims=particle.CHASE_AIMS),
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rlcompose.contracts import Altered, Array, Choices, NamedGenerators, State, World
+from rlcompose.contracts import Altered, Array, Choices, Described, NamedGenerators, State, World
 from rlcompose.environment.particle import JoinObservations, ObserveNeighbours, actRandomly, describeScene
 from rlcompose.environment.scenarios import pieces
 from rlcompose.environment.scenarios.pieces import AtLastStep, NearestTo, OverSteps, distances, offsets
@@ -33,9 +33,13 @@ def buildCommunication(generators: NamedGenerators, maxTimeStep: int = 25) -> Wo
         actionSpaces=[Choices((3,)), Choices((5,))],
         teams={"agents": [speaker, listener]},
         measures={
-            "finalDistance": AtLastStep(distance),
-            "touchesGoal": AtLastStep(distance, below=0.115),
-            "nearGoal": AtLastStep(distance, below=0.4),
+            "finalDistance": Described(AtLastStep(distance), "final distance to the goal", "lower", least=0),
+            "touchesGoal": Described(
+                AtLastStep(distance, below=0.115), "share of episodes that end on the goal", "higher"
+            ),
+            "nearGoal": Described(
+                AtLastStep(distance, below=0.4), "share of episodes that end near the goal", "higher"
+            ),
         },
         matchups={
             "shuffledMessages": {speaker: SHUFFLED},
@@ -93,10 +97,27 @@ def buildNavigation(
         actionSpaces=[Choices((5,))] * numAgents,
         teams={"agents": agents},
         measures={
-            "distance": lambda recording: distance(recording) / recording.lengths,
-            "collisions": OverSteps(lambda state: touches(state).sum(axis=-1) / 2),
-            "finalDistance": AtLastStep(lambda state: gaps(state).sum(axis=-1)),
-            "covered": AtLastStep(lambda state: (gaps(state) < 0.1).sum(axis=-1)),
+            "distance": Described(
+                lambda recording: distance(recording) / recording.lengths,
+                "summed distance to the landmarks",
+                "lower",
+                least=0,
+            ),
+            "collisions": Described(
+                OverSteps(lambda state: touches(state).sum(axis=-1) / 2), "collisions per episode", "lower", least=0
+            ),
+            "finalDistance": Described(
+                AtLastStep(lambda state: gaps(state).sum(axis=-1)),
+                "final summed distance to the landmarks",
+                "lower",
+                least=0,
+            ),
+            "covered": Described(
+                AtLastStep(lambda state: (gaps(state) < 0.1).sum(axis=-1)),
+                "landmarks covered at the end",
+                "higher",
+                least=0,
+            ),
         },
         matchups={
             "random": dict.fromkeys(agents, actRandomly),

@@ -16,6 +16,7 @@ from rlcompose.exec.experiment.stored import StoredRun
 from rlcompose.keys.parsing import readText
 from rlcompose.loop.casting import recast
 from rlcompose.loop.evaluation import EVALUATION_SEED, LEARNED, Evaluate, checkPoliciesFit
+from rlcompose.loop.legend import Legend
 from rlcompose.loop.summaries import STRETCH, Scores, formatMean, intervalOf, meansOf, summarise, withoutStretches
 from rlcompose.storage.files import asJson
 from rlcompose.storage.tables import alignColumns
@@ -135,6 +136,10 @@ class Grid:
                     )
         return found
 
+    @property
+    def legend(self) -> Legend:
+        return Legend.of(self.cells[0].run.world, map(meansOf, self.scores[0].values()))
+
     def asJson(self) -> dict[str, Any]:
         cells = zip(self.cells, self.scores, strict=True)
         return {
@@ -165,7 +170,8 @@ class Grid:
             for rows in (levels, gaps)
         ]
         note = "Intervals are over episodes. They hold for these policies, and not for other seeds of training."
-        return f"{tables[0]}\n\nPaired differences, episode by episode:\n{tables[1]}\n\n{note}"
+        legend = self.legend.explain(matchups, measures)
+        return f"{tables[0]}\n\nPaired differences, episode by episode:\n{tables[1]}\n\n{legend}\n{note}"
 
 
 def evaluateGrid(

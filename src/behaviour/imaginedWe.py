@@ -13,7 +13,7 @@ import numpy as np
 
 from rlcompose.behaviour.goals import GoalObserver
 from rlcompose.behaviour.tables import BELIEF
-from rlcompose.contracts import Array, PerAgent, Recording, Rng, State, World
+from rlcompose.contracts import Array, Described, PerAgent, Recording, Rng, State, World
 
 GOAL = "goal"
 """The note that says which prey a hunter acted for, counted among the prey from 0."""
@@ -99,5 +99,9 @@ def withImaginedWe(observer: GoalObserver) -> World:
         }
         for rule in MATCHUPS
     }
-    measures = {**world.measures, "agreement": agreement, "crossEntropy": crossEntropy}
+    measures = {
+        **world.measures,
+        "agreement": Described(agreement, "share of steps on which all hunters have one goal", least=0),
+        "crossEntropy": Described(crossEntropy, "cross-entropy between two hunters' beliefs, in nats", least=0),
+    }
     return replace(world, matchups=matchups, measures=measures, scene={**world.scene, "beliefs": observer.goals})

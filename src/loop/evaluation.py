@@ -25,14 +25,13 @@ from rlcompose.errors import BadInput
 from rlcompose.loop.comparing import Audit
 from rlcompose.loop.ensembles import startTogether
 from rlcompose.loop.episodes import Episodes, RunEpisode, joinRecordings
+from rlcompose.loop.legend import LEARNED
 from rlcompose.loop.masks import moveCheck
 from rlcompose.loop.steps import NotedActions, RunTimeStep, SampleOneStep, Step, explainWriting, ofWorld, readOnly
 from rlcompose.loop.summaries import STRETCH, Scores, summarise
 from rlcompose.state import Generators
 from rlcompose.storage.trajectories import Trajectories
 
-LEARNED = "learned"
-"""The matchup in which no agent is scripted."""
 EVALUATION_SEED = 2**63
 """Of closing evaluations. Like the next, it lies beyond every training seed."""
 VALIDATION_SEED = 2**63 + 1

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from rlcompose.contracts import Array
+from rlcompose.contracts import Array, World
+from rlcompose.loop.legend import Legend
 from rlcompose.storage.tables import alignColumns
 
 Scores: TypeAlias = dict[str, Array]
@@ -101,6 +103,16 @@ def summarise(scores: Mapping[str, Scores]) -> dict[str, Any]:
     return results | ({"stretches": min(counts)} if counts else {})
 
 
+def withLegend(results: Mapping[str, Any], world: World) -> dict[str, Any]:
+    """Add what the scores of `summarise` mean, and cut each interval at the least that its measure can be."""
+    legend = Legend.of(world, results["evaluation"].values())
+    intervals = {
+        matchup: {name: ends and [max(end, legend.meaning(name).least) for end in ends] for name, ends in own.items()}
+        for matchup, own in results["intervals"].items()
+    }
+    return {**results, "intervals": intervals, "legend": asdict(legend)}
+
+
 def formatMean(mean: float | None, interval: list[float] | None) -> str:
     """Write a mean with its interval, to as many figures as they deserve."""
     if mean is None:
@@ -125,4 +137,4 @@ def formatEvaluation(results: Mapping[str, Any]) -> str:
     table = min(layouts, key=lambda text: max(text.find("\n"), TERMINAL_WIDTH))
     if count := results.get("stretches"):
         table += f"\nMeans and intervals are over {count:,} separate part{'s' * (count > 1)} of the data, not episodes."
-    return table
+    return f"{table}\n\n{Legend.ofSummary(results).explain(results['evaluation'], names)}".rstrip()

@@ -7,6 +7,7 @@ from typing import Any
 
 from rlcompose.contracts import NamedGenerators, World
 from rlcompose.loop.evaluation import LEARNED, Evaluate, checkPoliciesFit
+from rlcompose.loop.summaries import withLegend
 from rlcompose.process.console import say
 from rlcompose.run.extension import EXTENSION, PICTURES, SUMMARY, replaceResult
 from rlcompose.run.folder import RunFolder
@@ -32,7 +33,7 @@ def evaluateAgain(
     checkPoliciesFit(policies, world, path)
     evaluate, hadPictures = Evaluate(buildWorld, condition.evaluationEpisodes), Path(path, PICTURES[0]).exists()
     summary = {key: value for key, value in readJson(path / SUMMARY, "summary").items() if key not in _SCORES}
-    summary |= evaluate(policies, [LEARNED, *world.yardsticks])
+    summary |= withLegend(evaluate(policies, [LEARNED, *world.yardsticks]), world)
     episodes = recordShowcase(evaluate, policies, next(iter(world.teams.values())))
     if folder.changes():
         summary["exact"] = False

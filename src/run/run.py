@@ -18,6 +18,7 @@ from rlcompose.loop.episodes import RunAlgorithm, buildEpisode, buildLoop
 from rlcompose.loop.evaluation import LEARNED, Evaluate, checkPoliciesFit
 from rlcompose.loop.learner import LearnerOf, doNothing
 from rlcompose.loop.restarting import RestartAtOnce, canRestart
+from rlcompose.loop.summaries import withLegend
 from rlcompose.process.console import Interrupted, say
 from rlcompose.process.signals import StopRequest, handlingSignals
 from rlcompose.run.best import BestPolicies
@@ -215,7 +216,9 @@ class Run:
         if best and best.policies:
             self._summary |= {"bestEpisode": best.episode} | ({"bestSteps": best.steps} if best.steps else {})
             say(best.describe())
-        self._summary |= self._evaluate(reporter.kept(policies()), [LEARNED, *self.world.yardsticks])
+        self._summary |= withLegend(
+            self._evaluate(reporter.kept(policies()), [LEARNED, *self.world.yardsticks]), self.world
+        )
         self._summary |= reporter.yardsticks(policies())
 
     def _saveBetween(

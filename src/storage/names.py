@@ -1,4 +1,4 @@
-"""Names for bodies and for runs. Users' text stays within a file's name."""
+"""Names for bodies, runs and settings. Users' text stays within a file's name."""
 
 import hashlib
 import json
@@ -6,6 +6,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
+
+_USUAL = {"num": "number of", "sheeps": "sheep", "gmv": "GMV", "orr": "ORR", "kl": "KL"}
 
 
 def nameBodies(roles: Iterable[str]) -> Iterator[str]:
@@ -31,3 +33,10 @@ def safeName(name: str, marks: str = "_=.+-") -> str:
     """Keep letters, digits and `marks`. A hash stands in for the rest, and for what is too long."""
     safe = re.sub(f"[^A-Za-z0-9{re.escape(marks)}]+", "-", name)[:120].rstrip(".")
     return name if safe == name else f"{safe}_{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:8]}"
+
+
+def inWords(name: str) -> str:
+    """Split a camelCase name into words."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
+    words = re.sub(r"(?<= )[A-Z](?=[a-z])", lambda capital: capital[0].lower(), words)
+    return " ".join(_USUAL.get(word, word) for word in words.split(" "))

@@ -40,9 +40,13 @@ class Comparison:
         return "higher" if self.lead.value > 0 else "lower"
 
     @property
+    def spelledP(self) -> str:
+        return "p < 0.001" if self.pValue < 0.001 else f"p = {self.pValue:.2g}"
+
+    @property
     def finding(self) -> str:
         """The verdict in words, with its p-value or the reason that there is none."""
-        figure = "p < 0.001" if self.pValue < 0.001 else f"p = {self.pValue:.2g}"
+        figure = self.spelledP
         if self.verdict != "undecided":
             return f"{self.verdict} ({figure})"
         if self.lead.numMissing:

@@ -39,6 +39,11 @@ class Estimate(_Fields):
         copy.numMissing = numMissing
         return copy
 
+    def atLeast(self, least: float) -> Self:
+        """Give a copy whose interval does not reach below the lowest value that is possible."""
+        interval = self.interval and (max(self.interval[0], min(least, self.value)), self.interval[1])
+        return self._replace(interval=interval).lacking(self.numMissing)
+
     @property
     def missing(self) -> str:
         """The words that stand beside the figure if any seed had no score."""

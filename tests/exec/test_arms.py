@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from studySupport import OUT, inProcess, noPictures, workInScratch, writeStudy  # noqa: F401
+from studySupport import OUT, inProcess, workInScratch, writeStudy  # noqa: F401
 
 from rlcompose.exec import cli, sweep
 from rlcompose.study.results import loadResults

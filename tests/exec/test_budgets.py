@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from studySupport import OUT, inProcess, noPictures, workInScratch, writeStudy  # noqa: F401
+from studySupport import OUT, inProcess, workInScratch, writeStudy  # noqa: F401
 from support import metricsOf, resultOf
 
 import rlcompose as rl

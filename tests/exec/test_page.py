@@ -1,5 +1,6 @@
 """The page in Chromium: at this machine, and behind the manual's nginx."""
 
+import getpass
 import os
 import re
 import shutil
@@ -20,16 +21,6 @@ SET_HIDDEN = """hidden => {
     Object.defineProperty(document, 'hidden', {value: hidden, configurable: true});
     document.dispatchEvent(new Event('visibilitychange'));
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("there is no chromium on the PATH, so the page is not tested")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture
@@ -128,7 +119,7 @@ def nginx(folder, port):
     subprocess.run(words.split(), check=True, capture_output=True)
     scratch = " ".join(f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     (settings := folder / "nginx.conf").write_text(
-        f"daemon off; master_process off; pid {folder}/nginx.pid; events {{}} "
+        f"user {getpass.getuser()}; daemon off; master_process off; pid {folder}/nginx.pid; events {{}} "
         f"http {{ access_log off; {scratch} server {{"
         f"listen 127.0.0.1:{public} ssl; ssl_certificate {certificate}; ssl_certificate_key {key};"
         f"{location.replace('8700', str(port))} }} }}"

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas
 import pytest
-from studySupport import OUT, inProcess, noPictures, workInScratch, writeStudy  # noqa: F401
+from studySupport import OUT, inProcess, workInScratch, writeStudy  # noqa: F401
 from support import contentsOf
 
 from rlcompose.exec import cli, sweep

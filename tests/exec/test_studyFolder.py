@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas
 import pytest
-from studySupport import BASE, OUT, RunInProcess, inProcess, noPictures, workInScratch, writeStudy  # noqa: F401
+from studySupport import BASE, OUT, RunInProcess, inProcess, workInScratch, writeStudy  # noqa: F401
 from support import ROOT, contentsOf, metricsOf
 
 from rlcompose.conditions import RunCondition

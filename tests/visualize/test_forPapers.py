@@ -13,8 +13,8 @@ from rlcompose.study.crossTable import CrossTable
 from rlcompose.study.pairings import pairConditions
 from rlcompose.study.results import loadResults
 from rlcompose.study.statistics import Estimate, mean
-from rlcompose.visualize.pages.exports import Figures, saveTable
-from rlcompose.visualize.pages.page import nameOf
+from rlcompose.visualize.pages.exports import Figures, Table, inCsv, inLatex
+from rlcompose.visualize.pages.shelf import nameOf
 from rlcompose.visualize.plots.comparison import Group, baseSettings
 from rlcompose.visualize.plots.labels import Labels
 
@@ -33,16 +33,15 @@ def test_names_are_words_unless_the_study_has_its_own():
     assert [labels.condition(levels) for labels in (plain, own)] == ["MAPPO, number of wolves = 3", "MAPPO, A pack"]
 
 
-def test_users_text_stays_text_in_csv_and_latex(tmp_path):
+def test_users_text_stays_text_in_csv_and_latex():
     rows = [[r"=\input{x} 5% & [a]_b", Figures(Estimate(-1.234, (-2.0, 0.5), 3), 1)], ["c", Figures(mean([]), 1)]]
-    saveTable(["#", "m"], rows, tmp_path / "t")
-    lines = (tmp_path / "t.tex").read_text().splitlines()
+    lines = inLatex(table := Table(["#", "m"], rows)).splitlines()
     assert lines[2:7:2][:2] == [
         r"\# & m \\",
         r"\begin{tabular}[t]{@{}l@{}}=\textbackslash{}input\{x\} 5\%\\\& {[}a{]}\_b\end{tabular} & "
         r"\begin{tabular}[t]{@{}r@{}}$-1.2$\\[-3pt]\scriptsize$[-2.0, 0.5]$\end{tabular} \\",
     ]
-    assert list(csv.reader((tmp_path / "t.csv").read_text().splitlines())) == [
+    assert list(csv.reader(inCsv(table).splitlines())) == [
         ["#", "m", "m low", "m high"],
         [f"'{rows[0][0]}", "-1.234", "-2.0", "0.5"],
         ["c", "", "", ""],
@@ -109,7 +108,8 @@ def test_a_study_in_parts_is_swept_in_shards_and_reported(tmp_path, capsys):
         ("two", "6", True),
     ]
     assert "&lt;Second&gt;" in (out / "report.html").read_text()
-    figure = out / re.search('<img .*src="(.*?)"', (out / "report.html").read_text())[1]
+    assert "Ex scores " in (out / "report.html").read_text()
+    figure = min(out.glob("two/report-figures/factors-*.png"))
     assert Image.open(figure).width == 3.3 * 300
     assert "Ex & 1 &" in figure.with_name(f"{figure.stem.replace('factors', 'conditions')}.tex").read_text()
     writeStudy(parts={"../up": {}})

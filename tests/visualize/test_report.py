@@ -8,74 +8,16 @@ from html import unescape
 import numpy as np
 import pytest
 from PIL import Image
+from reportSupport import NASTY, SCENE, makeStudy, pageOf, planStudy, rowsOf, storeCrossPlay
 from scipy import stats
 from support import contentsOf
 
-from rlcompose.contracts import Recording
-from rlcompose.storage.files import asJson, writeJson, writeText
-from rlcompose.storage.trajectories import Trajectories, saveTrajectories
-from rlcompose.study.crossTable import CrossTable, writeTable
-from rlcompose.study.folder import errorPath, logPath
-from rlcompose.study.results import deriving, writePool
+from rlcompose.study.crossTable import CrossTable
+from rlcompose.study.results import deriving
 from rlcompose.visualize import handoverTradeoff, plotLearning, report, showTrajectory
 from rlcompose.visualize.plots.bands import alignCurves, chooseColumns, drawBands
 from rlcompose.visualize.plots.comparison import chooseMeasures, groupRuns, spread
 from rlcompose.visualize.plots.factors import drawFactors
-
-NASTY = "<script>$x^$&"
-SCENE = {"kind": "discs", "stepSeconds": 0.1, "bodies": [{"role": role, "radius": 0.1} for role in ("wolf", "sheep")]}
-
-
-def planStudy(grid, seeds):
-    points = [dict(zip(grid, levels, strict=True)) for levels in itertools.product(*grid.values())]
-    runs = [
-        {"name": f"runs/c{number}s{seed}", "seed": seed, "factors": point}
-        for number, point in enumerate(points)
-        for seed in seeds
-    ]
-    return {"script": "trainMADDPG", "factors": list(grid), "seeds": seeds, "runs": runs}
-
-
-def makeStudy(folder, grid, seeds, failed=(), summaryOf=lambda score: {}):
-    """The runs score 0, 1, 2 and so on."""
-    study = planStudy(grid, seeds)
-    writeJson(folder / "study.json", "study", study)
-    states = np.linspace(-1, 1, 24).reshape(1, 3, 2, 4)
-    for score, run in enumerate(study["runs"]):
-        if score in failed:
-            writeText(errorPath(logPath(folder, run["name"])), f"it broke {NASTY}")
-            continue
-        settings = {"seed": run["seed"], **run["factors"], "label": NASTY, "layers": [8, 8], "cost": 0.0, "fast": True}
-        condition = {"experiment": "trainMADDPG", "ownScript": False, "settings": settings | {"logEvery": score // 2}}
-        writeJson(folder / run["name"] / "condition.json", "condition", condition)
-        totals = dict.fromkeys(["episodes", "steps", "seconds", "stepsPerSecond"], 200)
-        evaluation = {"learned": {"kills": 0}, "randomSheep": {"kills": score}}
-        summary = {"format": "summary", "formatVersion": 1, **totals, "evaluation": evaluation} | summaryOf(score)
-        writeText(folder / run["name"] / "summary.json", asJson(summary))
-        writeText(folder / run["name"] / "metrics.csv", f"episode,randomSheep.kills\n100,0\n200,{score}\n")
-        recording = Recording(states, [np.zeros((1, 2, 5))] * 2, np.zeros((1, 2, 2)), np.array([2]))
-        saveTrajectories(Trajectories(recording, SCENE), folder / run["name"] / "trajectories.npz")
-    return folder
-
-
-def storeCrossPlay(folder, table):
-    with deriving(folder, [folder / "crossPlay.csv", folder / "pool.json"]):
-        writeTable(table, folder / "crossPlay.csv")
-        writePool(folder, table)
-
-
-def pageOf(folder):
-    assert report.main([str(folder)]) == 0
-    return (folder / "report.html").read_text("utf-8")
-
-
-def rowsOf(page):
-    return [" ".join(unescape(re.sub("<.*?>", " ", row)).split()) for row in re.findall("<tr>(.*?)</tr>", page, re.S)]
-
-
-@pytest.fixture
-def noPictures(monkeypatch):
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda figure, path, **options: path.touch())
 
 
 def test_the_page_holds_every_part_and_needs_no_other_file(tmp_path):
@@ -84,13 +26,15 @@ def test_the_page_holds_every_part_and_needs_no_other_file(tmp_path):
     page = pageOf(tmp_path)
     assert {  # the pair's ends are 12.71 √(1/3 + 1/4) away, and at 1 − √0.05
         f"runs/c1s2 failed it broke {NASTY}",
-        f"1 {NASTY} 3 1.00 [-1.48, 3.48] 1.00 [-1.48, 3.48] 0: 0.00 1: 1.00 2: 2.00",  # 4.303 / √3
-        f"2 {NASTY} 2 {'3.50 [-2.85, 9.85] 1 seed missing ' * 2}0: 3.00 1: 4.00 2: –",  # 12.71 / 2
-        f"A size = 1, kind = {NASTY} -2.50 [-12.20, 7.20] P 0.00 [0.00, 0.78] undecided: 1 seed missing",
-        f"B size = 2, kind = {NASTY} 2.50 [-7.20, 12.20] P 1.00 [0.22, 1.00] undecided: 1 seed missing",
+        f"1 {NASTY} 3 0 1.00 [−1.48, 3.48] 0: 0.00 1: 1.00 2: 2.00",  # 4.303 / √3
+        f"2 {NASTY} 2 1 3.50 [−2.85, 9.85] 0: 3.00 1: 4.00 2: –",  # 12.71 / 2
+        f"size = 1, kind = {NASTY} size = 2, kind = {NASTY} −2.50 [−12.20, 7.20] 0.00 [0.00, 0.78] "
+        "undecided: 1 seed missing",
     } <= set(rowsOf(page))
-    assert "<script" not in page
-    assert re.findall('src="(.*?);', page) == ["data:image/png"] * 4 + ["data:image/gif"] * 2
+    assert NASTY not in page
+    assert re.findall('src="(.*?);', page) == ["data:image/png"] * 4
+    assert [link for link in re.findall('href="(.*?)"', page) if not link.startswith(("#", "data:"))] == []
+    assert page.count('class="player"') == 2
     for name, (kind, start) in itertools.product(
         ["factors-*", "learning-*", "crossPlay"], [("pdf", "PDF"), ("png", "PNG")]
     ):
@@ -104,11 +48,8 @@ def test_one_seed_has_no_interval_and_missing_files_are_named(tmp_path, noPictur
     with deriving(tmp_path, [path := tmp_path / "crossPlay.csv"]):
         path.write_text("wolves")
     page = pageOf(tmp_path)
-    assert "[8,8] 1 1.00 one seed: no interval 1.00 one seed: no interval 7: 1.00" in rowsOf(page)
-    assert "B layer width = [8,8] 1.00 one seed: no interval P 1.00 one seed: no interval undecided" in " ".join(
-        rowsOf(page)
-    )
-    for words in ("With one seed there is no interval", "No curve for runs/c0s7", "No animation", "csv is damaged"):
+    assert "[8,8] 1 1.00 one seed: no interval 7: 1.00" in rowsOf(page)
+    for words in ("It takes 3 seeds of each to test that", "No curve for runs/c0s7", "No animation", "csv is damaged"):
         assert words in page
     assert "No settings for 1 run: " in page
     assert "<b>cost</b>" in page
@@ -116,29 +57,29 @@ def test_one_seed_has_no_interval_and_missing_files_are_named(tmp_path, noPictur
 
 def test_a_study_without_factors_or_without_finished_runs_has_a_page(tmp_path, noPictures):
     page = pageOf(makeStudy(tmp_path / "a", {}, [0, 1, 2, 3, 4], failed=[3]))
-    assert re.search(r"4 1\.75 \[.*\] 1 seed missing 1\.50 \[", rowsOf(page)[-1])  # of 0, 1, 2 and 4
-    assert re.findall('<h2 id="(.*?)"', page) == ["failed", "conditions", "learning", "animations", "settings"]
+    assert re.search(r"4 1 1\.75 \[.*\] 1\.50 \[", rowsOf(page)[-1])  # of 0, 1, 2 and 4
+    assert re.findall('<h2 id="(.*?)"', page) == ["findings", "failed", "scores", "learning", "animations", "shared"]
     assert re.findall('<h2 id="(.*?)"', pageOf(makeStudy(tmp_path / "b", {"x": [1]}, [0], failed=[0]))) == ["failed"]
 
 
 def test_the_page_lists_the_settings_besides_the_factors_and_the_seed(tmp_path, noPictures):
     page = pageOf(makeStudy(tmp_path, {"size": [1, 2]}, [0, 1]))
-    listed = {key: unescape(value) for key, value in re.findall("<li><b>(.*?)</b> (.*?)</li>", page)}
+    listed = {key: unescape(value) for key, value in re.findall(r"<li><b>(\w+)</b> (.*?)</li>", page)}
     assert listed == {
         "label": NASTY,
         "layers": "[8,8]",
         "cost": "0",
         "fast": "true",
-        "logEvery": "0 (size = 1); 1 (size = 2)",
     }
+    assert rowsOf(page)[1].startswith("logEvery 0 (size = 1); 1 (size = 2) ")
 
 
 def test_the_page_names_the_worlds_own_teams(tmp_path, noPictures):
     runs = ["c0s0", "c0s1"]
     storeCrossPlay(makeStudy(tmp_path, {}, [0, 1]), CrossTable(("striker", "keeper"), runs, runs, {"goals": np.eye(2)}))
     page = unescape(pageOf(tmp_path))
-    assert "scores a run's striker against the keeper of all other runs" in page
-    assert "Each condition's striker against each condition's keeper" in page
+    assert "Goals, each run's striker against the other runs" in page
+    assert "Each run's striker played each run's keeper" in page
 
 
 def scoring(scores, **more):
@@ -160,7 +101,7 @@ def test_verdicts_are_corrected_for_their_table_and_say_when_every_seed_won(tmp_
         f"undecided: every seed is lower, but with 3 seeds that can be luck (p = {3 * alone:.2g})",
         "lower (p < 0.001)",
     ]
-    assert [page.count(f'"pair {verdict}"') for verdict in ("higher", "lower", "undecided")] == [3, 3, 6]
+    assert [page.count(f'class="{verdict}"') for verdict in ("higher", "lower", "undecided")] == [1, 2, 3]
 
 
 def test_runs_of_unequal_length_are_marked_in_every_table(tmp_path, noPictures):
@@ -185,24 +126,24 @@ def test_a_figure_marks_a_missing_seed_and_longer_training():
 def test_conditions_are_picked_by_validation_and_not_by_the_test(tmp_path, noPictures):
     tested = [5, 9, 1, 2, 3, 4, 0, 6, 7, 8]  # in validation the runs score 0 to 9
     rows = rowsOf(pageOf(makeStudy(tmp_path, {"x": list(range(10))}, [0], summaryOf=scoring(tested))))
-    assert [row.replace(" one seed: no interval", "") for row in rows[1:3]] == [
+    assert [row.replace(" one seed: no interval", "") for row in rows[-2:]] == [
         "Highest x = 9 9.00 8.00",
         "Lowest x = 0 0.00 5.00",
     ]
-    assert [row.split()[3] for row in rows if re.match("[A-H] x", row)] == list("01345689")
+    assert [row.split()[5] for row in rows if row.startswith("x = 0 x")] == list("1345689")
 
 
 def test_a_cross_play_of_earlier_policies_is_not_shown(tmp_path, noPictures):
     table = CrossTable(("striker", "keeper"), ["c0s0"], ["c0s0"], {"goals": np.full((1, 1), np.inf)})
     storeCrossPlay(makeStudy(tmp_path, {}, [0]), table)
-    assert "Each condition" in pageOf(tmp_path)
-    assert "Each condition" not in pageOf(makeStudy(tmp_path, {}, [0], summaryOf=lambda score: {"steps": 400}))
+    assert "Run by run" in pageOf(tmp_path)
+    assert "Run by run" not in pageOf(makeStudy(tmp_path, {}, [0], summaryOf=lambda score: {"steps": 400}))
 
 
 def test_a_large_study_lists_every_condition_and_draws_a_few(tmp_path, noPictures):
     page = pageOf(makeStudy(tmp_path, {"x": [0, 1], "y": list(range(10))}, [0]))
     assert page.count('class="seeds"') == 20
-    assert page.count("data:image/gif") == 8
+    assert page.count('class="player"') == 8
     assert "Of 20 conditions, 8 are shown" in page
     assert spread(range(15), [*range(14), np.nan]) == [0, 2, 4, 6, 7, 9, 11, 13]
 
@@ -215,7 +156,7 @@ def test_default_measures_are_the_pools_then_scripted_then_self_play():
     unpooled = {"learned.a": 1, "random.a": 2, "x.a": 3}
     assert chooseMeasures([unpooled], [], logged=["episode", "learned.a"]) == ["learned.a"]
     assert chooseMeasures([unpooled, unpooled | {"x.a": 4}], []) == ["x.a"]  # no learner plays in random
-    assert chooseMeasures([row], [], ["seconds", "z.a"]) == ["seconds", "z.a"]
+    assert chooseMeasures([row | {"seconds": 3}], [], ["seconds", "z.a"]) == ["seconds", "z.a"]
 
 
 def test_curves_are_those_of_the_measures_and_only_the_pool_has_stand_ins():
@@ -232,7 +173,7 @@ def test_rates_stay_within_0_and_1_and_infinite_scores_count(tmp_path, noPicture
     page = pageOf(makeStudy(tmp_path, {}, [0, 1, 2], summaryOf=summaryOf))
     means = [" ".join(row.split()[:4]) for row in rowsOf(page)[1::2]]
     assert means == ["3 0.800 [0.552, 1.000]", "3 0.800 [0.552, 1.048]", "3 ∞ no interval"]
-    assert "learned.won is not logged while runs train, and has no curve" in page
+    assert "learned.won</code> is not logged while runs train, and has no curve" in page
 
 
 def test_runs_that_never_learned_or_were_not_exact_are_named(tmp_path, noPictures):
@@ -249,7 +190,7 @@ def test_a_world_that_draws_itself_is_animated_at_the_pages_size(tmp_path, noPic
     monkeypatch.setattr("rlcompose.environment.external.renderEpisode", renderEpisode)
     monkeypatch.setitem(SCENE, "kind", "external")
     assert report.main([str(makeStudy(tmp_path, {}, [0])), "--env", "mine"]) == 0
-    (film,) = re.findall('image/gif;base64,(.*?)"', (tmp_path / "report.html").read_text("utf-8"))
+    (film,) = re.findall('image/jpeg;base64,(.*?)"', (tmp_path / "report.html").read_text("utf-8"))
     assert Image.open(io.BytesIO(base64.b64decode(film))).size == (320, 160)
 
 

@@ -1,99 +1,67 @@
-"""What `report.html` shows of a study. The page holds its figures and animations, and needs no other file."""
+"""Gather what `report.html` shows of a study: a board for each environment, cross-play, animations and settings."""
 
 import itertools
-import tempfile
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import quote
 
-from matplotlib.figure import Figure
-
+from rlcompose.conditions import MADDPGCondition
 from rlcompose.errors import BadInput
+from rlcompose.loop.legend import Legend
 from rlcompose.run.stored import readCondition
-from rlcompose.storage.names import safeName
+from rlcompose.storage.files import readJson
 from rlcompose.storage.trajectories import loadTrajectories
 from rlcompose.study.crossTable import CrossTable
-from rlcompose.study.derived import readCrossPlay
-from rlcompose.study.pairings import pairConditions, withSeeds
-from rlcompose.visualize.animation import Look, saveAnimation
-from rlcompose.visualize.pages import tables
-from rlcompose.visualize.pages.exports import Cell, Figures, saveTable
-from rlcompose.visualize.plots.bands import chooseColumns, drawBands
-from rlcompose.visualize.plots.comparison import (
-    MAX_SHOWN,
-    Group,
-    Row,
-    baseSettings,
-    differInLength,
-    isRate,
-    rankingOf,
-    spellLength,
-    spread,
-    yardsticksOf,
-)
-from rlcompose.visualize.plots.factors import drawFactors
-from rlcompose.visualize.plots.figures import saveFigure
+from rlcompose.study.derived import POOL, readCrossPlay
+from rlcompose.study.pairings import pairConditions
+from rlcompose.study.validation import VALIDATION
+from rlcompose.visualize.animation import Look, buildFilm
+from rlcompose.visualize.pages.board import Board
+from rlcompose.visualize.pages.exports import Cell, Figures, Table
+from rlcompose.visualize.pages.findings import Finding, findingsOf
+from rlcompose.visualize.pages.overall import Overall, overallOf
+from rlcompose.visualize.pages.shelf import Shelf
+from rlcompose.visualize.plots import comparison
+from rlcompose.visualize.plots.comparison import Group, Row
 from rlcompose.visualize.plots.heatMap import drawHeatMap
-from rlcompose.visualize.plots.labels import Labels
+from rlcompose.visualize.plots.labels import Labels, spellValue
 from rlcompose.visualize.plots.metrics import readMetrics
-from rlcompose.visualize.templates import dataAddress
+from rlcompose.visualize.plots.numbers import decimalsOf
+from rlcompose.visualize.scenes.writers import asAddresses
 
+MAX_MEASURES = 12
+TASKS = ("env", "scenario", "problem")
+"""Factors that choose the task itself. Scores are only compared within one."""
 FILM_STEPS, MOST_FILM_STEPS = 75, 200
 """An animation holds as many whole episodes as fit in the first, and at least one, which is cut at the second."""
-DPI, SHOWN_DPI = 300, 140
 Content = TypeVar("Content")
-
-
-def nameOf(kind: str, measure: str) -> str:
-    """Name a figure or a table after its measure, with no dot, at which LaTeX may look for the extension."""
-    return safeName(f"{kind}-{measure.replace('.', '-', 1)}", "_+-")
 
 
 @dataclass(frozen=True)
 class Page:
-    """A report on the study in `folder`. Asking for a figure or a table also saves it in `figureFolder`."""
+    """A report on the study in `folder`, whose results are `rows`."""
 
     folder: Path
-    figureFolder: Path
-    groups: Sequence[Group]
-    measures: Sequence[str]
-    rates: Collection[str]
     study: Row
-    scripted: Collection[str]
-    """The matchups that are drawn as yardsticks."""
-    validated: Sequence[str]
-    """The measures by whose validation conditions are picked."""
+    rows: Sequence[Row]
+    shelf: Shelf
+    asked: Sequence[str] = ()
     trustedEnv: str | None = None
 
-    @property
-    def labels(self) -> Labels:
-        return self.groups[0].labels
-
-    @property
-    def unit(self) -> str:
-        """Whether the runs are counted in episodes or in steps."""
-        return self.groups[0].unit
+    @cached_property
+    def finished(self) -> list[Row]:
+        return [row for row in self.rows if row["status"] == "done"]
 
     @cached_property
-    def shown(self) -> list[Group]:
-        """The conditions that are told apart by colour, compared in pairs and animated."""
-        if not self.measures:
-            return []
-        scored = [group for group in self.groups if group.means[self.measures[0]].numSeeds]
-        return spread(scored, rankingOf(scored, self.pickedBy)) if len(scored) > MAX_SHOWN else scored
-
-    @property
-    def pickedBy(self) -> str:
-        """The measure by which the conditions that are shown are picked from many."""
-        return [*self.validated, *self.measures][0]
+    def unfinished(self) -> list[Row]:
+        return [row for row in self.rows if row["status"] != "done"]
 
     @cached_property
-    def lengths(self) -> dict[Group, str]:
-        """For how many episodes or steps each condition trained, unless all runs trained equally long."""
-        return {group: spellLength(group) for group in self.groups} if differInLength(self.groups) else {}
+    def summaries(self) -> dict[str, Row]:
+        return {row["run"]: readJson(self.folder / row["run"] / "summary.json", "summary") for row in self.finished}
 
     @cached_property
     def crossTable(self) -> CrossTable | str | None:
@@ -103,120 +71,133 @@ class Page:
         except BadInput as reason:
             return str(reason)
 
+    @cached_property
+    def lacking(self) -> list[str]:
+        """The measures that were asked for, and that no run has yet."""
+        return comparison.findLacking(self.finished, self.study["factors"], self.asked, bool(self.unfinished))
+
+    def _labelsOf(self, summaries: Sequence[Row]) -> Labels:
+        legend = Legend.ofSummary(max(summaries, key=lambda own: "legend" in own)) if summaries else Legend()
+        legend = legend.withPool(self.crossTable.teams[0]) if isinstance(self.crossTable, CrossTable) else legend
+        return Labels(self.study.get("labels", {}), legend)
+
+    def _boardOf(self, study: Row, task: str) -> tuple[Board, list[str]]:
+        """Give a task's board, and the measures for which it has no room."""
+        names, logged = {run["name"] for run in study["runs"]}, dict[str, Any]()
+        finished = [row for row in self.finished if row["run"] in names]
+        with suppress(BadInput):  # the page names a run without curves
+            logged = readMetrics(self.folder / finished[0]["run"]) if finished else {}
+        chosen = comparison.chooseMeasures(finished, self.study["factors"], self.asked, logged)
+        summaries, measures = [self.summaries[row["run"]] for row in finished], chosen[:MAX_MEASURES]
+        rates, validated = comparison.ratesOf(summaries), comparison.chooseValidated(finished, measures)
+        columns = [*measures, *validated, *(VALIDATION + own for own in validated)]
+        rows = [row for row in self.rows if row["run"] in names]
+        groups = comparison.groupRuns(study, rows, columns, rates, self._labelsOf(summaries))
+        board = Board(groups, measures, self.shelf, task, validated, comparison.scriptedIn(summaries), rates)
+        return board, chosen[MAX_MEASURES:]
+
+    @cached_property
+    def _byTask(self) -> list[tuple[Board, list[str]]]:
+        keys, runs = [key for key in self.study["factors"] if key in TASKS], dict[str, list[Row]]()
+        labels, others = self._labelsOf([]), [key for key in self.study["factors"] if key not in TASKS]
+        for run in self.study["runs"]:
+            task = ", ".join(labels.level(key, spellValue(run["factors"][key])) for key in keys)
+            runs.setdefault(task, []).append(run)
+        return [self._boardOf({**self.study, "factors": others, "runs": own}, task) for task, own in runs.items()]
+
+    @property
+    def boards(self) -> list[Board]:
+        return [board for board, _ in self._byTask]
+
+    @property
+    def scoredBoards(self) -> list[Board]:
+        return [board for board in self.boards if board.measures and board.shown(board.measures[0])]
+
+    @property
+    def unshown(self) -> list[str]:
+        return list(dict.fromkeys(name for _, names in self._byTask for name in names))
+
+    @cached_property
+    def overall(self) -> Overall | None:
+        return overallOf(self.scoredBoards)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        boards = [self.overall.board, *self.boards] if self.overall else self.boards
+        return [finding for board in boards for finding in findingsOf(board)]
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        """All conditions, of every task."""
+        return comparison.groupRuns(self.study, self.rows, [], labels=self._labelsOf([]))
+
     def _readEach(
         self, groups: Sequence[Group], read: Callable[[Path], Content]
-    ) -> tuple[dict[str, list[Content]], dict[str, str]]:
+    ) -> tuple[dict[Group, list[Content]], dict[str, str]]:
         """Read a file of every run. Give the contents by condition, and by run the reasons where that failed."""
-        contents, reasons = {group.label: list[Content]() for group in groups}, {}
-        for label, name in [(group.label, run["run"]) for group in groups for run in group.finished]:
+        contents, reasons = {group: list[Content]() for group in groups}, {}
+        for group, name in [(own, run["run"]) for own in groups for run in own.finished]:
             try:
-                contents[label].append(read(self.folder / name))
+                contents[group].append(read(self.folder / name))
             except BadInput as reason:
                 reasons[name] = str(reason)
         return contents, reasons
 
-    def _saved(self, figure: Figure, name: str) -> dict[str, Any]:
-        for kind in ("pdf", "png"):
-            saveFigure(figure, self.figureFolder / f"{name}.{kind}", DPI)
-        return {
-            "source": dataAddress((self.figureFolder / f"{name}.png").read_bytes(), "png"),
-            "width": round(SHOWN_DPI * figure.get_figwidth()),
-            "address": self._addressOf(name),
-        }
-
-    def _addressOf(self, name: str) -> str:
-        return quote(f"{self.figureFolder.name}/{name}", errors="surrogateescape")
-
-    def _exported(self, name: str, header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> str:
-        saveTable(header, rows, self.figureFolder / name)
-        return self._addressOf(name)
-
-    def conditions(self, measure: str) -> str:
-        """Save the table of a measure's means, and give its address."""
-        factors, hasMiddle = list(self.groups[0].levels), any(own.means[measure].numSeeds > 3 for own in self.groups)
-        hasMissing = any(own.means[measure].numMissing for own in self.groups)
-        decimals, rows = tables.decimalsFor(self.groups, measure), list[list[Cell]]()
-        for group in self.groups:
-            mean = group.means[measure]
-            counts: list[Cell] = [mean.numSeeds, *[mean.numMissing] * hasMissing]
-            counts += [self.lengths[group]] if self.lengths else []
-            means = [Figures(own, decimals) for own in [mean, *[tables.middleOf(group, measure)] * hasMiddle]]
-            rows.append([*map(self.labels.level, factors, group.levels.values()), *counts, *means])
-        header = [*map(self.labels.title, factors), "Seeds", *["Missing"] * hasMissing]
-        header += [*[self.unit.title()] * bool(self.lengths), self.labels.column(measure), *["IQM"] * hasMiddle]
-        return self._exported(nameOf("conditions", measure), header, rows)
-
-    def pairs(self, measure: str) -> Mapping[str, Any]:
-        """Give a measure's `comparisons` by pair, and the `address` of their saved table."""
-        comparisons, rows = tables.comparePairs(self.shown, measure, len(self.groups)), list[list[Cell]]()
-        for first, second in itertools.combinations(self.shown, 2):
-            pair = comparisons[first, second]
-            assert pair.probability
-            figures = Figures(pair.lead, tables.decimalsFor(self.shown, measure)), Figures(pair.probability, 2)
-            rows.append([first.label, second.label, *figures, tables.findingOf(first, second, pair)])
-        header = ["First", "Second", f"{self.labels.column(measure)}: difference", "P(first is higher)", "The first is"]
-        return {"comparisons": comparisons, "address": self._exported(nameOf("pairs", measure), header, rows)}
-
-    def factors(self) -> Iterator[Mapping[str, Any]]:
-        """Draw each measure against the first factor."""
-        for measure in self.measures:
-            figure = drawFactors(self.groups, measure, yardsticksOf(self.groups, measure, self.scripted))
-            yield self._saved(figure, nameOf("factors", measure))
-
-    def learning(self) -> Mapping[str, Any]:
-        """Give the `figures` of curves, each measure's `columns`, and the `reasons` of runs without."""
-        conditions, reasons = self._readEach(self.shown, lambda run: readMetrics(run / "metrics.csv"))
-        columns = chooseColumns([run for runs in conditions.values() for run in runs], self.measures)
-        drawn = list(dict.fromkeys(column for own in columns.values() for column in own))
-        named = {
-            withSeeds(own.label, len(conditions[own.label]), len(own.runs)): conditions[own.label] for own in self.shown
-        }
-        figures = []
-        for column in drawn:
-            figure = drawBands(
-                named, [column], self.rates, self.labels, yardsticksOf(self.shown, column, self.scripted), self.unit
-            )
-            figures.append(self._saved(figure, nameOf("learning", column)))
-        return {"figures": figures, "columns": columns, "reasons": reasons}
+    def learning(self, board: Board) -> Mapping[str, Any]:
+        """Give what the board does, and the `reasons` of the runs that have no curves."""
+        metrics, reasons = self._readEach(board.shown(board.measures[0]), lambda run: readMetrics(run / "metrics.csv"))
+        return {**board.learning(metrics), "reasons": reasons}
 
     def crossPlay(self, table: CrossTable) -> Mapping[str, Any]:
         """Draw the first of the report's measures that the cross-play has, by `conditions` and by `runs`; save all."""
-        wanted = [measure.partition(".")[2] for measure in self.measures]
+        labels, wanted = (board := self.boards[0]).labels, [measure.partition(".")[2] for measure in board.measures]
         measure = next(name for name in [*wanted, *table.measures] if name in table.measures)
-        rates = [name for name, values in table.measures.items() if isRate(name, values, self.rates)]
-        pairings, estimates = pairConditions(table, runs := self.labels.ofRuns(self.study), rates)
-        decimals = {name: tables.decimalsOf(values.ravel()) for name, values in pairings.measures.items()}
+        rates = [name for name, values in table.measures.items() if comparison.isRate(name, values, board.rates)]
+        pairings, estimates = pairConditions(table, runs := labels.ofRuns(self.study), rates)
+        decimals = {name: decimalsOf(values.ravel()) for name, values in pairings.measures.items()}
         rows: list[list[Cell]] = [
-            [self.labels.side(down, {}), self.labels.side(across, {})]
-            + [Figures(own[row][column], decimals[name]) for name, own in estimates.items()]
-            for (row, down), (column, across) in itertools.product(
+            [labels.side(down, {}), labels.side(across, {})]
+            + [
+                Figures(own[row][at].atLeast(labels.meaning(name).least), decimals[name])
+                for name, own in estimates.items()
+            ]
+            for (row, down), (at, across) in itertools.product(
                 enumerate(pairings.rowSides), enumerate(pairings.columnSides)
             )
         ]
-        header = list(map(self.labels.title, [*table.teams, *estimates]))
+        means, defined = Table(list(map(labels.title, [*table.teams, *estimates])), rows), labels.define(measure)
         return {
-            "conditions": self._saved(drawHeatMap(pairings, measure, self.labels), "crossPlay"),
-            "runs": self._saved(drawHeatMap(table, measure, self.labels, runs), "crossPlayRuns"),
-            "header": header,
-            "rows": rows,
-            "address": self._exported("crossPlay", header, rows),
+            "conditions": self.shelf.figure(
+                drawHeatMap(pairings, measure, labels), "crossPlay", f"{defined}, by condition"
+            ),
+            "runs": self.shelf.figure(drawHeatMap(table, measure, labels, runs), "crossPlayRuns", f"{defined}, by run"),
+            "table": means,
+            "files": self.shelf.table(means, "crossPlay"),
+            "definitions": list(map(labels.define, estimates)),
+            "episodes": readJson(self.folder / POOL, "pool").get("episodes"),
         }
 
-    def film(self, run: Row) -> Mapping[str, str]:
-        """Give the `source` of a run's animation, or the `reason` that it has none."""
+    def film(self, run: Row) -> Mapping[str, Any]:
+        """Give the `pictures` and `frameSeconds` of a run's animation, or the `reason` that it has none."""
         try:
             stored = loadTrajectories(self.folder / run["run"] / "trajectories.npz")
             lengths = stored.recording.lengths.clip(max=MOST_FILM_STEPS)
             episodes = replace(stored, recording=replace(stored.recording, lengths=lengths))
             count = max(1, int((lengths.cumsum() <= FILM_STEPS).sum()))
-            with tempfile.TemporaryDirectory() as scratch:
-                path = Path(scratch, "film.gif")
-                saveAnimation(episodes, path, count, look=Look(size=320), trustedEnv=self.trustedEnv)
-                return {"source": dataAddress(path.read_bytes(), "gif")}
+            film = buildFilm(episodes, count, look=Look(size=320), trustedEnv=self.trustedEnv)
+            return {"pictures": list(asAddresses(film)), "frameSeconds": float(film.frameSeconds)}
         except BadInput as reason:
             return {"reason": str(reason)}
 
-    def settings(self) -> tuple[dict[str, str], dict[str, str]]:
-        """Give the values of each key that is no factor, and by run the reasons where none could be read."""
+    @cached_property
+    def settings(self) -> Mapping[str, Any]:
+        """The settings that are no factor, `differing` or `shared`, and by run the `reasons` where none were read."""
         stored, reasons = self._readEach(self.groups, lambda run: readCondition(run)["settings"])
-        return baseSettings([(group, own) for group in self.groups for own in stored[group.label]]), reasons
+        runs = [(group, own) for group in self.groups for own in stored[group]]
+        spelled, fields = comparison.baseSettings(runs), MADDPGCondition.model_fields
+        differing = [
+            (key, spelled.pop(key), fields[key].description if key in fields else None)
+            for key in list(spelled)
+            if len({spellValue(own[key]) for _, own in runs if key in own}) > 1
+        ]
+        return {"differing": differing, "shared": spelled, "reasons": reasons}

@@ -18,9 +18,10 @@ from rlcompose.visualize.plots.figures import (
     columnWithLegend,
     markInfinite,
     tickEpisodes,
+    titleOf,
     wrapped,
 )
-from rlcompose.visualize.plots.labels import Labels, capitalised
+from rlcompose.visualize.plots.labels import Labels
 from rlcompose.visualize.plots.metrics import CLOCKS
 from rlcompose.visualize.plots.yardsticks import drawLevels
 
@@ -82,13 +83,14 @@ def drawBands(
                 markInfinite(axes, moments, curves.mean(axis=0), colours[label])
                 if band := meanBand(curves, isRate=isRate(column, curves, rates)):
                     shade: dict[str, Any] = {"color": colours[label], "alpha": 0.16}
+                    band = np.maximum(band[0], names.meaning(column).least), band[1]
                     axes.fill_between(moments, *band, linewidth=0, **shade)
                     isKnown = np.pad(np.isfinite(band[0]), 1)
                     if (isLone := isKnown[1:-1] & ~isKnown[:-2] & ~isKnown[2:]).any():  # it would have no width
                         axes.vlines(moments[isLone], band[0][isLone], band[1][isLone], linewidth=4, **shade)
                 isAlone |= not band
-            title = capitalised(names.setting(column)) if "." in column else "In training"
-            axes.set(title=wrapped(title, 44, 2), ylabel=wrapped(names.quantity(column), 28, 2))
+            title = titleOf(names.setting(column) if "." in column else "in training", names.direction(column))
+            axes.set(title=title, ylabel=wrapped(names.quantity(column), 27, 2))
             axes.set_xlabel(unit.title() + " (no band where there is one seed)" * isAlone)
             axes.set_xlim(left=0)
             tickEpisodes(axes)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from rlcompose.errors import BadInput
 from rlcompose.loop.budget import lengthOf, unitOf
-from rlcompose.loop.evaluation import LEARNED
+from rlcompose.loop.legend import LEARNED, TOTALS
 from rlcompose.loop.summaries import findRates
 from rlcompose.study import statistics
 from rlcompose.study.statistics import Estimate
@@ -21,7 +21,6 @@ from rlcompose.visualize.plots.labels import Labels, spellValue
 Row = Mapping[str, Any]
 Item = TypeVar("Item")
 
-CLOCKS = ("episodes", "steps", "seconds", "stepsPerSecond")
 MAX_SHOWN = 8
 """The most conditions that are told apart by colour, compared in pairs or animated."""
 
@@ -94,21 +93,31 @@ def isRate(column: str, values: ArrayLike, rates: Collection[str]) -> bool:
     return (column in rates or column.partition(".")[2] in rates) and not (abs(np.subtract(values, 0.5)) > 0.5).any()
 
 
-def groupRuns(study: Row, results: Sequence[Row], measures: Sequence[str], rates: Collection[str] = ()) -> list[Group]:
+def groupRuns(
+    study: Row,
+    results: Sequence[Row],
+    measures: Sequence[str],
+    rates: Collection[str] = (),
+    labels: Labels | None = None,
+) -> list[Group]:
     """Give the conditions in the study's order, also those of which no run has finished."""
     rows, runs = {row["run"]: row for row in results}, dict[tuple[str, ...], list[Row]]()
     for run in study["runs"]:
         own = runs.setdefault(tuple(spellValue(run["factors"][factor]) for factor in study["factors"]), [])
         own.append(rows[run["name"]])
-    unit = unitOf(results)
+    unit, names = unitOf(results), labels or Labels(study.get("labels", {}))
     areRates = {name: isRate(name, _valuesOf(results, name), rates) for name in measures}
+
+    def meanOf(own: Sequence[Row], name: str) -> Estimate:
+        return statistics.mean(_valuesOf(own, name), isRate=areRates[name]).atLeast(names.meaning(name).least)
+
     return [
         Group(
             dict(zip(study["factors"], levels, strict=True)),
             own,
-            {name: statistics.mean(_valuesOf(own, name), isRate=areRates[name]) for name in measures},
+            {name: meanOf(own, name) for name in measures},
             areRates,
-            Labels(study.get("labels", {})),
+            names,
             unit,
         )
         for levels, own in runs.items()
@@ -153,19 +162,32 @@ def baseSettings(runs: Iterable[tuple[Group, Row]]) -> dict[str, str]:
     return {key: _spellByLevel(own) for key, own in values.items()}
 
 
+def _scoredColumns(finished: Sequence[Row], factors: Iterable[str]) -> list[str]:
+    names = dict.fromkeys(name for row in finished for name in row if "." in name or name in TOTALS)
+    return [name for name in names if name not in factors and not np.isnan(_valuesOf(finished, name)).all()]
+
+
+def findLacking(finished: Sequence[Row], factors: Iterable[str], asked: Sequence[str], isUnfinished: bool) -> list[str]:
+    """Name the measures asked for that may yet come, from a run or a cross-play. Refuse those that never can."""
+    columns = _scoredColumns(finished, factors)
+    pooled = [f"pool.{name.partition('.')[2]}" for name in columns]
+    lacking = [name for name in dict.fromkeys(asked) if name not in columns]
+    for name in lacking:
+        if not (isUnfinished or name in pooled):
+            nearest = difflib.get_close_matches(name, columns, n=3, cutoff=0)
+            raise BadInput(f"no run has the metric {name!r}; the nearest are {', '.join(nearest)}")
+    return lacking
+
+
 def chooseMeasures(
     finished: Sequence[Row], factors: Iterable[str], asked: Sequence[str] = (), logged: Iterable[str] = ()
 ) -> list[str]:
-    """Check the measures asked for; by default take the pool's, else two scripted matchups', else self-play's.
+    """Take the measures asked for that runs have; else the pool's, else two scripted matchups', else self-play's.
 
     A matchup counts only if a learner plays in it: if it is among the `logged` columns, or without any, if runs differ.
     """
-    names = dict.fromkeys(name for row in finished for name in row if "." in name and name not in factors)
-    columns = [name for name in names if not np.isnan(_valuesOf(finished, name)).all()]
-    for name in asked:
-        if finished and name not in (*columns, *CLOCKS):
-            nearest = difflib.get_close_matches(name, [*columns, *CLOCKS], n=3, cutoff=0)
-            raise BadInput(f"no finished run has the measure {name!r}; the nearest are {', '.join(nearest)}")
+    scored = _scoredColumns(finished, factors)
+    asked, columns = [name for name in asked if name in scored], [name for name in scored if "." in name]
     byMatchup: dict[str, list[str]] = {}
     for column in (column for column in columns if not column.startswith(VALIDATION)):
         byMatchup.setdefault(column.split(".")[0], []).append(column)

@@ -15,6 +15,7 @@ from matplotlib.lines import Line2D
 
 from rlcompose.errors import BadInput
 from rlcompose.loop.evaluation import LEARNED
+from rlcompose.loop.legend import Legend
 from rlcompose.visualize.plots.figures import (
     SERIES_COLOURS,
     STYLE,
@@ -25,7 +26,7 @@ from rlcompose.visualize.plots.figures import (
     tickEpisodes,
 )
 from rlcompose.visualize.plots.metrics import CLOCKS
-from rlcompose.visualize.plots.panels import Panel, Section, planPanels
+from rlcompose.visualize.plots.panels import Panel, Section, planPanels, withDirections
 from rlcompose.visualize.plots.repeats import Runs, dropRepeats
 from rlcompose.visualize.plots.yardsticks import drawYardsticks
 
@@ -116,7 +117,11 @@ def _arrange(panels: Sequence[Panel]) -> list[Sequence[Panel]]:
 
 
 def drawCurves(
-    runs: Runs, yardsticks: Mapping[str, float] | None = None, since: float | None = None, unit: str = "episodes"
+    runs: Runs,
+    yardsticks: Mapping[str, float] | None = None,
+    since: float | None = None,
+    unit: str = "episodes",
+    legend: Legend | None = None,
 ) -> Figure:
     """Draw the metrics of named runs against a unit of `CLOCKS`, beside what `readYardsticks` gives."""
     if lacking := [name for name, run in runs.items() if CLOCKS[unit] not in run and unit != "episodes"]:
@@ -128,6 +133,7 @@ def drawCurves(
     if not panels:
         raise BadInput("there is nothing to plot yet: no figure has been logged")
     panels, remarks = dropRepeats(panels, runs)
+    panels = [withDirections(panel, legend or Legend()) for panel in panels]
     if left := panels[MAX_PANELS:]:
         panels, remarks = panels[:MAX_PANELS], [f"{len(left)} more panels, from {left[0].title} on", *remarks]
     spare, teams = cycle(SERIES_COLOURS), dict.fromkeys(curve.team for panel in panels for curve in panel.curves)

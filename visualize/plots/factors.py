@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,14 +20,16 @@ from rlcompose.visualize.plots.figures import (
     MARKERS,
     SERIES_COLOURS,
     columnWithLegend,
+    keptApart,
     markInfinite,
-    shorten,
+    titleOf,
     wrapped,
 )
-from rlcompose.visualize.plots.labels import capitalised
 from rlcompose.visualize.plots.yardsticks import drawLevels
 
 MAX_TICKS = 8
+INCHES_A_LETTER = 0.035
+"""What a slanted name takes in height. The figure grows by that, so that its axes keep their size."""
 
 
 def _drawSeries(
@@ -70,12 +73,14 @@ def _tickLevels(figure: Figure, axes: Axes, names: Sequence[str]) -> None:
     longestWord = max((len(word) for at in ticks for word in names[at].split()), default=1)
     for width in sorted({40 // len(ticks), longestWord}, reverse=True):
         if longestWord <= width <= 40 // len(ticks) and max(map(len, names)) < 3 * max(width, 2):
-            axes.set_xticks(ticks, [wrapped(names[at], width, 4) for at in ticks])
+            axes.set_xticks(ticks, keptApart([names[at] for at in ticks], partial(wrapped, width=width, numLines=4)))
             figure.draw_without_rendering()
             boxes = [label.get_window_extent() for label in axes.get_xticklabels()]
             if all(left.x1 + 2 < right.x0 for left, right in itertools.pairwise(boxes)):
                 return
-    axes.set_xticks(ticks, [shorten(names[at], 24) for at in ticks], rotation=35, ha="right", rotation_mode="anchor")
+    slanted = keptApart([names[at] for at in ticks], partial(wrapped, width=22, numLines=1 + (len(ticks) <= 5)))
+    axes.set_xticks(ticks, slanted, rotation=35, ha="right", rotation_mode="anchor")
+    figure.set_figheight(figure.get_figheight() + INCHES_A_LETTER * min(max(map(len, slanted)), 22))
 
 
 def drawFactors(groups: Sequence[Group], measure: str, yardsticks: Mapping[str, float] | None = None) -> Figure:
@@ -102,8 +107,8 @@ def drawFactors(groups: Sequence[Group], measure: str, yardsticks: Mapping[str, 
             style = {"color": colour, "marker": MARKERS[rank], "linestyle": dashes}
             _drawSeries(axes, shifted, measure, step / 2.5, 1 if len(groups) <= 24 else 0.5, **style)
             _markUneven(axes, shifted, measure, shortest)
-        axes.set(ylabel=wrapped(names.quantity(measure), 28, 2), xlim=(-0.5, len(levels) - 0.5))
-        axes.set_title(wrapped(capitalised(names.setting(measure)), 44, 2))
+        axes.set(ylabel=wrapped(names.quantity(measure), 27, 2), xlim=(-0.5, len(levels) - 0.5))
+        axes.set_title(titleOf(names.setting(measure), names.direction(measure)))
         across = "Condition" if factor == ARM and ARM not in names.own else names.title(factor)
         axes.set_xlabel("\n".join([wrapped(across, 44, 2), *_remarks(groups, measure, shortest)]))
         axes.grid(False, axis="x")

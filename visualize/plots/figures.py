@@ -3,8 +3,10 @@
 import io
 import math
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
@@ -97,6 +99,19 @@ def shorten(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-most // 2 :]}"
 
 
+def keptApart(names: Sequence[str], cut: Callable[[str], str]) -> list[str]:
+    """Cut labels short. Those that would then look alike lose the words that they share, or else get a number."""
+    short = list(map(cut, names))
+    for text in [text for text, count in Counter(short).items() if count > 1]:
+        alike = {at: names[at] for at, own in enumerate(short) if own == text}
+        start, end = (commonprefix([name[::way] for name in alike.values()]) for way in (1, -1))  # noqa: RUF071
+        first, last = (shared.rfind(" ") + 1 or max(len(shared) - 3, 0) for shared in (start, end))
+        for at, name in alike.items() if len(set(alike.values())) > 1 else ():
+            short[at] = cut("…" * bool(first) + name[first : len(name) - last] + "…" * bool(last))
+    owners = Counter(text for text, _ in set(zip(short, names, strict=True)))
+    return [f"{text} ({at + 1})" if owners[text] > 1 else text for at, text in enumerate(short)]
+
+
 def addLegend(
     figure: Figure, labels: Sequence[str], colours: Sequence[Any], numColumns: int, markers: str = ""
 ) -> None:
@@ -116,13 +131,18 @@ def wrapped(text: str, width: int, numLines: int = 3) -> str:
     return "\n".join(textwrap.wrap(shorten(text, width * numLines - 4), width)) or text
 
 
+def titleOf(who: str, direction: str, width: int = 44) -> str:
+    """Give a panel's title: who plays whom, and on a line of its own which way is better."""
+    return "\n".join(filter(None, [wrapped(who[:1].upper() + who[1:], width, 2), direction.strip(" ()").capitalize()]))
+
+
 def columnWithLegend(numPanels: int, colours: Mapping[str, str]) -> tuple[Figure, list[Axes]]:
     """Make a figure one column wide, of panels one below the other, under a legend. Call it with `IN_PRINT`."""
-    labels = [wrapped(label, 52, 2) for label in colours]
+    labels = keptApart(list(colours), lambda label: wrapped(label, 52, 2))
     numColumns = max(1, 60 // (max(map(len, labels), default=0) + 7))
     numRows = math.ceil(len(labels) / numColumns)
     numLines = numRows + sum(label.count("\n") for label in labels)
-    figure = ShownFigure((COLUMN, 2.2 * numPanels + 0.15 * numLines), layout="constrained")
+    figure = ShownFigure((COLUMN, 2.35 * numPanels + 0.15 * numLines), layout="constrained")
     if labels:
         addLegend(figure, labels, list(colours.values()), math.ceil(len(labels) / numRows), MARKERS + " ")
     return figure, [figure.add_subplot(numPanels, 1, at + 1) for at in range(numPanels)]

@@ -10,9 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from rlcompose.contracts import Array
-from rlcompose.study.crossTable import SCRIPTED, CrossTable, formatCell
-from rlcompose.visualize.plots.figures import COLUMN, IN_PRINT, shorten, wrapped
+from rlcompose.study.crossTable import SCRIPTED, CrossTable
+from rlcompose.visualize.plots.figures import COLUMN, IN_PRINT, keptApart, shorten, wrapped
 from rlcompose.visualize.plots.labels import Labels
+from rlcompose.visualize.plots.numbers import decimalsOf, spell
 
 Runs = Mapping[str, tuple[str, int]]
 MAX_LABELS = 24
@@ -51,9 +52,14 @@ def drawHeatMap(table: CrossTable, measure: str, labels: Labels | None = None, r
             f"{name}  {table.numbers.get(side, '')}".strip() for side, name in zip(table.rowSides, rows, strict=True)
         ]
     numRows, numColumns = (min(count, MAX_LABELS) for count in values.shape)
-    rows = [wrapped(name, 16) if numRows <= 8 and len(name) < 44 else shorten(name, 70) for name in rows]
+    rows = keptApart(rows, lambda name: wrapped(name, 16) if numRows <= 8 and len(name) < 44 else shorten(name, 70))
+    decimals = decimalsOf(values.ravel())
+    widest = max(len(spell(value, decimals)) for value in values.flat)
     longest = max(len(line) for name in rows for line in name.splitlines() or [""])
-    size = (max(COLUMN, 0.7 + 0.058 * longest + 0.33 * numColumns), 1.2 + (0.3 if numRows <= 8 else 0.22) * numRows)
+    size = (
+        max(COLUMN, 0.7 + 0.058 * longest + max(0.33, 0.065 * widest) * numColumns),
+        1.4 + (0.3 if numRows <= 8 else 0.22) * numRows,
+    )
     with rc_context(IN_PRINT):
         figure = Figure(size, layout="constrained")
         axes = figure.subplots()
@@ -64,7 +70,7 @@ def drawHeatMap(table: CrossTable, measure: str, labels: Labels | None = None, r
             if len(label.get_text()) > 3:
                 label.set(rotation=35, ha="right", rotation_mode="anchor")
         down, across = (shorten(names.title(team), 30) for team in table.teams)
-        axes.set(xlabel=across, ylabel=down, title=shorten(names.title(measure), 40))
+        axes.set(xlabel=across, ylabel=down, title=wrapped(names.define(measure), 32, 4))
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
         axes.grid(False)
@@ -72,8 +78,7 @@ def drawHeatMap(table: CrossTable, measure: str, labels: Labels | None = None, r
         axes.axvline(learned[1] - 0.5, color="white", linewidth=3)
         if max(values.shape) <= MAX_LABELS:
             for (row, column), value in np.ndenumerate(values):
-                decimals = 2 if abs(value) < 10 else 1 if abs(value) < 100 else 0
-                text = "–" if np.isnan(value) else formatCell(value, decimals).replace("inf", "∞")
+                text = spell(value, decimals)
                 colour = "white" if np.isfinite(value) and np.greater(image.norm(value), 0.62) else "black"
                 axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=7)
     return figure

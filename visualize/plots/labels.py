@@ -1,26 +1,18 @@
 """Readable names for columns, keys, levels and runs. A study's own `labels` come first."""
 
 import json
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rlcompose.loop.evaluation import LEARNED
+from rlcompose.loop.legend import Legend, Meaning
+from rlcompose.storage.names import inWords
 from rlcompose.study.crossTable import PACK, SCRIPTED
 from rlcompose.study.results import ARM
 from rlcompose.study.validation import VALIDATION
 
-_USUAL = {"num": "number of", "sheeps": "sheep", "gmv": "GMV", "orr": "ORR", "kl": "KL"}
 _LEARNERS = {"maddpg", "masac", "mappo", "happo", "iql", "vdn", "qmix", "ddpg", "sac", "ppo", "dqn"}
-
-
-def inWords(name: str) -> str:
-    """Part a camelCase name into words."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
-    words = re.sub(r"(?<= )[A-Z](?=[a-z])", lambda capital: capital[0].lower(), words)
-    return " ".join(_USUAL.get(word, word) for word in words.split(" "))
 
 
 def capitalised(words: str) -> str:
@@ -39,6 +31,7 @@ class Labels:
     """`own` may name a column, a matchup, a measure, a team, a key, an arm, or a level as key=value."""
 
     own: Mapping[str, str] = field(default_factory=dict)
+    legend: Legend = field(default_factory=Legend)
 
     def word(self, name: str) -> str:
         """Name a matchup, a measure, a team or a key."""
@@ -48,23 +41,33 @@ class Labels:
         """Give `word` for an axis or a heading."""
         return self.own.get(name, capitalised(inWords(name)))
 
+    def meaning(self, column: str) -> Meaning:
+        return self.legend.meaning(column.removeprefix(VALIDATION), self.word)
+
     def setting(self, column: str) -> str:
-        """Say under what a column's measure was taken; nothing for self-play or a total."""
+        """Say who played whom for a column's measure; nothing for a total, or where all are one team."""
         if column.startswith(VALIDATION) and column not in self.own:
             return ", ".join(filter(None, [self.setting(column.removeprefix(VALIDATION)), "in validation"]))
-        matchup, _, measure = column.partition(".")
-        if not measure or column in self.own or matchup == LEARNED:
-            return ""
-        return self.own.get(matchup, "against all other runs" if matchup == "pool" else inWords(matchup))
+        return "" if column in self.own else self.meaning(column).who
 
     def quantity(self, column: str) -> str:
         """Name what a column measures."""
         tested = column.removeprefix(VALIDATION)
-        return self.own.get(column) or self.own.get(tested) or self.title(tested.partition(".")[2] or tested)
+        measure = tested.partition(".")[2] or tested
+        own = self.own.get(column) or self.own.get(tested) or self.own.get(measure)
+        return own or capitalised(self.meaning(column).words or inWords(measure))
+
+    def direction(self, column: str) -> str:
+        """Say which way is better, after a space and in brackets, where that is known."""
+        return f" ({better} is better)" if (better := self.meaning(column).better) else ""
 
     def column(self, column: str) -> str:
-        """Give both."""
-        return ", ".join(filter(None, [self.quantity(column), self.setting(column)]))
+        """Give all three."""
+        return ", ".join(filter(None, [self.quantity(column), self.setting(column)])) + self.direction(column)
+
+    def define(self, measure: str) -> str:
+        """Say what a measure counts in any matchup, and for whom which direction is better."""
+        return capitalised(self.legend.define(measure, self.word, self.own.get(measure)))
 
     def level(self, factor: str, level: str) -> str:
         """Name a factor's value, where the factor is known."""

@@ -8,6 +8,7 @@ from typing import Any
 from rlcompose.contracts import Array
 from rlcompose.errors import BadInput, DamagedFile
 from rlcompose.loop.budget import Budget
+from rlcompose.loop.legend import Legend
 from rlcompose.run.stored import readCondition
 from rlcompose.storage.files import PathLike, readJson
 from rlcompose.storage.tables import numbersIn, readCsv
@@ -34,12 +35,23 @@ def readUnit(run: PathLike) -> str:
     return Budget().unit
 
 
+def _summaryPath(run: PathLike) -> Path:
+    return Path(run).with_name("summary.json") if Path(run).name == "metrics.csv" else Path(run, "summary.json")
+
+
+def readLegend(run: PathLike, summary: Mapping[str, Any] | None = None) -> Legend:
+    """Give what a finished run's scores mean."""
+    if summary is None and _summaryPath(run).is_file():
+        summary = readJson(_summaryPath(run), "summary")
+    return Legend.ofSummary(summary) if summary else Legend()
+
+
 def readYardsticks(run: PathLike, summary: Mapping[str, Any] | None = None) -> tuple[dict[str, float], int | None]:
     """Give a finished run's yardsticks by `<matchup>.<measure>`, and the episode since which its curves share theirs.
 
     Where a summary has no `validation`, they are the closing evaluation's, which no curve shares.
     """
-    path = Path(run).with_name("summary.json") if Path(run).name == "metrics.csv" else Path(run, "summary.json")
+    path = _summaryPath(run)
     if summary is None and not path.is_file():
         return {}, None
     summary = readJson(path, "summary") if summary is None else summary

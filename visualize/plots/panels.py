@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 from rlcompose.loop.evaluation import LEARNED
-from rlcompose.visualize.plots.labels import capitalised, inWords
+from rlcompose.loop.legend import Legend
+from rlcompose.storage.names import inWords
+from rlcompose.visualize.plots.labels import capitalised
 from rlcompose.visualize.plots.metrics import CLOCKS
 
 # For each matchup of a chase: the team whose skill it shows, and its line's label.
@@ -135,3 +137,17 @@ def planPanels(columns: Iterable[str], levels: Mapping[str, float] | None = None
         if (matchup in matchups) == (matchup == LEARNED) and (own := panels.get(_skillPanel(matchup, measure))):
             own.levels[inWords(matchup)] = level
     return sorted(panels, key=lambda panel: (panel.section, not panel.isChaseScore))
+
+
+def withDirections(panel: Panel, legend: Legend) -> Panel:
+    """Say which way is better: in a panel's title if its curves agree, and else beside each curve's label."""
+    if panel.section != Section.SKILL or panel.isChaseScore:
+        return panel
+    directions = {curve: legend.meaning(curve.column).better for curve in panel.curves if not curve.isBackdrop}
+    if len(known := set(directions.values())) == 1 and None not in known:
+        return replace(panel, title=f"{panel.title}: {known.pop()} is better")
+    curves = [
+        replace(curve, label=f"{curve.label}: {better} is better") if (better := directions.get(curve)) else curve
+        for curve in panel.curves
+    ]
+    return replace(panel, curves=curves)

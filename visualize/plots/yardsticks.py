@@ -33,7 +33,7 @@ def _spread(heights: list[float], gap: float = LABEL_GAP) -> list[float]:
 
 
 def _inFigures(value: float) -> str:
-    text = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.{4 if abs(value) >= 1 else 3}g}"
+    text = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:z.{4 if abs(value) >= 1 else 3}g}"
     return text.replace("-", "\N{MINUS SIGN}")
 
 

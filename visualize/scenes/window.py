@@ -27,7 +27,7 @@ def playInline(film: Film) -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         writeGif(film, path := Path(scratch, "film.gif"))
-        picture = f'<img alt="Episodes" src="{dataAddress(path.read_bytes(), "gif")}">'
+        picture = f'<img alt="Episodes" src="{dataAddress(path.read_bytes(), "image/gif")}">'
     display({"text/html": picture, "text/plain": "an animation"}, raw=True)
 
 

@@ -113,17 +113,19 @@ def writeMp4(film: Film, path: PathLike) -> None:
             ffmpeg.count_frames_and_secs(partial.absolute())
 
 
-def writeHtml(film: Film, path: PathLike) -> None:
-    """Write a page that plays, pauses and steps through the frames, and needs no other file."""
+def asAddresses(film: Film) -> Iterator[str]:
+    """Give each frame as a web page holds it."""
     palette = _palette(film.inks)
-
-    def encode(image: Image.Image) -> str:
+    for image in asImages(film.frames):
         kind, encoded = "jpeg" if palette is None else "png", io.BytesIO()
         (image if palette is None else _toIndexed(image, palette)).save(encoded, kind, quality=90)
-        return dataAddress(encoded.getvalue(), kind)
+        yield dataAddress(encoded.getvalue(), f"image/{kind}")
 
-    pictures = map(encode, asImages(film.frames))
-    writePage("scenes/player.html", path, title=film.title, frameSeconds=float(film.frameSeconds), pictures=pictures)
+
+def writeHtml(film: Film, path: PathLike) -> None:
+    """Write a page that plays, pauses and steps through the frames, and needs no other file."""
+    seconds = float(film.frameSeconds)
+    writePage("scenes/player.html", path, title=film.title, frameSeconds=seconds, pictures=asAddresses(film))
 
 
 def writeSheet(stills: Iterable[Frame], path: PathLike) -> None:
