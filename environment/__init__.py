@@ -1,1 +1,1 @@
-"""Worlds as pieces. Nothing here imports TensorFlow."""
+"""Environments as pieces. Nothing here imports TensorFlow."""

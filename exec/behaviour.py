@@ -84,7 +84,7 @@ def _draw(arguments: argparse.Namespace) -> None:
     if not 1 <= arguments.episodes <= most:
         raise BadInput(f"--episodes must be from 1 to {most:,} here")
     if arguments.lone and not chase:
-        raise BadInput("--lone would do nothing in a world without hunters and prey")
+        raise BadInput("--lone would do nothing in an environment without hunters and prey")
     usual = int(chase.prey[0]) if chase and chase.prey[0] < len(run.agents) else 0
     around = run.agents[findNamed(run.agents, arguments.around or usual)]
     files = [*(out / f"{name}.csv" for name in TABLES), *(out / f"{name}.{arguments.format}" for name in FIGURES)]
@@ -122,7 +122,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and give the exit status."""
     parser = Parser(__doc__)
     add = parser.add_argument
-    add("run", type=Path, help="a run folder, or a snapshot as RUN@N, of a world of bodies")
+    add("run", type=Path, help="a run folder, or a snapshot as RUN@N, of an environment of bodies")
     add("--matchup", nargs="+", default=[LEARNED], metavar="NAME", help="those to play and compare (default: learned)")
     add("--people", nargs="+", default=[], type=Path, metavar="DIR", help="folders of trials that `play` has saved")
     add("--episodes", type=int, default=500, metavar="N", help="for each matchup (default: %(default)s)")

@@ -183,7 +183,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and give the exit status."""
     parser = Parser(__doc__, f"settings that may differ from the run's: {', '.join(KEYS)}")
     add = parser.add_argument
-    add("run", type=Path, help="a run folder, which gives the world and the policies of the agents that are not cloned")
+    add(
+        "run",
+        type=Path,
+        help="a run folder, which gives the environment and the policies of the agents that are not cloned",
+    )
     meaning = "files of episodes (.npz), run folders or folders of people's trials; then key=value settings"
     add("more", nargs="*", default=[], metavar="EPISODES", help=meaning)
     meaning = "without EPISODES: record this matchup, and clone its scripted agents (default: the run's own policies)"

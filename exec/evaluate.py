@@ -190,7 +190,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and give the exit status."""
     parser = Parser(__doc__, EXAMPLES)
     parser.add_argument("run", type=Path, help="a run folder; RUN@N is one of its snapshots, and RUN@all is each")
-    meaning = "more runs to compare, and key=value pairs that change the world; values between commas make a grid"
+    meaning = "more runs to compare, and key=value pairs that change the environment; values between commas make a grid"
     parser.add_argument("more", nargs="*", metavar="RUN or key=value", help=meaning)
     parser.add_argument(
         "--episodes", type=int, metavar="N", help="for each matchup (default: the run's evaluationEpisodes)"

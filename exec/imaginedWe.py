@@ -98,7 +98,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(__doc__, EPILOG)
     add = parser.add_argument
     add("run", type=Path, help="a run folder, or a snapshot as RUN@N, that was trained with one prey")
-    add("condition", nargs="*", help="key=value pairs that give its world more prey, such as numSheeps=4")
+    add("condition", nargs="*", help="key=value pairs that give its environment more prey, such as numSheeps=4")
     add("--episodes", type=int, default=300, metavar="N", help="for each matchup (default: %(default)s)")
     for own in fields(Inference):
         add(f"--{own.name}", type=float, default=own.default, metavar="X", help=f"{MEANINGS[own.name]} (%(default)s)")

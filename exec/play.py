@@ -75,7 +75,7 @@ def _readProtocol(arguments: argparse.Namespace) -> tuple[Protocol, Path]:
 def gameOf(name: str, run: StoredRun, protocol: Protocol) -> Game:
     """Ready a run for a protocol's trials, or refuse one that cannot be played."""
     if (world := run.world).scene.get("kind") != "discs":
-        raise BadInput(f"{name} cannot be played: only a world whose scene is of discs can")
+        raise BadInput(f"{name} cannot be played: only an environment whose scene is of discs can")
     checkPoliciesFit(run.policies, world, name)
     agents = [findAgent(run, own) for own in protocol.agent or [None]]
     if len(set(agents)) < len(agents):
@@ -171,7 +171,7 @@ def _play(arguments: argparse.Namespace) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and give the exit status."""
-    parser = Parser(__doc__, f"a protocol's {Protocol.describe()}")
+    parser = Parser(__doc__, Protocol.describe())
     add = parser.add_argument
     add(
         "source",

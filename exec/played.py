@@ -100,7 +100,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("--out", type=Path, metavar="DIR", help=f"write the tables there: {', '.join(TABLES)}")
     add("--anonymous", action="store_true", help="replace the ids, and leave out times of day and the address's values")
     add("--format", choices=["csv", "parquet"], help="of the tables (default: csv)")
-    add("--run", type=Path, metavar="RUN", help="a run of the world that was played, if the runs have moved")
+    add("--run", type=Path, metavar="RUN", help="a run of the environment that was played, if the runs have moved")
     add("--script", metavar="FILE", help="the script of your own that made the runs")
     add("--withdraw", metavar="ID", help="delete all data of one participant, for good")
     arguments = parser.parse_args(argv)

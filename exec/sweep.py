@@ -221,7 +221,7 @@ def _readShard(text: str) -> tuple[int, int]:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and give the exit status."""
-    parser = Parser(__doc__, f"a study file's {Study.describe()}")
+    parser = Parser(__doc__, Study.describe())
     parser.add_argument("study", help="a .json or .toml file, or a shipped study's name")
     parser.add_argument("overrides", nargs="*", default=[], metavar="key=value", help="overrides of the study's base")
     parser.add_argument("--dry-run", action="store_true", help="check and list the runs, and write nothing")

@@ -1,4 +1,4 @@
-"""Train one agent with DDPG, TD3, SAC, PPO or DQN: on the pendulum, or on any Gymnasium world."""
+"""Train one agent with DDPG, TD3, SAC, PPO or DQN: on the pendulum, or on any Gymnasium environment."""
 
 import sys
 from typing import Self

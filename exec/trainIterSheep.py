@@ -27,9 +27,10 @@ class Condition(ParticleCastCondition):
 
     maxEpisode: int = 120_000
     sampleMethod: Count | Literal["random"] = 5
-    """Episodes that a pack plays in a row, or random for a coin before each. No batch of worlds spans two packs."""
+    """Episodes that a pack plays in a row, or random to draw the pack before each. No batch of environments spans two
+    packs."""
     sheepLr: Positive = 0.005
-    """Adam's rate for the sheep's actor and critic. The other rates are the wolves'."""
+    """Adam's learning rate for the sheep's actor and critic. The other rates are the wolves'."""
     sameTotal: Annotated[bool, Formerly(False)] = True
     """Pay either pack 10 in all for a touch. False pays 10 to each wolf of the shared pack."""
 
@@ -63,7 +64,7 @@ def buildPackWorld(condition: Condition, generators: NamedGenerators, isIndividu
 
 
 def buildWorld(condition: Condition, generators: NamedGenerators) -> rl.World:
-    """Give the shared pack's world, with matchups in which the individual pack's policies stand in."""
+    """Give the shared pack's environment, with matchups in which the individual pack's policies stand in."""
     world = buildPackWorld(condition, generators, isIndividual=False)
     standIns = {wolf: len(world.actionSpaces) + wolf for wolf in world.teams["wolves"]}
     onRandom = {**standIns, **world.matchups["randomSheep"]}

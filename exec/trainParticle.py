@@ -1,4 +1,4 @@
-"""Train the agents of one of the six worlds of Lowe et al. (2017)."""
+"""Train the agents of one of the six environments of Lowe et al. (2017)."""
 
 import sys
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -26,7 +26,7 @@ SCENARIOS: dict[str, tuple[Any, list[str]]] = {
     "covert": (scenarios.buildCovert, []),
     "predatorPrey": (scenarios.buildPredatorPrey, ["numAgents", "numBlocks", "preySpeed"]),
 }
-"""What builds each world, and the keys that it takes."""
+"""What builds each environment, and the keys that it takes."""
 OWN_DEFAULTS: dict[str, dict[str, Any]] = {
     "communication": {"gamma": 0.6, "minibatchSize": 512},
     "deception": {"numAgents": 2},

@@ -1,4 +1,4 @@
-"""Train the agents of a PettingZoo parallel world, or of a Gymnasium world with a Tuple of agents."""
+"""Train the agents of a PettingZoo parallel environment, or of a Gymnasium environment with a Tuple of agents."""
 
 import sys
 from typing import Annotated, ClassVar

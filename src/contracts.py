@@ -1,7 +1,8 @@
-"""What worlds and learners agree on: the roles of pieces on both sides, action spaces, a world, and recorded episodes.
+"""What environments and learners agree on: the roles of pieces on both sides, action spaces, an environment, and
+recorded episodes.
 
-A state is an array for one world, and has one more leading axis for a batch of worlds. Observations, actions and
-rewards are sequences with an entry per agent, and each entry has that leading axis too.
+A state is an array for one environment, and has one more leading axis for a batch of environments. Observations,
+actions and rewards are sequences with an entry per agent, and each entry has that leading axis too.
 """
 
 import math
@@ -26,13 +27,13 @@ NamedGenerators: TypeAlias = Callable[[str], Rng]
 
 
 class Reset(Protocol):
-    """Draw the first state of one world, or of a batch."""
+    """Draw the first state of one environment, or of a batch."""
 
     def __call__(self, numWorlds: int | None = None, /) -> State: ...
 
 
 class Transit(Protocol):
-    """Give the next state. All chance belongs here."""
+    """Give the next state. All randomness belongs here."""
 
     def __call__(self, state: State, actions: PerAgent, /) -> State: ...
 
@@ -50,7 +51,7 @@ class Observe(Protocol):
 
 
 class IsTerminal(Protocol):
-    """Give a bool, or a list with one per agent; any true entry ends that world's episode."""
+    """Give a bool, or a list with one per agent; any true entry ends that environment's episode."""
 
     def __call__(self, state: State, /) -> Any: ...
 
@@ -88,7 +89,7 @@ class Notes(Protocol):
     """The player of a script that has values of its own to record, such as its beliefs."""
 
     def notes(self) -> Mapping[str, Array]:
-        """Give, by name, what lay behind its last action. Each has a row for each world."""
+        """Give, by name, what lay behind its last action. Each has a row for each environment."""
 
 
 @runtime_checkable
@@ -101,7 +102,8 @@ class Stateful(Protocol):
 
 
 class Status(IntEnum):
-    """Whether an agent is still in its world. One that was truncated is bootstrapped; one that terminated is not."""
+    """Whether an agent is still in its environment. One that was truncated is bootstrapped; one that terminated is
+    not."""
 
     PLAYING = 0
     TERMINATED = 1
@@ -150,7 +152,8 @@ class Bounded:
 class Picks:
     """Actions of `count` whole numbers, each naming an option that the state offers, or −1 for none.
 
-    Only the world knows what is legal, so its last matchup must script every agent: the batching check plays that.
+    Only the environment knows what is legal, so its last matchup must script every agent: the batching check plays
+    that.
     """
 
     count: int = 1
@@ -230,7 +233,7 @@ class Recording:
 
 @dataclass(frozen=True)
 class Altered:
-    """In a matchup, an agent that plays its learned policy, whose actions, (worlds, size), are then changed."""
+    """In a matchup, an agent that plays its learned policy, whose actions, (environments, size), are then changed."""
 
     change: Callable[[Array], Array]
 
@@ -264,7 +267,7 @@ class Described:
 
 
 class Restarts(Protocol):
-    """Lets the worlds of a batch end and start again each on its own."""
+    """Lets the environments of a batch end and start again each on its own."""
 
     def begin(self, state: State, worlds: Array, /) -> State:
         """Give the batch with new episodes where `worlds` is true."""
@@ -280,7 +283,7 @@ def neverTerminal(state: State) -> bool:
 
 @dataclass(frozen=True, kw_only=True)
 class World:
-    """A world's pieces, and what it takes to evaluate and draw it. Swap a piece with `dataclasses.replace`."""
+    """An environment's pieces, and what it takes to evaluate and draw it. Swap a piece with `dataclasses.replace`."""
 
     reset: Reset
     transit: Transit
@@ -292,22 +295,23 @@ class World:
     """The agents of each team. Returns and losses are reported by team."""
     isTerminal: IsTerminal = neverTerminal
     agentStatus: Callable[[State], PerAgent] | None = None
-    """Each agent's `Status`, for worlds that agents leave or that cut their own episodes short."""
+    """Each agent's `Status`, for environments that agents leave or that cut their own episodes short."""
     measures: Mapping[str, Measure] = field(default_factory=dict)
     """The metrics of an episode, best `Described`. The first is the one that progress lines and curves show."""
     matchups: Mapping[str, Mapping[int, ScriptedPolicy | Altered | int]] = field(default_factory=dict)
-    """Yardsticks by name: the agents that play a script instead of their learned policy.
+    """Baselines by name: the agents that play a script instead of their learned policy.
 
-    A number in place of a script picks another of the run's policies, where it stores more than the world has agents.
+    A number in place of a script picks another of the run's policies, where it stores more than the environment has
+    agents.
     """
     hindsight: Mapping[str, Callable[[Recording], Mapping[str, Array]]] = field(default_factory=dict)
-    """Yardsticks that nobody plays, such as bounds: each gives some of the measures of recorded episodes, by name."""
+    """Baselines that nobody plays, such as bounds: each gives some of the measures of recorded episodes, by name."""
     heldOut: Mapping[str, Reset] = field(default_factory=dict)
     """The resets for "validation" and "test", where starts come from a finite stock that training must not see."""
     samplesPolicies: bool = True
     """False where evaluation takes each learned policy's likeliest action."""
     scene: Mapping[str, Any] = field(default_factory=dict)
-    """JSON values that say how to draw a state; empty where the world cannot be drawn."""
+    """JSON values that say how to draw a state; empty where the environment cannot be drawn."""
     meanings: Sequence[Mapping[str, Any]] = ()
     """For each agent, JSON values that say what the columns of its observation and action mean. Exports hold them."""
     physicsFrames: Callable[[State, PerAgent], Array] | None = None
@@ -315,11 +319,12 @@ class World:
     isPure: bool = True
     """False where the transition goes on from a hidden state, not from the one passed in."""
     restarts: Restarts | None = None
-    """For costly worlds, which should not wait for the rest of their batch."""
+    """For costly environments, which should not wait for the rest of their batch."""
     stretchOf: Measure | None = None
     """Numbers the separate piece of data that each episode came from. Episodes that share one count as one."""
     maxWorlds: int | None = None
-    """The most worlds that an evaluation plays side by side, where each is costly, as with a process of its own."""
+    """The most environments that an evaluation plays side by side, where each is costly, as with a process of its
+    own."""
     returnsLead: bool = False
     """True where the returns, not the first measure, show how well the task is done."""
     globalState: Callable[[State], Array] | None = None
@@ -336,7 +341,7 @@ class World:
     def __post_init__(self) -> None:
         taken = {"episode", "steps", "seconds", "matchup", "stretch", *(f"{team}Return" for team in self.teams)}
         if clashes := [*taken.intersection(self.measures), *{"learned"}.intersection(self.yardsticks)]:
-            raise BadInput(f"a run logs {min(clashes)!r} itself; give your measure or yardstick another name")
+            raise BadInput(f"a run logs {min(clashes)!r} itself; give your metric or baseline another name")
 
     @property
     def yardsticks(self) -> list[str]:
@@ -356,26 +361,27 @@ class World:
 
 
 class Experience(NamedTuple):
-    """What one step of a batch of worlds leaves to learn from. One world is a batch of one here."""
+    """What one step of a batch of environments leaves to learn from. One environment is a batch of one here."""
 
     observations: Sequence[Array]
-    """For each agent, (worlds, size); so are `actions` and `nextObservations`.
+    """For each agent, (environments, size); so are `actions` and `nextObservations`.
 
     For a learner that asks for the global state, both kinds of observations have that as one more entry.
     """
     actions: Sequence[Array]
     rewards: Array
-    """(agents, worlds); so are `discounts` and `present`."""
+    """(agents, environments); so are `discounts` and `present`."""
     nextObservations: Sequence[Array]
     discounts: Array
     """0 where the step is the agent's last and nothing follows it, else 1. A time limit keeps 1."""
     present: Array
-    """False for an agent that had left before the step, and for all agents of a world that had ended."""
+    """False for an agent that had left before the step, and for all agents of an environment that had ended."""
 
 
 @runtime_checkable
 class Architecture(Protocol):
-    """A network's shape and forward pass, in TensorFlow's operations. It holds no weights and draws no chance."""
+    """A network's shape and forward pass, in TensorFlow's operations. It holds no weights and draws no random
+    numbers."""
 
     def draw(self, rng: Rng, /) -> Sequence[Array]:
         """Give first parameters, of any number and shapes."""
@@ -392,10 +398,10 @@ class Head(Protocol):
 
     @property
     def noise(self) -> Literal["gumbel", "normal"] | None:
-        """The chance that `sample` is handed, a draw for each output."""
+        """The kind of noise that `sample` is handed, a draw for each output."""
 
     def mode(self, outputs: Tensor, /) -> Tensor:
-        """Give the actions without chance."""
+        """Give the actions without noise."""
 
     def sample(self, outputs: Tensor, noise: Tensor, /) -> Tensor:
         """Give actions that are differentiable in the outputs. It is not called where `noise` is None."""
@@ -458,7 +464,8 @@ class Reusable(Protocol):
 
 
 class Learner(Stateful, Protocol):
-    """All that a run needs besides its world. Its state is everything that changes, but for its buffer and its log."""
+    """All that a run needs besides its environment. Its state is everything that changes, but for its buffer and its
+    log."""
 
     @property
     def buffer(self) -> Buffer: ...

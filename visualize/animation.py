@@ -31,10 +31,10 @@ USUAL_LOOK = Look()
 
 def _choosePainter(trajectories: Trajectories, look: Look, trustedEnv: str | None) -> Painter:
     if not trajectories.scene:
-        raise BadInput("these episodes cannot be drawn: their world has no scene")
+        raise BadInput("these episodes cannot be drawn: their environment has no scene")
     kind = kindOf(trajectories.scene)
     if look.everyFrame and (trajectories.frames is None or kind != "discs"):
-        raise BadInput("leave out everyFrame: this world records no physics frames between its steps")
+        raise BadInput("leave out everyFrame: this environment records no physics frames between its steps")
     if look.fps and kind != "discs":
         raise BadInput("leave out fps: only discs can be drawn between their steps")
     Paint = getattr(importlib.import_module(f"rlcompose.visualize.scenes.{kind}"), f"Paint{kind.title()}")
@@ -44,7 +44,7 @@ def _choosePainter(trajectories: Trajectories, look: Look, trustedEnv: str | Non
 
 
 def _atSize(frames: Iterable[Frame], look: Look) -> Iterable[Frame]:
-    """Scale to a width that was asked for. Only a world that draws itself has another."""
+    """Scale to a width that was asked for. Only an environment that draws itself has another."""
     if look.size == Look.size:
         return frames
     return (each.resize((look.size, each.height * look.size // each.width or 1)) for each in asImages(frames))

@@ -1,4 +1,4 @@
-"""Plot throughput against handover rate as beta varies, for trainHandover's runs and their yardsticks."""
+"""Plot throughput against handover rate as beta varies, for trainHandover's runs and their baselines."""
 
 import sys
 from collections import defaultdict

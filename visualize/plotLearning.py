@@ -1,4 +1,4 @@
-"""Plot how runs learned: skill beside the yardsticks, then returns by team, then losses."""
+"""Plot how runs learned: skill beside the baselines, then returns by team, then losses."""
 
 import os
 import sys
@@ -41,7 +41,7 @@ def plotLearning(
 
     Up to 200 runs are overlaid. A panel is left out if its numbers agree within 0.01%, or if it is an earlier one in
     other units; a line at the foot names each, and counts any beyond 32 panels. The two large panels have a dashed line
-    for each of the ten nearest yardsticks, measured on validation's own episodes. A far one gets only an arrow. A run
+    for each of the ten nearest baselines, measured on validation's own episodes. A far one gets only an arrow. A run
     from release 0.1.0 has its closing evaluation as marks in the margin.
     """
     from rlcompose.visualize.plots.curves import drawCurves  # late, to keep --help quick

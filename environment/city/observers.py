@@ -66,7 +66,7 @@ class ObserveCity:
         return self.city.cityMap.meanOverRings(1, self.neighbourRings).astype(np.float32)
 
     def _countOrders(self, offered: Candidates, numWorlds: int) -> Array:
-        """Give (worlds, cells, classes): each cell's orders by duration, then by ring, then by fare."""
+        """Give (environments, cells, classes): each cell's orders by duration, then by ring, then by fare."""
         fares = np.searchsorted(FARE_EDGES, offered.fare / self.city.demand.typicalFare)
         rings = self._rings[offered.origin, offered.destination]
         classes = np.stack([np.minimum(offered.duration, FARTHEST) - 1, FARTHEST + rings, 2 * FARTHEST + 1 + fares])

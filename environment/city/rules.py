@@ -1,4 +1,4 @@
-"""The yardsticks that are played: rules that score candidates, and the table of values that the best one needs."""
+"""The baselines that are played: rules that score candidates, and the table of values that the best one needs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

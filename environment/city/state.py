@@ -55,7 +55,7 @@ def splitState(state: State, numCells: int, longestTrip: int) -> Parts:
 
 
 class Candidates(NamedTuple):
-    """Candidates of a batch of worlds, an entry each. A pick names a candidate by its `slot`."""
+    """Candidates of a batch of environments, an entry each. A pick names a candidate by its `slot`."""
 
     world: Array
     slot: Array
@@ -123,7 +123,7 @@ class City:
         return splitState(state, self.numCells, self.demand.longestTrip)
 
     def candidates(self, states: State, picks: Array | None = None) -> Candidates:
-        """List all that a batch of states offers, or just what `picks`, (worlds, drivers), name."""
+        """List all that a batch of states offers, or just what `picks`, (environments, drivers), name."""
         standing = np.broadcast_to(self._standing, (len(states), *self._standing.shape))
         table = np.concatenate([standing, self.split(states).orders.reshape(len(states), -1, 4)], axis=1)
         world, slot = np.nonzero(table[..., DURATION] > 0 if picks is None else picks >= 0)

@@ -1,4 +1,4 @@
-"""Making the chance of a home-made environment follow the seed of each episode, wherever it draws from."""
+"""Making the randomness of a home-made environment follow the seed of each episode, wherever it draws from."""
 
 import random
 import zlib

@@ -261,7 +261,7 @@ class Findings:
         if fault is Fault.CHANCE:
             return (
                 f"{self.env} plays differently from the same seed, so its runs would not repeat, resume or be drawn. "
-                "Draw all its chance from a generator that reset(seed=...) seeds"
+                "Draw all its randomness from a generator that reset(seed=...) seeds"
             )
         if fault is Fault.SHARING:
             return (

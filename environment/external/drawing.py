@@ -45,7 +45,7 @@ def _findSource(scene: Mapping[str, Any], trustedEnv: str | None) -> Source:
             if library == "gymnasium":
                 return findGymnasium(env, arguments, scene.get("maxTimeStep"))
             return findPettingZoo(env, arguments)
-    raise BadInput("this world cannot be drawn: its scene names no environment that offers rgb_array pictures")
+    raise BadInput("this environment cannot be drawn: its scene names none that offers rgb_array pictures")
 
 
 def _replay(source: Source, states: Array, actions: PerAgent, every: int) -> Iterator[Array]:

@@ -16,7 +16,9 @@ from rlcompose.state import Generators
 def exportSpace(space: ActionSpace) -> spaces.Space:
     """Give Gymnasium's space for ours."""
     if isinstance(space, Picks):
-        raise BadInput("a world that acts by Picks cannot be exported: only its state says which picks are legal")
+        raise BadInput(
+            "an environment that acts by Picks cannot be exported: only its state says which picks are legal"
+        )
     if isinstance(space, Choices) and space.hard:
         return spaces.Discrete(space.sizes[0]) if len(space.sizes) == 1 else spaces.MultiDiscrete(list(space.sizes))
     return spaces.Box(np.array(space.low, np.float32), np.array(space.high, np.float32))

@@ -26,7 +26,7 @@ from rlcompose.errors import BadInput, RunFailed, importExtra, oneLine
 
 EXTRAS = dict.fromkeys(["Box2D", "glfw", "imageio", "mujoco", "pygame"], "gym") | {"pymunk": "pettingzoo"}
 EXTRAS |= dict.fromkeys(["lbforaging", "minigrid", "rware"], "grids")
-NAMING = "name a PettingZoo world by its id, such as sisl/multiwalker-v10, or by a module with a parallel_env"
+NAMING = "name a PettingZoo environment by its id, such as sisl/multiwalker-v10, or by a module with a parallel_env"
 
 
 @contextmanager

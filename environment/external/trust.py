@@ -25,6 +25,6 @@ def requireTrusted(env: str, trustedEnv: str | None) -> None:
     isWellKnown = libraryOf(name) and module in ("", libraryOf(name))
     if not (env == trustedEnv or isRegistered or isWellKnown or PACKAGED_WORLD.fullmatch(env)):
         raise BadInput(
-            f"this run's world is {env!r}, and opening a run never imports code that it names; "
+            f"this run's environment is {env!r}, and opening a run never imports code that it names; "
             f"if you trust that code, name it again with --env {env}"
         )

@@ -1,4 +1,4 @@
-"""Minimum vertex cover and maximum cut as worlds, with their heuristics, exact solvers and file readers."""
+"""Minimum vertex cover and maximum cut as environments, with their heuristics, exact solvers and file readers."""
 
 from rlcompose.environment.graphs.embeddings import EMBEDDINGS, EmbedNodes
 from rlcompose.environment.graphs.graph import Graph

@@ -89,7 +89,7 @@ class Judge:
 
 
 class SharedMeasures:
-    """The measures one by one, as a world lists them, from a single judgement of the latest recording."""
+    """The measures one by one, as an environment lists them, from a single judgement of the latest recording."""
 
     def __init__(self, judge: Judge) -> None:
         self._judge = judge

@@ -13,7 +13,7 @@ TRAINING, HELD_OUT, REPEATED = range(3)
 
 
 class Boards(NamedTuple):
-    """Unpacked states. Every part has a leading axis of worlds, and a padding edge joins node 0 to itself."""
+    """Unpacked states. Every part has a leading axis of environments, and a padding edge joins node 0 to itself."""
 
     isNode: Array
     flags: Array
@@ -79,7 +79,7 @@ class Packing:
         return Graph(int(boards.isNode.sum()), edges, weights, np.flatnonzero(boards.flags))
 
     def withFlags(self, states: State, worlds: Array | int, nodes: Array) -> State:
-        """Give a copy in which some nodes of some worlds are flagged."""
+        """Give a copy in which some nodes of some environments are flagged."""
         flagged = states.reshape(-1, self.width).copy()
         flagged[worlds, 1 + nodes] = 1
         return flagged.reshape(states.shape)

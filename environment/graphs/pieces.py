@@ -1,4 +1,4 @@
-"""The pieces of a graph world. One agent flags one node a step."""
+"""The pieces of a graph environment. One agent flags one node a step."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -14,7 +14,7 @@ from rlcompose.errors import BadInput
 
 
 def _likeStates(values: Array, state: State) -> Array:
-    """Drop the axis of worlds again where there was one state."""
+    """Drop the axis of environments again where there was one state."""
     return values if state.ndim > 1 else values[0]
 
 
@@ -48,7 +48,7 @@ def forJudging(graphs: Iterator[Graph]) -> Callable[[], tuple[Graph, int]]:
 
 @dataclass(frozen=True)
 class FlagNode:
-    """Flag the chosen node. The action −1 is for a world in which no node is legal."""
+    """Flag the chosen node. The action −1 is for an environment in which no node is legal."""
 
     problem: Problem
     packing: Packing

@@ -1,4 +1,4 @@
-"""A graph problem as a world."""
+"""A graph problem as an environment."""
 
 from collections.abc import Callable
 from dataclasses import asdict

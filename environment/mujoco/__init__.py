@@ -1,4 +1,4 @@
-"""The MuJoCo worlds: a chase inside walls, and a wolf on a leash."""
+"""The MuJoCo environments: a chase inside walls, and a wolf on a leash."""
 
 from rlcompose.environment.mujoco.builders import LEASH_ROLES, LEASH_ROPE, buildLeashXml, buildWallsXml
 from rlcompose.environment.mujoco.checks import checkLeashModel, checkWallsModel

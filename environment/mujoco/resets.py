@@ -1,4 +1,5 @@
-"""First states of the MuJoCo worlds. They leave the simulation alone: a transition loads the state that it is given."""
+"""First states of the MuJoCo environments. They leave the simulation alone: a transition loads the state that it is
+given."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""Runs a batch of worlds through MuJoCo, on the calling thread and with no memory of earlier calls."""
+"""Runs a batch of environments through MuJoCo, on the calling thread and with no memory of earlier calls."""
 
 import mujoco
 import numpy as np
@@ -37,7 +37,7 @@ class Stepper:
         return self.numSliders + len(self.blocks)
 
     def __call__(self, states: State, forces: Array, numFrames: int) -> Array:
-        """(worlds, entities, 4) and (worlds, agents, 2) → (worlds, frames, entities, 4)."""
+        """(environments, entities, 4) and (environments, agents, 2) → (environments, frames, entities, 4)."""
         if not (np.isfinite(states).all() and np.isfinite(forces).all()):
             raise NonFinite("a state or an action given to the MuJoCo simulation is NaN or infinite")
         batch = self._load(states, forces)
@@ -107,5 +107,5 @@ def _raiseOnWarning(batch: Batch) -> None:
         world, kind = np.argwhere(counts)[0]
         text = mujoco.mju_warningText(kind, batch.warning[world, kind, 0])
         if _WARNINGS(kind) in _DIVERGED:
-            raise NonFinite(f"the MuJoCo simulation diverged in world {world}; {_ADVICE}. MuJoCo says: {text}")
-        raise RunFailed(f"the MuJoCo simulation failed in world {world}: {text}")
+            raise NonFinite(f"the MuJoCo simulation diverged in environment {world}; {_ADVICE}. MuJoCo says: {text}")
+        raise RunFailed(f"the MuJoCo simulation failed in environment {world}: {text}")

@@ -1,4 +1,4 @@
-"""Steps of the MuJoCo worlds, each a function of the state and the actions alone."""
+"""Steps of the MuJoCo environments, each a function of the state and the actions alone."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -85,7 +85,7 @@ def _scaled(reshapeAction: ToForce, scale: float, action: Array) -> Array:
 
 
 def _anyAgent(answer: Any, worlds: tuple[int, ...]) -> Array:
-    """Turn what isTerminal gave, one flag or one for each agent, into a flag for each world."""
+    """Turn what isTerminal gave, one flag or one for each agent, into a flag for each environment."""
     ended = np.zeros(worlds, bool)
     for flags in answer if isinstance(answer, list | tuple) or np.ndim(answer) > len(worlds) else [answer]:
         ended |= np.asarray(flags, bool)

@@ -21,7 +21,8 @@ _REMEDY = "pass visualize=False, and draw the trajectory afterwards with showTra
 
 
 class LiveViewer:
-    """Play one world's frames at true speed, in a window that opens on the first call, until the user closes it."""
+    """Play one environment's frames at true speed, in a window that opens on the first call, until the user closes
+    it."""
 
     def __init__(self, model: mujoco.MjModel) -> None:
         if not hasDisplay():

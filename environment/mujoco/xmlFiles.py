@@ -14,7 +14,7 @@ MAX_XML_BYTES = 1_000_000
 
 def readXml(path: str | os.PathLike[str]) -> str:
     """Give the text of a file in UTF-8 or UTF-16."""
-    content = readAtMost(path, MAX_XML_BYTES, "a world's XML")
+    content = readAtMost(path, MAX_XML_BYTES, "an environment's XML")
     return content.decode(json.detect_encoding(content), errors="replace")
 
 

@@ -1,4 +1,5 @@
-"""The navigation world: a team steers to targets among obstacles, and each agent sees only its nearest neighbours."""
+"""The navigation environment: a team steers to targets among obstacles, and each agent sees only its nearest
+neighbours."""
 
 from rlcompose.environment.navigation.measures import MeasureTrips
 from rlcompose.environment.navigation.pieces import Course, MoveTargets, ResetNavigation, RewardNavigation

@@ -16,7 +16,7 @@ START_REACH, TARGET_REACH = 0.9, 0.8
 
 @dataclass(frozen=True)
 class Course:
-    """Who and what is in the world. Agent i wants target i mod `numTargets`."""
+    """Who and what is in the environment. Agent i wants target i mod `numTargets`."""
 
     numAgents: int
     numObstacles: int = 2

@@ -1,4 +1,4 @@
-"""The navigation world's usual wiring, on the particle physics, and its scripted yardsticks."""
+"""The navigation environment's usual wiring, on the particle physics, and its scripted baselines."""
 
 from dataclasses import dataclass
 
@@ -54,7 +54,7 @@ def buildNavigation(
     numNeighbours: int = 3,
     maxTimeStep: int = 100,
 ) -> World:
-    """Wire the world. Its last `numNewcomers` agents are also a team of their own, and are drawn apart.
+    """Wire the environment. Its last `numNewcomers` agents are also a team of their own, and are drawn apart.
 
     Agents have radius 0.05 and top speed 1.3, and push with 4 × an action in [−1, 1]². Obstacles and targets have
     radius 0.07. An agent observes its velocity and position, the offsets of the obstacles and its target, then the

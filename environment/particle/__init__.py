@@ -1,4 +1,4 @@
-"""The particle world: wolves chase sheep among blocks."""
+"""The particle environment: wolves chase sheep among blocks."""
 
 from rlcompose.environment.particle.cast import (
     CHASE_AIMS,

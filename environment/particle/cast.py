@@ -138,7 +138,7 @@ def describeScene(
 
 
 def withPushes(world: World, gains: Sequence[float]) -> World:
-    """Name the columns of a world of discs whose agents all push by five weights, each with its gain."""
+    """Name the columns of an environment of discs whose agents all push by five weights, each with its gain."""
     return replace(
         world,
         actionNames=dict.fromkeys(range(len(gains)), MOVES),

@@ -1,6 +1,6 @@
 """Reward schemes that pay the pack a fixed total however it is shared (Zhao et al., 2022), and a cost of effort.
 
-Kills are chance, so they are drawn into the state: one last row, [killer, 0, 0, 0], with the killer counted from 1
+Kills are random, so they are drawn into the state: one last row, [killer, 0, 0, 0], with the killer counted from 1
 among the wolves and 0 for no kill. Rewards and the terminal read that row, and so agree.
 """
 

@@ -1,4 +1,4 @@
-"""What agents see of a world of discs."""
+"""What agents see of an environment of discs."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -158,7 +158,7 @@ class IntegrateState:
 
 @dataclass(frozen=True)
 class TransitMultiAgentChasing:
-    """Advance the world by one step of pushes and contacts."""
+    """Advance the environment by one step of pushes and contacts."""
 
     numEntities: int
     reshapeAction: Callable[[Array], Array]

@@ -58,7 +58,7 @@ class Flee:
 def chaseMatchups(
     wolvesID: Sequence[int], sheepsID: Sequence[int], halfWidth: float = 1.0
 ) -> dict[str, dict[int, ScriptedPolicy]]:
-    """Name the yardsticks of a chase after the agents that are scripted in them."""
+    """Name the baselines of a chase after the agents that are scripted in them."""
     randomWolves: dict[int, ScriptedPolicy] = dict.fromkeys(wolvesID, actRandomly)
     randomSheep: dict[int, ScriptedPolicy] = dict.fromkeys(sheepsID, actRandomly)
     pursuers: dict[int, ScriptedPolicy] = {wolf: Pursue(wolf, sheepsID) for wolf in wolvesID}

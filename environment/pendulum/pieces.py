@@ -1,6 +1,6 @@
 """Gymnasium's Pendulum-v1 as pieces that take a bare action. A state is [angle, speed], with angle 0 upright.
 
-One world is worked in Python floats, since a NumPy call costs more than all of its arithmetic.
+One environment is worked in Python floats, since a NumPy call costs more than all of its arithmetic.
 """
 
 import math
@@ -18,7 +18,7 @@ MAX_SPEED = 8.0
 STEP_SECONDS = 0.05
 
 Values: TypeAlias = Any
-"""A float for one world, and an array for a batch."""
+"""A float for one environment, and an array for a batch."""
 ProcessAction: TypeAlias = Callable[[Any], ArrayLike]
 
 

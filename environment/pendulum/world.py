@@ -1,4 +1,4 @@
-"""The pendulum as a world of one agent."""
+"""The pendulum as an environment of one agent."""
 
 import numpy as np
 

@@ -15,7 +15,7 @@ STATIONS = ((0.0, 8.0), (6.8, 4.0), (6.8, -4.0), (0.0, -8.0), (-6.8, -4.0), (-6.
 
 @dataclass(frozen=True, kw_only=True)
 class Site:
-    """The stations, the users and the propagation of a simulated world. Lengths are in metres."""
+    """The stations, the users and the propagation of a simulated environment. Lengths are in metres."""
 
     stations: tuple[tuple[float, float], ...] = STATIONS
     populations: tuple[Population, ...] = (Population(),)

@@ -1,4 +1,5 @@
-"""What simulated and measured radio worlds share: the head of a state, and the choice of a station and its price."""
+"""What simulated and measured radio environments share: the head of a state, and the choice of a station and its
+price."""
 
 import math
 from collections.abc import Callable

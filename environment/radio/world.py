@@ -1,4 +1,4 @@
-"""A radio world, wired around a simulated site or a drive test."""
+"""A radio environment, wired around a simulated site or a drive test."""
 
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -43,7 +43,8 @@ def buildRadio(
     outageDb: float = -8.0,
     showsTraits: bool = False,
 ) -> World:
-    """Build the world of one user. With `showsTraits` an observation ends in the user's mean position and speed."""
+    """Build the environment of one user. With `showsTraits` an observation ends in the user's mean position and
+    speed."""
     if showsTraits and isinstance(source, Drive):
         raise BadInput("showsTraits needs a simulated site; a drive test is one user's")
     channel, numStations = source.channel(rng, maxTimeStep), source.numStations
@@ -87,6 +88,7 @@ class _Tape:
 
 
 def onTraces(world: World, states: Array) -> World:
-    """Give a radio world whose one batch meets the channels of recorded states again, whatever its users choose."""
+    """Give a radio environment whose one batch meets the channels of recorded states again, whatever its users
+    choose."""
     tape = _Tape(states)
     return replace(world, reset=tape.reset, transit=TransitLink(len(world.scene["names"]), tape.advance), isPure=False)

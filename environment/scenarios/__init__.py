@@ -1,4 +1,5 @@
-"""The six worlds of Lowe et al. (2017), and the pieces for landmarks, goals and messages that they are made of."""
+"""The six environments of Lowe et al. (2017), and the pieces for landmarks, goals and messages that they are made
+of."""
 
 from rlcompose.environment.scenarios.competitive import buildCovert, buildDeception, buildKeepAway, buildPredatorPrey
 from rlcompose.environment.scenarios.cooperative import buildCommunication, buildNavigation

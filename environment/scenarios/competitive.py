@@ -1,4 +1,4 @@
-"""The four worlds of Lowe et al. (2017) that have an adversary."""
+"""The four environments of Lowe et al. (2017) that have an adversary."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""The two worlds of Lowe et al. (2017) in which all agents are on one side."""
+"""The two environments of Lowe et al. (2017) in which all agents are on one side."""
 
 from functools import partial
 from typing import Any

@@ -1,4 +1,4 @@
-"""Pieces for worlds of discs with landmarks, a goal and messages.
+"""Pieces for environments of discs with landmarks, a goal and messages.
 
 A state has the rows of the agents, then of the landmarks, and then any that hold a goal or a message. A goal's row is
 [x, y, its landmark's number, 0], and a message's is up to four numbers.

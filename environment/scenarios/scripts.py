@@ -1,4 +1,4 @@
-"""Scripted agents, as yardsticks for worlds of landmarks."""
+"""Scripted agents, as baselines for environments of landmarks."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -49,7 +49,8 @@ class CentreOf:
 
 @lru_cache(maxsize=1)
 def _assign(bodies: bytes, count: int) -> Array:
-    """Match the first `count` points of each world with the rest. All agents of a team ask about the same in turn."""
+    """Match the first `count` points of each environment with the rest. All agents of a team ask about the same in
+    turn."""
     from scipy.optimize import linear_sum_assignment  # late, to keep start-up short
 
     gaps = distances(np.frombuffer(bodies).reshape(-1, 2 * count, 2), range(count), range(count, 2 * count))

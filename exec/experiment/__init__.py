@@ -141,7 +141,7 @@ class Experiment(Generic[Settings]):
         return before if isThere else Path(RUNS, defaultName(name, condition))
 
     def check(self, settings: Mapping[str, Any]) -> Settings:
-        """Refuse, before any work, what is wrong with the settings or with the world that they build."""
+        """Refuse, before any work, what is wrong with the settings or with the environment that they build."""
         condition = self.Condition.fromSettings(settings)
         if condition.tensorboard:
             importExtra("tensorboard", "tensorboard")

@@ -1,4 +1,4 @@
-"""Evaluating runs over a grid of their world's settings, from the same starts."""
+"""Evaluating runs over a grid of their environment's settings, from the same starts."""
 
 import itertools
 import math

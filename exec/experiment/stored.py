@@ -114,18 +114,19 @@ class StoredRun:
         return str(self.folder) + (f"@{self.snapshot}" if self.snapshot is not None else "")
 
     def buildWorld(self, generators: NamedGenerators) -> World:
-        """Build the run's world anew."""
+        """Build the run's environment anew."""
         return self.experiment.buildWorld(self.condition, generators)
 
     def withSettings(self, **changes: Any) -> "StoredRun":
-        """Give the run with some of its world's settings changed, as `evaluate` would change them."""
+        """Give the run with some of its environment's settings changed, as `evaluate` would change them."""
         condition = self.experiment.Condition.fromSettings(self.condition.settings() | changes)
         return replace(self, condition=condition.forPoliciesOf(self.condition))
 
     def refuseIdle(
         self, changed: "StoredRun", given: Collection[str], alsoBuild: Callable[[Any], object] = lambda condition: None
     ) -> None:
-        """Refuse settings that were given for a `changed` run, if neither its world nor `alsoBuild` reads them."""
+        """Refuse settings that were given for a `changed` run, if neither its environment nor `alsoBuild` reads
+        them."""
 
         def build(condition: Any) -> list[object]:
             return [self.experiment.buildWorld(condition, Generators(0)), alsoBuild(condition)]
@@ -133,10 +134,12 @@ class StoredRun:
         moved = [key for key, value in changed.condition if value != getattr(self.condition, key)]
         # Where a validator derives one key from another, the first may act without being read.
         if moved and set(moved) <= set(given) and (idle := sorted(keysUnread(changed.condition, build) & set(moved))):
-            raise BadInput(f"{' and '.join(idle)} would do nothing in this evaluation; only the world's own keys count")
+            raise BadInput(
+                f"{' and '.join(idle)} would do nothing in this evaluation; only the environment's own keys count"
+            )
 
     def checkMatchups(self, names: Iterable[str]) -> None:
-        """Refuse a name that is none of the world's matchups."""
+        """Refuse a name that is none of the environment's matchups."""
         if unknown := set(names).difference(known := [LEARNED, *self.world.matchups]):
             raise BadInput(f"there is no matchup {min(unknown)[:80]!r}; choose from {', '.join(known)}")
 
@@ -157,7 +160,8 @@ class StoredRun:
         return pandas.concat(tables, ignore_index=True)
 
     def stepsOfPeople(self, *sources: PathLike) -> "pandas.DataFrame":
-        """Give that table for people's trials in this world, from their files or the folders that `play` wrote."""
+        """Give that table for people's trials in this environment, from their files or the folders that `play`
+        wrote."""
         return stepsOfPeople(self.world, loadTrials(self.world, sources))
 
     @property
@@ -174,7 +178,7 @@ class StoredRun:
 
     @cached_property
     def world(self) -> World:
-        """The run's world, with generators of the seed 0."""
+        """The run's environment, with generators of the seed 0."""
         return self.buildWorld(Generators(0))
 
     @cached_property

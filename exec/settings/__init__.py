@@ -1,4 +1,4 @@
-"""Keys that several scripts give their worlds."""
+"""Keys that several scripts give their environments."""
 
 from pathlib import Path
 from typing import Annotated, TypeAlias

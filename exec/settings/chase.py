@@ -83,7 +83,7 @@ class ChaseCondition(ParticleCastCondition):
     """Pay 10 in all for a kill, which ends the episode: equally at 0, more to nearer wolves as it rises, and all to
     the killer above 100."""
     killProbability: Annotated[float, Field(gt=0, le=1)] = 0.2
-    """With a selfishIndex: the chance that a touch kills."""
+    """With a selfishIndex: the probability that a touch kills."""
     costActionRatio: NonNegative = 0
     """What a wolf pays at each step for each unit of force that it uses."""
 

@@ -1,4 +1,4 @@
-"""The keys of trainDispatch's world, and the city and the reward that they describe."""
+"""The keys of trainDispatch's environment, and the city and the reward that they describe."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -34,7 +34,7 @@ Neighbours: TypeAlias = Annotated[tuple[tuple[int, ...], ...], Field(max_length=
 
 
 class CityCondition(RunCondition):
-    """The keys of the world."""
+    """The keys of the environment."""
 
     side: Annotated[int, Field(ge=1, le=50)] = 6
     """The map is a grid of side × side hexagons. The presets are 6 and 10."""

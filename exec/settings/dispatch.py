@@ -18,6 +18,8 @@ __all__ = ["DispatchCondition"]
 class DispatchCondition(CityCondition):
     """The keys of hierarchical PPO."""
 
+    helpHeading = "PPO"
+
     maxEpisode: int = 80
     """Days to play. A larger number extends a finished run."""
     numWorlds: int = 5
@@ -33,45 +35,45 @@ class DispatchCondition(CityCondition):
     numGroups: Annotated[int, Field(ge=2, le=64)] = 4
     """Pairs of an actor and a critic, unless grouping=one."""
     learningRateGroups: Positive = 1e-4
-    """Adam's rate for the upper policy."""
+    """Adam's learning rate for the upper policy."""
     groupInterval: Annotated[int, Field(ge=2, le=10_000)] = 10
     """The upper policy is updated after each batch that brings its unused days to this many."""
     layerWidth: Layers = (32,)
     """Widths of the tanh layers that give each code."""
     learningRateActor: Positive = 0.01
-    """Adam's rate for actors."""
+    """Adam's learning rate for actors."""
     learningRateCritic: Positive = 0.01
-    """Adam's rate for critics."""
+    """Adam's learning rate for critics."""
     decayEpisodes: CountOrZero = 0
     """Days over which both rates fall to a twentieth; 0 keeps them."""
     episodesPerUpdate: Worlds | None = None
     """Days that an update learns from, a multiple of numWorlds; null for numWorlds."""
     numPasses: Few = 2
-    """Passes over those days in an update."""
+    """Epochs over those days in an update."""
     numMinibatches: Few = 4
-    """Steps of each network in a pass."""
+    """Steps of each network in an epoch."""
     credit: Literal["drivers", "cells"] = "drivers"
     """Whose later rewards judge a pick: those of the driver who made it, or of its cell, as in the paper."""
     marginalWeight: Share = 0.7
     """With credit=drivers, how far a cell's value leans from its drivers' mean return to that of the last to pick."""
     gamma: Share = 0.97
-    """The discount for each step."""
+    """The discount factor."""
     gaeLambda: Share = 0.5
     """GAE's lambda; 1 gives Monte Carlo returns."""
     rewardScale: Positive = 0.2
     """The learner's factor on rewards. It matters only without normaliseAdvantages or normaliseValues."""
     clipRatio: Positive = 0.2
-    """How far from 1 a ratio of probabilities is rewarded for moving."""
+    """The clipping range of the probability ratio."""
     entropyWeight: NonNegative = 0.01
     """The weight of the bonus for entropy."""
     clipNorm: NonNegative = 0.5
-    """The longest gradient of an actor or a critic; 0 for any."""
+    """The norm to which gradients are clipped; 0 for no clipping."""
     normaliseAdvantages: bool = True
     """Standardise each group's advantages in each update."""
     normaliseValues: bool = True
     """Let critics learn values in units of the running mean and deviation of their targets."""
     clipValue: NonNegative = 0.2
-    """How far a value is rewarded for moving in an update; 0 for any distance."""
+    """The clipping range of the value loss; 0 for no clipping."""
     huberDelta: NonNegative = 10
     """The error from which the value loss is linear; 0 keeps it squared."""
     l1Penalty: NonNegative = 0

@@ -17,20 +17,21 @@ from rlcompose.study.folder import TETHER
 
 
 class EnvCondition(NoiseCondition):
-    """The keys of a world from another library, besides `env`."""
+    """The keys of an environment from another library, besides `env`."""
 
     envArguments: dict[str, JsonValue] = {}  # noqa: RUF012 (pydantic copies defaults)
     """Keyword arguments for the env, such as {"N":4}."""
     maxTimeStep: Steps | None = None
-    """Steps in an episode; null for the world's own limit."""
+    """Steps in an episode; null for the environment's own limit."""
     strictEnv: Annotated[bool, BOOKKEEPING, Formerly(False)] = True
     """Refuse an env that cannot be made to repeat, or whose episodes would be cut unasked. False only warns."""
     normalise: Annotated[bool | None, Formerly(False)] = None
-    """Learn in unit range, whatever the units of observations, actions and rewards; null to do so for any env."""
+    """Normalise observations, actions and rewards; null to do so for any env."""
     envProcesses: Annotated[int, Field(ge=0, le=1024), BOOKKEEPING] = 0
-    """The most processes that step a batch of slow worlds; 0 for one on each core, or in a sweep just one."""
+    """The most processes that step a batch of slow environments; 0 for one on each core, or in a sweep just one."""
     restartAtOnce: Annotated[bool | None, Formerly(False)] = None
-    """Start a world again as soon as it ends, without waiting for the others; null to do so where the learner can."""
+    """Start an environment again as soon as it ends, without waiting for the others; null to do so where the learner
+    can."""
     keepBest: bool = False
     """Keep the policies whose mean return was highest in validation, and not the last ones."""
     sampleChoices: bool = True
@@ -70,21 +71,21 @@ class EnvCondition(NoiseCondition):
         super().checkAgainst(world)  # type: ignore[misc]
 
     def restartsAtOnce(self: Any, world: World) -> bool:
-        """Tell whether worlds restart on their own, or refuse where that was asked for and cannot be."""
+        """Tell whether environments restart on their own, or refuse where that was asked for and cannot be."""
         canRestart = bool(world.restarts) and self.numWorlds > 1 and not self.needsWholeBatches(world)
         if self.restartAtOnce and not canRestart:
             raise BadInput(
-                "restartAtOnce needs several worlds of another library, and cannot work with an on-policy learner, "
+                "restartAtOnce needs several copies of a library's env, and cannot work with an on-policy learner, "
                 "memory, an ensemble, a pool or a frozen team"
             )
         return self.restartAtOnce is not False and canRestart
 
     def asEvaluated(self, world: World) -> World:
-        """Let a world's evaluations follow `sampleChoices`."""
+        """Let an environment's evaluations follow `sampleChoices`."""
         return replace(world, samplesPolicies=self.sampleChoices)
 
     def envOptions(self: Any) -> dict[str, Any]:
-        """Give the keywords of the builders of other libraries' worlds."""
+        """Give the keywords of the builders of other libraries' environments."""
         return {
             "strict": self.strictEnv,
             "formerRules": self.formerEnvRules,

@@ -45,9 +45,9 @@ class GraphCondition(RunCondition):
     edgesPerNode: Annotated[int, Field(ge=1, le=1000)] = 4
     """barabasiAlbert and powerlawCluster: the edges that each new node brings."""
     edgeProbability: Annotated[float, Field(gt=0, le=1)] = 0.15
-    """erdosRenyi: the chance of each edge."""
+    """erdosRenyi: the probability of each edge."""
     triangleProbability: Share = 0.05
-    """powerlawCluster: the chance of closing a triangle after each edge."""
+    """powerlawCluster: the probability of closing a triangle after each edge."""
     weights: WeightsName = "uniform"
     """The edge weights of a cut: uniform from 0 to 1, signs (±1), or ones."""
     graphs: Annotated[str | None, INPUT_FILE, SPLIT_DATA] = None
@@ -67,15 +67,15 @@ class GraphCondition(RunCondition):
     """A run folder, or a file of policies, whose network is the first one. Lower epsilonStart with it."""
 
     nStep: Annotated[int, Field(ge=1, le=1000)] | None = None
-    """The rewards in a replayed row; null for 3 with covers and 1 with cuts."""
+    """The n of n-step returns; null for 3 with covers and 1 with cuts."""
     gamma: Share | None = None
-    """The discount for each step; null for 1 with covers and 0.7 with cuts."""
+    """The discount factor; null for 1 with covers and 0.7 with cuts."""
     learningRate: Positive = 0.001
-    """Adam's rate."""
+    """Adam's learning rate."""
     minibatchSize: Rows = 32
-    """Replayed rows in each update."""
+    """Transitions in each minibatch."""
     bufferSize: Count = 20_000
-    """Rows that the replay holds."""
+    """Transitions that the replay buffer holds."""
     learnInterval: Count = 4
     """Steps between updates."""
     learningStart: CountOrZero = 500
@@ -83,11 +83,11 @@ class GraphCondition(RunCondition):
     targetInterval: Count = 100
     """Updates between copies to the target network."""
     epsilonStart: Share = 1
-    """The chance of a random legal node at the first step."""
+    """The probability of a random legal node at the first step."""
     epsilonEnd: Share = 0.02
-    """That chance from epsilonSteps on."""
+    """That probability from epsilonSteps on."""
     epsilonSteps: Count = 3000
-    """Steps over which the chance moves evenly."""
+    """Steps over which that probability falls linearly."""
     compile: Switch = True
     """Trace the update into one graph. False runs it eagerly, for a debugger."""
 

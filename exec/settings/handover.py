@@ -41,7 +41,7 @@ class Users(Condition):
 
 
 class RadioCondition(RunCondition):
-    """The world: a simulated site, or a user's measurements."""
+    """The environment: a simulated site, or a user's measurements."""
 
     beta: Weight = 3
     """The price of a handover, in bit/s/Hz for one step."""
@@ -127,11 +127,13 @@ class RadioCondition(RunCondition):
 
 
 class HandoverCondition(RadioCondition):
-    """The world and its learner."""
+    """The environment and its learner."""
+
+    helpHeading = "A3C"
 
     maxEpisode: int = 3840
     numWorlds: int = 128
-    """Users played side by side, shared among the workers. A round's gradient is summed over a worker's users."""
+    """Users played side by side, shared among the workers. The gradient is summed over a worker's users."""
     logEvery: int = 256
     evaluateEvery: int = 1280
     evaluationEpisodes: int = 200
@@ -146,9 +148,9 @@ class HandoverCondition(RadioCondition):
     roundSteps: Steps = 20
     """Steps that a worker plays for each update."""
     gamma: Share = 0.95
-    """The discount for each step."""
+    """The discount factor."""
     gaeLambda: Share = 0.8
-    """1 gives A3C's plain returns; less leans on the values within a round, which lowers their noise."""
+    """1 gives A3C's plain returns; less leans on the values within a rollout, which lowers their noise."""
     rewardScale: Annotated[float, Field(gt=0, le=1000)] = 0.3
     """The learner's factor on rewards."""
     relativeReward: bool = True
@@ -158,11 +160,11 @@ class HandoverCondition(RadioCondition):
     valueWeight: Annotated[float, Field(gt=0, le=1000)] = 0.25
     """The weight of the value's squared error."""
     learningRate: Rate = 0.002
-    """RMSProp's first rate."""
+    """RMSProp's initial learning rate."""
     decayEpisodes: CountOrZero = 3840
     """Episodes over which the rate falls to 0, after which it is a twentieth of the first; 0 keeps it."""
     clipEachNorm: Annotated[float, Field(ge=0)] = 40
-    """The most that each tensor of a gradient may measure; 0 for any."""
+    """The norm to which each tensor of a gradient is clipped; 0 for no clipping."""
     imitationEpisodes: CountOrZero = 1920
     """Episodes of a rule that the network is fitted to first; 0 starts from random weights."""
     imitationRule: Literal["tunedA3", "alwaysStrongest", "ucb1", "neverSwitch"] = "tunedA3"

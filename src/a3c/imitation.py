@@ -11,7 +11,8 @@ from rlcompose.loop.steps import byAgentAndWorld
 
 
 def _asSegment(world: World, shown: Recording) -> Segment:
-    """Put time first. The world's pieces get all steps as one batch, since they need serve only one leading axis."""
+    """Put time first. The environment's pieces get all steps as one batch, since they need serve only one leading
+    axis."""
     played, numUsers = shown.played.T, len(shown.states)
     states = np.concatenate(shown.states.swapaxes(0, 1))
     observations = np.asarray(world.observe(states)[0], np.float32).reshape(len(played) + 1, numUsers, -1)

@@ -14,7 +14,8 @@ from rlcompose.loop.episodes import joinRecordings
 class LearnOnline:
     """Play each recorded episode again as one user who samples and learns, each from the learner's present state.
 
-    `onTraces(world, states)` gives a world that meets the same chance as those states did, and lasts as long.
+    `onTraces(world, states)` gives an environment that meets the same random draws as those states did, and lasts as
+    long.
     """
 
     learner: Learner

@@ -69,8 +69,8 @@ def joinEpisodes(batches: Sequence[Episodes]) -> Episodes:
 class RunOnThreads:
     """The asynchronous runner: share a batch among workers that play and learn at their own pace.
 
-    Each needs a world and generators of its own. They meet only when the batch ends, which is when a checkpoint can
-    be written. The order of their updates is the system's, so a run cannot be repeated exactly.
+    Each needs an environment and generators of its own. They meet only when the batch ends, which is when a checkpoint
+    can be written. The order of their updates is the system's, so a run cannot be repeated exactly.
     """
 
     runEpisodes: Sequence[RunEpisode]

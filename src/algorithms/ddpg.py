@@ -31,6 +31,8 @@ from rlcompose.loop.policy import centreAndHalfRange
 
 
 class Settings(DelaySettings):
+    helpHeading = "DDPG and TD3"
+
     targetNoise: NonNegative = 0
     """TD3: the standard deviation of noise on target actions, as a share of half the action range."""
     targetNoiseClip: Annotated[Positive, OnlyWith("targetNoise")] = 0.5
@@ -40,6 +42,8 @@ class Settings(DelaySettings):
 
 
 class AloneSettings(Settings):
+    helpHeading = "DDPG and TD3"
+
     wiring: Literal["separate", "joint"] = "joint"
     """DDPG: the action joins the critic at its last hidden layer (separate), or at its input (joint)."""
 
@@ -146,7 +150,9 @@ def _checkNoise(settings: Settings, spaces: Sequence[ActionSpace]) -> None:
 
 def _checkAlone(settings: Settings, spaces: Sequence[ActionSpace]) -> None:
     if not isinstance(spaces[0], Bounded):
-        raise BadInput("this world has discrete actions, and DDPG needs a continuous Box; add learner=ppo, sac or dqn")
+        raise BadInput(
+            "this environment has discrete actions, and DDPG needs a continuous Box; add learner=ppo, sac or dqn"
+        )
     settings.refuseUnused(["wiring" if settings.memory else "outputPenalty"], f"in DDPG with memory={settings.memory}")
 
 

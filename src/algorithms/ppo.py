@@ -25,8 +25,10 @@ from rlcompose.loop.moments import Moments
 
 
 class Settings(OnPolicySettings):
+    helpHeading = "PPO"
+
     clipRatio: Positive = 0.2
-    """PPO: how far from 1 a ratio of probabilities is rewarded for moving."""
+    """PPO: the clipping range of the probability ratio."""
     entropyWeight: NonNegative = 0.01
     """PPO: the weight of the bonus for entropy."""
 

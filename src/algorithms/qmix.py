@@ -43,12 +43,14 @@ from rlcompose.loop.schedules import LinearSchedule
 
 
 class Settings(ReplaySettings):
+    helpHeading = "Q-learning"
+
     epsilonStart: Share = 1
-    """Q-learning: each agent's chance of a random legal choice at the first step."""
+    """Q-learning: each agent's probability of a random legal choice at the first step."""
     epsilonEnd: Share = 0.05
-    """Q-learning: that chance from epsilonSteps on."""
+    """Q-learning: that probability from epsilonSteps on."""
     epsilonSteps: Count = 50_000
-    """Q-learning: the steps over which that chance moves evenly."""
+    """Q-learning: the steps over which it falls linearly."""
 
     @model_validator(mode="after")
     def _checkEpsilon(self) -> Self:
@@ -58,6 +60,8 @@ class Settings(ReplaySettings):
 
 
 class MixerSettings(Settings):
+    helpHeading = "Q-learning"
+
     mixerWidth: Annotated[int, Field(ge=1, le=1024)] = 32
     """QMIX: the units of the mixer's hidden layer."""
 

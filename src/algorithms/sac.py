@@ -42,6 +42,8 @@ MAX_SUMMED_CHOICES = 256
 
 
 class Settings(DelaySettings):
+    helpHeading = "SAC"
+
     targetEntropy: float | None = None
     """SAC: the entropy that its temperature keeps, in nats; null for −1 for each bounded number, or 0.3 of the most
     that the legal choices allow."""

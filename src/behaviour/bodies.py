@@ -1,4 +1,4 @@
-"""The names of a world's agents, and which of its bodies chase and touch which."""
+"""The names of an environment's agents, and which of its bodies chase and touch which."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -16,14 +16,15 @@ PEACEFUL |= {"adversary", "listener", "Eve", "Bob"}
 
 
 def rolesOf(world: World) -> list[str]:
-    """List the roles of a world's bodies, of which the agents are the first. Empty if it has no scene of discs."""
+    """List the roles of an environment's bodies, of which the agents are the first. Empty if it has no scene of
+    discs."""
     return [str(body["role"]) for body in world.scene["bodies"]] if world.scene.get("kind") == "discs" else []
 
 
 def requireBodies(world: World, what: str) -> list[str]:
-    """Give the roles, or refuse a world in which not every agent is a body."""
+    """Give the roles, or refuse an environment in which not every agent is a body."""
     if len(roles := rolesOf(world)) < len(world.actionSpaces):
-        raise BadInput(f"{what} needs a world of bodies, whose scene has a disc for each agent")
+        raise BadInput(f"{what} needs an environment of bodies, whose scene has a disc for each agent")
     return roles
 
 
@@ -66,7 +67,7 @@ class Chase:
 
     @classmethod
     def of(cls, world: World, what: str) -> "Chase":
-        """Give a world's chase, or refuse a world that has none."""
+        """Give an environment's chase, or refuse an environment that has none."""
         requireBodies(world, what)
         if not (chase := cls(world.scene, len(world.actionSpaces))):
             raise BadInput(f"{what} needs hunters and prey; name their roles in the scene's touches")

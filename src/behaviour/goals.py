@@ -60,7 +60,7 @@ class Inference:
 class GoalObserver:
     """Infers which prey of a `world` some hunters are after, by policies that were `trained` where there was one.
 
-    The two worlds must have the same bodies but for their prey.
+    The two environments must have the same bodies but for their prey.
     """
 
     def __init__(

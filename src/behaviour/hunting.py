@@ -50,7 +50,7 @@ def rolesIn(world: World, recording: Recording) -> "pandas.DataFrame":
 
 def _namesOf(world: World, chase: Chase) -> list[str]:
     if chase.hunters.max() >= len(names := agentNames(world)):
-        raise BadInput("some of this world's hunters are no agents, so they have no roles to compare")
+        raise BadInput("some of this environment's hunters are no agents, so they have no roles to compare")
     return [names[hunter] for hunter in chase.hunters]
 
 

@@ -91,7 +91,8 @@ def crossEntropy(recording: Recording) -> Array:
 
 
 def withImaginedWe(observer: GoalObserver) -> World:
-    """Give the observer's world, with `MATCHUPS` in which all agents play the trained policies, and their measures."""
+    """Give the observer's environment, with `MATCHUPS` in which all agents play the trained policies, and their
+    measures."""
     world, agents = observer.world, range(len(observer.world.actionSpaces))
     matchups: dict[str, Any] = {
         rule: {

@@ -24,9 +24,9 @@ class Occupancy(NamedTuple):
 
 
 def rowsOf(steps: "pandas.DataFrame", name: str) -> "pandas.DataFrame":
-    """Give the rows of an agent or of a team, from a table of a world of bodies."""
+    """Give the rows of an agent or of a team, from a table of an environment of bodies."""
     if "x" not in steps:
-        raise BadInput("this table has no positions, since its world has no scene of discs")
+        raise BadInput("this table has no positions, since its environment has no scene of discs")
     if (rows := steps[steps.agent == name] if (steps.agent == name).any() else steps[steps.team == name]).empty:
         known = dict.fromkeys([*steps.agent.unique(), *steps.team.unique()])
         raise BadInput(f"there is no agent or team {name!r}; choose from {', '.join(known)}")

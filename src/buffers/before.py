@@ -22,7 +22,7 @@ class BeforeBuffer:
         self.buffer.finishEpisodes()
 
     def restart(self, worlds: Array) -> None:
-        """Hear that some worlds begin new episodes while the others go on."""
+        """Hear that some environments begin new episodes while the others go on."""
         self.buffer.restart(worlds)
 
     def take(self, places: Array) -> MiniBatch:

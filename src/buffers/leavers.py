@@ -1,4 +1,4 @@
-"""Learning from worlds in which an agent's episode can end while its team plays on."""
+"""Learning from environments in which an agent's episode can end while its team plays on."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -13,16 +13,16 @@ from rlcompose.contracts import Array, Experience
 class CreditLeavers(BeforeBuffer):
     """Adds what an agent is paid after it has terminated to the reward of its last step, discounted by its gamma.
 
-    So a step waits here while a world in which it ended an agent goes on. From that step's next observation on, the
-    agent observes zeros, by which the others' critics see that it is gone (Yu et al., 2022).
+    So a step waits here while an environment in which it ended an agent goes on. From that step's next observation on,
+    the agent observes zeros, by which the others' critics see that it is gone (Yu et al., 2022).
     """
 
     def __init__(self, buffer: Any, gammas: Sequence[float]) -> None:
         self.buffer, self._gammas = buffer, np.array(gammas)[:, None]
         self._waiting: deque[Experience | Array] = deque()
-        """Steps, and between them the worlds that were restarted."""
+        """Steps, and between them the environments that were restarted."""
         self._ages: Array = np.zeros((0, 0), int)
-        """For each agent and world, the entries since the step that terminated it, which counts as 1; else 0."""
+        """For each agent and environment, the entries since the step that terminated it, which counts as 1; else 0."""
         self._factors: Array = np.zeros((0, 0))
 
     def add(self, experience: Experience) -> None:

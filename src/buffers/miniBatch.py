@@ -14,7 +14,7 @@ from rlcompose.errors import BadInput, NonFinite
 
 
 def perAgent(value: Any, isBatch: bool = False) -> list[Array]:
-    """List observations or actions as a (worlds, size) array for each agent; a lone agent's may come bare."""
+    """List observations or actions as a (environments, size) array for each agent; a lone agent's may come bare."""
     if not isinstance(value, list | tuple):
         value = np.asarray(value)
     isListed = getattr(value, "ndim", 1) and np.asarray(value[0]).ndim > isBatch
@@ -146,7 +146,7 @@ class MiniBatch:
 
     @classmethod
     def ofExperience(cls, experience: Experience) -> Self:
-        """Pack the worlds that were still playing."""
+        """Pack the environments that were still playing."""
         observations, actions, rewards, nextObservations, discounts, present = experience
         layout = _layoutOf(tuple([seen.shape[1] for seen in observations]), tuple([done.shape[1] for done in actions]))
         if len(rewards) != len(actions):

@@ -27,7 +27,7 @@ class NStepReplay(BeforeBuffer):
         self.nStep, self.gamma = nStep, gamma
         self._growing: deque[Experience] = deque()
         self._ages: Any = nStep
-        """Each world's steps since it started again. Older rows are of another episode."""
+        """Each environment's steps since it started again. Older rows are of another episode."""
 
     def __getitem__(self, index: Any) -> Any:
         return self.buffer[index]

@@ -75,7 +75,7 @@ class PrioritisedReplay:
         """Take no notice: each row stands alone."""
 
     def restart(self, worlds: Array) -> None:
-        """Nor of some worlds that begin new episodes while the others go on."""
+        """Nor of some environments that begin new episodes while the others go on."""
 
     def take(self, places: Array) -> MiniBatch:
         return self._ring.take(places)

@@ -39,14 +39,14 @@ class ReplayBuffer(Sequence[Row]):
         return rows if isinstance(index, slice) else rows[0]
 
     def add(self, experience: Experience) -> None:
-        """Store one step of each world that was still playing."""
+        """Store one step of each environment that was still playing."""
         self._write(MiniBatch.ofExperience(experience))
 
     def finishEpisodes(self) -> None:
         """Take no notice: each row stands alone."""
 
     def restart(self, worlds: Array) -> None:
-        """Nor of some worlds that begin new episodes while the others go on."""
+        """Nor of some environments that begin new episodes while the others go on."""
 
     def append(self, row: Sequence[Any]) -> None:
         """Store one (observation, action, reward, nextObservation), as a deque would."""

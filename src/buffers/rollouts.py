@@ -17,7 +17,7 @@ class Rollout:
         return len(self._steps)
 
     def add(self, experience: Experience) -> None:
-        """Store one step of a batch of worlds."""
+        """Store one step of a batch of environments."""
         self._steps.append(experience)
 
     def finishEpisodes(self) -> None:

@@ -41,13 +41,15 @@ def defaultsOf(algorithms: Sequence[Algorithm]) -> Presets:
 class LearnerCondition(LearnerSettings):
     """The keys that choose among a script's `algorithms`. A subclass inherits the `Settings` of each of them."""
 
+    helpHeading = "Teams, and starting from another run"
+
     algorithms: ClassVar[Sequence[Algorithm]] = ()
 
     learner: str | dict[str, str] = ""
     """The algorithm, or one for each team, as in {"wolves":"mappo","sheep":"maddpg"}. The choices are listed last,
     with the defaults that they move."""
     teamSettings: dict[str, dict[str, JsonValue]] = {}  # noqa: RUF012 (pydantic copies defaults)
-    """Keys of the learner that differ for a team, as in {"sheep":{"learningRateActor":0.001}}."""
+    """Settings of the learner that differ for a team, as in {"sheep":{"learningRateActor":0.001}}."""
     startFrom: Annotated[str | None, INPUT_FILE, AfterValidator(lambda run: run and str(findNetworks(run)))] = None
     """A run folder whose networks and normalisation this run starts from."""
     startTeams: Annotated[tuple[str, ...], OnlyWith("startFrom")] = ()
@@ -256,7 +258,7 @@ class LearnerCondition(LearnerSettings):
 
     @classmethod
     def describe(cls) -> str:
-        return f"{super().describe()}\nlearners: {', '.join(algorithm.name for algorithm in cls.algorithms)}"
+        return f"{super().describe()}\n\nLearners: {', '.join(algorithm.name for algorithm in cls.algorithms)}"
 
 
 def _layoutOf(world: World) -> Layout:

@@ -1,4 +1,4 @@
-"""The keys that say how each team of a world learns, and whom it meets."""
+"""The keys that say how each team of an environment learns, and whom it meets."""
 
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -23,6 +23,8 @@ OF_TEAMS = ("localCritic", "shareWeights", "ensemble", "inferPolicies")
 
 class MADDPGCondition(ActorCriticCondition):
     """The keys of teams that learn."""
+
+    helpHeading = "Teams and opponents"
 
     localCritic: tuple[str, ...] = ()
     """Teams whose critics see only their own agent (independent learners), such as [sheep]."""

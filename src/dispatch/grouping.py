@@ -20,7 +20,7 @@ class Grouping(Stateful, Protocol):
     """Puts cells into groups, anew for each episode."""
 
     def shares(self) -> Array:
-        """Give (cells, groups): the chance that each cell is put into each group."""
+        """Give (cells, groups): the probability that each cell is put into each group."""
 
     def learn(self, groups: Array, outcomes: Array, /) -> None:
         """Hear how episodes with these groups, (episodes, cells), turned out; higher is better."""

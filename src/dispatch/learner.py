@@ -51,7 +51,7 @@ class LearnInGroups:
         return Dispatcher(self.architecture, weights, self.grouping.shares())
 
     def beforeEpisode(self, numWorlds: int) -> None:
-        """Draw each world's groups."""
+        """Draw each environment's groups."""
         self._acting = self.policy
         self._groups = drawGroups(self._acting.groupShares, numWorlds, self.rng)
 

@@ -58,9 +58,11 @@ class Dispatcher:
         ours, seen = self.architecture, sizesOf(batch)[1:]
         if seen != (known := (ours.numCells, ours.cellFeatures, ours.candidateFeatures)):
             counted = "cells, features of a cell and features of a candidate"
-            raise BadInput(f"this dispatcher knows {known} {counted}, and the world has {seen}")
+            raise BadInput(f"this dispatcher knows {known} {counted}, and the environment has {seen}")
         if batch[:, 0].max() >= ours.numSteps:
-            raise BadInput(f"this dispatcher knows days of up to {ours.numSteps} steps, and the world's are longer")
+            raise BadInput(
+                f"this dispatcher knows days of up to {ours.numSteps} steps, and the environment's are longer"
+            )
 
     def asTree(self) -> dict[str, Any]:
         arrays = {"weights": self.weights, "groupShares": self.groupShares}

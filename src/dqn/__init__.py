@@ -1,4 +1,4 @@
-"""n-step DQN for any world of discrete, maskable actions, and its graph networks."""
+"""n-step DQN for any environment of discrete, maskable actions, and its graph networks."""
 
 from rlcompose.buffers.nStep import NStepReplay
 from rlcompose.dqn.acting import ActEpsilonGreedy, pickBest

@@ -18,7 +18,7 @@ def pickBest(values: Array, legal: Array) -> Array:
 
 @dataclass(frozen=True)
 class ActEpsilonGreedy:
-    """Take any legal action with chance epsilon, and else the best. `score(observation)` gives (values, legal)."""
+    """Take any legal action with probability epsilon, and else the best. `score(observation)` gives (values, legal)."""
 
     score: Callable[[Array], tuple[Array, Array]]
     getEpsilon: Callable[[int], float]

@@ -9,6 +9,7 @@ import textwrap
 import typing
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self, TypeAlias
 
@@ -58,12 +59,23 @@ Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 Presets: TypeAlias = Mapping[str, Mapping[str, Mapping[str, Any]]]
 
 
+COMMON, OWN = "Common settings", "Settings of this script"
+
+
+def _spell(key: str, value: Any) -> str:
+    return f"{key}={json.dumps(value, separators=(',', ':'))}"
+
+
 class Condition(BaseModel):
-    """Settings with defaults. A subclass adds keys as annotated attributes, each with a docstring for `--help`."""
+    """Settings with defaults. A subclass adds its own as annotated attributes, each with a docstring for `--help`."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
     )
+    helpHeading: ClassVar[str]
+    """The group in `--help` of the settings that this very class adds. Without one, they count as the script's own."""
+    helpFirst: ClassVar[tuple[str, ...]] = ()
+    """The settings that `--help` lists first."""
     presets: ClassVar[Presets] = {}
     """For keys that choose among things, the defaults that each choice moves. A later key's have the last word.
 
@@ -222,19 +234,22 @@ class Condition(BaseModel):
         return {key: value for key, value in former.items() if key not in required} | dict(settings)
 
     @classmethod
+    def _headingOf(cls, key: str) -> str:
+        """A key stands among the common ones, or else under the heading of the class that first declared it."""
+        owner = next(base for base in reversed(cls.__mro__) if key in inspect.get_annotations(base))
+        return COMMON if key in cls.helpFirst else vars(owner).get("helpHeading", OWN)
+
+    @classmethod
     def describe(cls) -> str:
-        """List the keys with their defaults and meanings."""
-        lines = ["keys, with their defaults:"]
-        for key, default in cls.defaults().items():
-            if UNLISTED in cls.model_fields[key].metadata:
-                continue
-            heading = f"  {key}={json.dumps(default, separators=(',', ':'))} "
-            text = heading.ljust(32) + " ".join((cls.model_fields[key].description or "").split())
-            lines.append(textwrap.fill(text, 118, subsequent_indent=" " * 32))
+        """List the settings with their defaults and meanings, in groups."""
+        groups, defaults = {COMMON: list[str](), OWN: list[str]()}, cls.defaults()
+        for key in dict.fromkeys([*(key for key in cls.helpFirst if key in defaults), *defaults]):
+            if UNLISTED not in (field := cls.model_fields[key]).metadata:
+                text = f"  {_spell(key, defaults[key])} ".ljust(32) + " ".join((field.description or "").split())
+                groups.setdefault(cls._headingOf(key), []).append(textwrap.fill(text, 118, subsequent_indent=" " * 32))
         for key, choices in cls._presetsInForce().items():
-            for choice, moved in choices.items():
-                spelt = " ".join(f"{own}={json.dumps(value, separators=(',', ':'))}" for own, value in moved.items())
-                lines += [textwrap.fill(f"defaults with {key}={choice}: {spelt}", 118, subsequent_indent="  ")] * bool(
-                    moved
-                )
-        return "\n".join(lines)
+            for choice, moved in filter(itemgetter(1), choices.items()):
+                text = f"  with {key}={choice}: {' '.join(itertools.starmap(_spell, moved.items()))}"
+                groups.setdefault("Other defaults", []).append(textwrap.fill(text, 118, subsequent_indent="    "))
+        listed = ("\n".join([f"{heading}:", *lines]) for heading, lines in groups.items() if lines)
+        return "\n\n".join(["Settings, with their defaults", *listed])

@@ -13,28 +13,30 @@ from rlcompose.keys.training import Layers, Rows, RunCondition, Switch
 class LearnerSettings(RunCondition):
     """The keys of every algorithm with actors and critics."""
 
+    helpHeading = "Networks and updates"
+
     layerWidth: Layers = (128, 128)
     """Widths of the hidden layers of actors and critics."""
     learningRateActor: Positive = 0.01
-    """Adam's rate for actors."""
+    """Adam's learning rate for actors."""
     learningRateCritic: Positive = 0.01
-    """Adam's rate for critics, and in Q-learning for all networks."""
+    """Adam's learning rate for critics, and in Q-learning for all networks."""
     decaySteps: CountOrZero = 0
     """Steps over which both rates fall to a twentieth; 0 keeps them."""
     gamma: Share = 0.95
-    """The discount for each step."""
+    """The discount factor."""
     minibatchSize: Rows = 1024
-    """Steps in each update."""
+    """Transitions in each minibatch."""
     learnInterval: Count = 100
-    """Steps between learning rounds. PPO waits for the end of their episodes."""
+    """Environment steps between updates. PPO waits for the end of their episodes."""
     memory: bool = False
-    """Put an LSTM over the episode's past observations before each actor and critic."""
+    """Make the actors and critics recurrent, with an LSTM over the episode's past observations."""
     memoryWidth: Annotated[int, Field(ge=1, le=1024), OnlyWith("memory")] = 32
     """The LSTM's units."""
     memorySteps: Annotated[int, Field(ge=1, le=10_000), OnlyWith("memory")] = 40
-    """How far back the LSTM is trained at the least. Episodes of up to twice as many steps are learned whole."""
+    """The fewest steps that the LSTM is trained over. Episodes of up to twice as many steps are learned whole."""
     compile: Switch = True
-    """Trace each round into one graph. False runs the learner's pieces eagerly, for a debugger."""
+    """Trace each update into one graph. False runs the learner's pieces eagerly, for a debugger."""
 
     def cutIntoRuns(self, world: World, nStep: int = 1) -> CutIntoRuns | None:
         """Give the piece that cuts episodes for recurrent networks."""
@@ -44,16 +46,18 @@ class LearnerSettings(RunCondition):
 class ReplaySettings(LearnerSettings):
     """The keys of algorithms that learn from a replay, with target networks."""
 
+    helpHeading = "Off-policy learning"
+
     tau: Annotated[float, Field(gt=0, le=1)] = 0.01
-    """How far a target network moves toward its trained network at each update."""
+    """The Polyak rate: how far a target network moves toward its trained network at each update."""
     bufferSize: Count = 1_000_000
-    """Steps that the replay holds."""
+    """Transitions that the replay buffer holds."""
     learningStart: CountOrZero | None = None
-    """The step of the first round; null for minibatchSize × maxTimeStep, or in trainDDPG for minibatchSize."""
+    """The step of the first update; null for minibatchSize × maxTimeStep, or in trainDDPG for minibatchSize."""
     nStep: Annotated[int, Field(ge=1, le=100)] = 1
-    """Steps whose rewards a replayed row sums before it bootstraps."""
+    """The n of n-step returns."""
     prioritised: bool = False
-    """Replay a row the more often, the larger its critics' last error."""
+    """Prioritised replay: sample transitions with larger TD errors more often."""
     twinCritics: bool = False
     """TD3 and SAC: train two critics and bootstrap from the lower."""
 
@@ -69,18 +73,22 @@ class ReplaySettings(LearnerSettings):
 class DelaySettings(ReplaySettings):
     """The keys of a replay's learner whose actors may step less often than its critics."""
 
+    helpHeading = "Off-policy learning"
+
     actorDelay: Count = 1
-    """TD3 and SAC: rounds for each update of the actor, and in TD3 of the targets too."""
+    """TD3 and SAC: critic updates for each update of the actor, and in TD3 of the targets too."""
 
 
 class TeamReplaySettings(Condition):
     """The further keys of a replay from which several agents learn."""
 
+    helpHeading = "Off-policy learning"
+
     sharedMinibatch: bool = True
-    """Draw one minibatch a round for all agents. False draws one for each agent."""
+    """Draw one minibatch in each update for all agents. False draws one for each agent."""
     pooledCritic: bool = False
-    """For many like agents: each team shares its networks and takes one step a round, and critics take a mean over
-    each team's members."""
+    """For many like agents: each team shares its networks and takes one gradient step per update, and critics take a
+    mean over each team's members."""
     inferPolicies: tuple[str, ...] = ()
     """Teams whose critics take the other agents' next actions from models that they fit, not from the true actors."""
 
@@ -88,7 +96,9 @@ class TeamReplaySettings(Condition):
 class OnPolicySettings(LearnerSettings):
     """The keys of algorithms that learn from the latest episodes alone."""
 
+    helpHeading = "PPO"
+
     numPasses: Annotated[int, Field(ge=1, le=1000)] = 4
-    """PPO: passes (epochs) over the steps since the last round."""
+    """PPO: epochs over the steps since the last update."""
     gaeLambda: Share = 0.95
     """PPO: GAE's lambda; 1 gives Monte Carlo returns."""

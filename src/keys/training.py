@@ -1,4 +1,4 @@
-"""The keys that training scripts share. A script's own condition adds its world's keys and may move defaults."""
+"""The keys that training scripts share. A script's own condition adds its environment's keys and may move defaults."""
 
 from typing import Annotated, Literal, Self, TypeAlias
 
@@ -40,23 +40,26 @@ BUDGET_KEYS = (*Budget._fields, *IN_STEPS.values())
 class RunCondition(Condition):
     """The keys of every run."""
 
+    helpHeading = "Length, validation and saving"
+    helpFirst = ("env", "scenario", "learner", "seed", "maxEpisode", "maxSteps", "layerWidth", "gamma", "startFrom")
+
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     """Fixes every random draw of the run."""
     maxEpisode: Episodes = 60_000
     """Episodes to play. A larger number extends a finished run."""
     maxSteps: Annotated[Count | None, BOOKKEEPING] = None
-    """Steps to play, summed over all worlds, in place of maxEpisode. The run ends with the batch that reaches them,
-    and its progress, logs, validation and curves go by steps. A larger number extends a finished run."""
+    """Steps to play, summed over all environments, in place of maxEpisode. The run ends with the batch that reaches
+    them, and its progress, logs, validation and curves go by steps. A larger number extends a finished run."""
     targetReturn: Annotated[float | None, BOOKKEEPING] = None
     """Stop early, at the first validation in which every team that learns has at least this mean return."""
     numWorlds: Worlds = 100
-    """Episodes played side by side. The number of updates for each step stays the same."""
+    """Environments that are played in parallel. The number of updates for each step stays the same."""
     logEvery: Episodes = 500
     """Episodes between rows of metrics.csv."""
     evaluateEvery: Annotated[CountOrZero, BOOKKEEPING] = 1000
-    """Episodes between measurements of skill during training; 0 for none."""
+    """Episodes between validations during training; 0 for none."""
     evaluationEpisodes: Annotated[int, Field(ge=1, le=100_000), BOOKKEEPING] = 1000
-    """Episodes for each matchup of the closing evaluation. Measurements during training play a fifth as many."""
+    """Episodes for each matchup of the closing evaluation. Validations play a fifth as many."""
     saveEvery: Episodes = 1000
     """Episodes between saves of policies.npz."""
     logSteps: StepsApart = None
@@ -68,7 +71,7 @@ class RunCondition(Condition):
     saveAllmodels: Switch = False
     """Also keep a snapshot of the policies at each save."""
     checkpointSeconds: Annotated[NonNegative, BOOKKEEPING] = 60
-    """The most work that a kill can lose."""
+    """Seconds between checkpoints, and so the most work that a crash can lose."""
     keepReplay: Switch = True
     """Keep the replay on disk when the run ends, so that extending the run equals one longer run."""
     pictures: Switch = True
@@ -125,7 +128,7 @@ class RunCondition(Condition):
         return 0
 
     def checkAgainst(self, world: World) -> None:
-        """Refuse settings that do not fit the world. It is called before TensorFlow loads."""
+        """Refuse settings that do not fit the environment. It is called before TensorFlow loads."""
 
     def prepare(self, learner: LearnerOf, world: World, isResumed: bool) -> LearnerOf:
         """Give the learner as these settings have it play. `run.train` calls this with any learner."""
@@ -138,6 +141,8 @@ class RunCondition(Condition):
 
 class NoiseCondition(Condition):
     """The keys of exploration with bounded actions."""
+
+    helpHeading = "Exploration noise for continuous actions"
 
     noise: Literal["gaussian", "ornsteinUhlenbeck"] = "gaussian"
     """Exploration for bounded actions: independent draws, or draws that drift."""

@@ -37,7 +37,7 @@ class Algorithm:
     """The keys that it reads. Any other algorithm's key is refused with it."""
     losses: Callable[[Any], Losses]
     build: Callable[..., LearnerOf]
-    """From (settings, world, run, models, trainers) to a learner, which trains the models that are not frozen."""
+    """From (settings, environment, run, models, trainers) to a learner, which trains the models that are not frozen."""
     _: KW_ONLY
     trainers: Callable[[Any, Losses], Trainers] = plainTrainers
     design: Callable[[Any], Design] = lambda settings: Design()

@@ -97,7 +97,9 @@ def _check(network: Network, inputSize: int, outputSize: int) -> None:
     if tape.watched_variables():
         raise BadInput(f"{name} holds variables, which would neither learn nor be stored; give them in `draw`")
     if not np.allclose(network.apply(parameters, inputs[:2]), outputs[:2], 1e-3, 1e-5, equal_nan=True):
-        raise BadInput(f"{name} draws chance or mixes rows, as dropout and batch normalisation do, {_TWO_FACES}")
+        raise BadInput(
+            f"{name} is random or uses batch statistics, as dropout and batch normalisation do, {_TWO_FACES}"
+        )
 
 
 def drawNetwork(make: MakeNetwork, inputSize: int, outputSize: int, rng: Rng) -> Network:

@@ -18,7 +18,7 @@ from rlcompose.loop.ensembles import EnsemblePolicy
 
 @dataclass(eq=False)
 class Lot:
-    """Which of `size` members plays in each world. Teammates share one; `stride` is `EnsemblePolicy`'s."""
+    """Which of `size` members plays in each environment. Teammates share one; `stride` is `EnsemblePolicy`'s."""
 
     size: int
     stride: int = 1
@@ -61,7 +61,8 @@ class EnsembleActor(Actor):
 
 @dataclass(frozen=True)
 class DrawLots:
-    """Draws, before each batch of episodes, the member that plays in each world. Agents without a lot have None."""
+    """Draws, before each batch of episodes, the member that plays in each environment. Agents without a lot have
+    None."""
 
     lots: Sequence[Lot | None]
     rng: Rng

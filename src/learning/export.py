@@ -106,5 +106,7 @@ def exportPolicy(
             f"this actor cannot be stored as an ONNX graph; write it in other operations. {cause}"
         ) from error
     if not all(np.allclose(*pair, 1e-3, 1e-4, equal_nan=True) for pair in zip(played, expected, strict=True)):
-        raise BadInput("this actor would play otherwise than it is trained: it draws chance, or ONNX computes it amiss")
+        raise BadInput(
+            "this actor would play otherwise than it is trained: it draws random numbers, or ONNX computes it amiss"
+        )
     return policy

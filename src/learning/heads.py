@@ -18,7 +18,7 @@ _HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 @dataclass(frozen=True)
 class Tanh:
-    """centre + half range × tanh z. It has no chance of its own, so exploration adds noise."""
+    """centre + half range × tanh z. It is deterministic, so exploration adds noise."""
 
     space: Bounded
     noise = None
@@ -172,12 +172,12 @@ def isShipped(head: Head, space: ActionSpace) -> bool:
 
 
 def checkHead(head: Head, space: ActionSpace) -> None:
-    """Refuse a head whose chance is unknown, that leaves its space, or through which no critic could teach."""
+    """Refuse a head whose noise is unknown, that leaves its space, or through which no critic could teach."""
     name, outputs = type(head).__name__, asTensor(3 * np.random.default_rng(0).normal(size=(32, head.size)))
     if head.noise not in ("gumbel", "normal", None):
         raise BadInput(f'the noise of {name} is {head.noise!r}; it must be "gumbel", "normal" or None')
     if isMasked(space) and not (head.noise and isinstance(head, Masking)):
-        raise BadInput(f"these choices are masked, so {name} needs `mask`, and chance of its own to explore by")
+        raise BadInput(f"these choices are masked, so {name} needs `mask`, and noise of its own to explore by")
     with tf.GradientTape() as tape:
         tape.watch(outputs)
         actions = head.sample(outputs, tf.stop_gradient(outputs[::-1]) / 3) if head.noise else head.mode(outputs)

@@ -50,7 +50,7 @@ def recall(cell: Tensors, observations: Sequence[Observed]) -> Tensor:
     if not all(isinstance(own, Observed) and own.past is not None for own in observations):
         raise BadInput(
             "a recurrent network needs observations with their past, as a minibatch from a ReplayOfRuns has them; "
-            "change observations in the world or in the sampler"
+            "change observations in the environment or in the sampler"
         )
     outputs = runLstm(cell, tf.transpose(TENSORFLOW.join([own.past for own in observations]), [1, 0, 2]))[1]
     byRun = tf.transpose(tf.pad(outputs, [[1, 0], [0, 0], [0, 0]]), [1, 0, 2])

@@ -63,8 +63,8 @@ def _stacked(entries: Tensors) -> Tensor:
 class SeeNeighbours:
     """Show a critic its own agent and then the nearest others, chosen anew in each row.
 
-    Each agent's position is read from its observation, at `positionAt` and the next place, where the particle worlds
-    have it. So a state and its next state each have their own neighbours.
+    Each agent's position is read from its observation, at `positionAt` and the next place, where the particle
+    environments have it. So a state and its next state each have their own neighbours.
     """
 
     agentID: int

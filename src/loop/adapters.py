@@ -41,7 +41,8 @@ def keywordsTaken(piece: Callable[..., Any], offered: Iterable[str]) -> list[str
 
 
 def withSize(getNoise: Callable[..., Any]) -> Callable[[int, tuple[int, ...]], Array]:
-    """Give `noise(runTime, size)`. One that takes no size is asked again until each world and dimension has a draw."""
+    """Give `noise(runTime, size)`. One that takes no size is asked again until each environment and dimension has a
+    draw."""
     if keywordsTaken(getNoise, ["size"]):
         return lambda runTime, size: getNoise(runTime, size=size)
     if any(own.kind is own.VAR_POSITIONAL for own in inspect.signature(getNoise).parameters.values()):
@@ -50,7 +51,9 @@ def withSize(getNoise: Callable[..., Any]) -> Callable[[int, tuple[int, ...]], A
     def drawEach(runTime: int, size: tuple[int, ...]) -> Array:
         first = np.asarray(getNoise(runTime))
         if (numDraws := int(np.prod(size)) // first.size) > 1 and isinstance(getNoise, Stateful):
-            raise BadInput("a noise that remembers its past must take `size`, to keep one for each world and dimension")
+            raise BadInput(
+                "a noise that remembers its past must take `size`, to keep one for each environment and dimension"
+            )
         return np.reshape([first, *(getNoise(runTime) for _ in range(numDraws - 1))], size)
 
     return drawEach

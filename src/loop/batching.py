@@ -1,4 +1,4 @@
-"""Trying a world before a run: its pieces on a batch, against the same worlds one by one."""
+"""Trying an environment before a run: its pieces on a batch, against the same environments one by one."""
 
 from collections.abc import Callable, Iterator
 
@@ -18,7 +18,7 @@ def _randomActions(space: ActionSpace, observations: Array, rng: Rng) -> Array:
 
 
 def _views(world: World, states: Array) -> list[Array]:
-    """Observe worlds one by one where masks need it, since the observer has not been tried on a batch yet."""
+    """Observe environments one by one where masks need it, since the observer has not been tried on a batch yet."""
     if not any(map(isMasked, world.actionSpaces)):
         return [states] * len(world.actionSpaces)
     return list(map(np.array, zip(*map(world.observe, states), strict=True)))
@@ -54,12 +54,13 @@ def _trials(world: World, generators: Generators) -> Iterator[tuple[Array, list[
     if not any(isinstance(space, Picks) for space in spaces):
         yield states, [_randomActions(*agent, rng) for agent in zip(spaces, _views(world, states), strict=True)]
     elif sum(map(callable, [{}, *world.matchups.values()][-1].values())) < len(spaces):
-        raise BadInput("a world whose actions are Picks needs a last matchup that scripts every agent")
+        raise BadInput("an environment whose actions are Picks needs a last matchup that scripts every agent")
     yield _trialSteps(world, generators)
 
 
 def checkBatching(buildWorld: Callable[[NamedGenerators], World]) -> None:
-    """Compare each piece of a world on a batch with the same worlds one by one, and name the one that disagrees.
+    """Compare each piece of an environment on a batch with the same environments one by one, and name the one that
+    disagrees.
 
     It also refuses a piece that changes its inputs or gives the wrong kind of result, and starts that the generators
     do not fix.

@@ -31,7 +31,7 @@ def recast(
         own = [policies[agent] for agent in trained.get(name, ())]
         if len(own) != len(members) and not (own and areAlike(own)):
             raise BadInput(
-                f"the policies do not fit this world: its {name} are {len(members)}, "
+                f"the policies do not fit this environment: its {name} are {len(members)}, "
                 f"and these {len(own)} do not share their weights"
             )
         cast |= dict(zip(members, own if len(own) == len(members) else own[:1] * len(members), strict=True))

@@ -1,4 +1,4 @@
-"""Making a piece for one world serve a batch, and catching one that only seems to."""
+"""Making a piece for one environment serve a batch, and catching one that only seems to."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -14,12 +14,12 @@ from rlcompose.loop.steps import byAgentAndWorld, ofWorld
 from rlcompose.state import Generators
 
 SEEDING = 'If it draws at random, give it a generator of the run: rng=generators("name")'
-_AGENTS_FIRST = ", where a list with (worlds, numbers) for each agent is due"
+_AGENTS_FIRST = ", where a list with (environments, numbers) for each agent is due"
 
 
 @dataclass(frozen=True)
 class ForEachWorld:
-    """Run a piece that was written for one state on each world of a batch.
+    """Run a piece that was written for one state on each environment of a batch.
 
     The piece gives a list for whatever has an entry per agent, and an array for a state or one agent's observation.
     One state has `stateRank` axes. A reset, which takes no state, is lifted too.
@@ -51,13 +51,13 @@ def nameOf(piece: Any) -> str:
 
 
 def _asTable(role: str, result: Any, numWorlds: int, isBatch: bool) -> Array:
-    """Put any piece's result into (worlds, numbers)."""
+    """Put any piece's result into (environments, numbers)."""
     if role in ("reward", "isTerminal"):
         return byAgentAndWorld(result, numWorlds).T
     entries = [np.asarray(entry) for entry in (result if role == "observe" else [result])]
     if isBatch and any(entry.shape[:1] != (numWorlds,) for entry in entries):
         raise ValueError(
-            f"it gave the shape {entries[0].shape} for {numWorlds} worlds" + _AGENTS_FIRST * (role == "observe")
+            f"it gave the shape {entries[0].shape} for {numWorlds} environments" + _AGENTS_FIRST * (role == "observe")
         )
     return np.concatenate([entry.reshape(numWorlds, -1) for entry in entries], axis=1)
 
@@ -69,7 +69,7 @@ def _describe(result: Any) -> str:
 
 
 def _wrongForOneWorld(role: str, result: Any, state: Array) -> str | None:
-    """Say what a piece should have given for one world, unless it did."""
+    """Say what a piece should have given for one environment, unless it did."""
     isListed = isinstance(result, list | tuple) or (isinstance(result, np.ndarray) and result.ndim > 0)
     entries = [np.asarray(entry) for entry in (result if isListed else [result])]
     isNumbers = all(entry.dtype.kind in "biuf" for entry in entries)
@@ -93,7 +93,7 @@ def _checkPiece(role: str, piece: Callable[..., Any], arguments: Sequence[Any], 
         if not all(map(partial(np.array_equal, equal_nan=True), _arraysIn(untouched), _arraysIn(arguments))):
             raise BadInput(f"{complaint} changes the state or the actions that it is given; make it work on a copy")
         if isDue := _wrongForOneWorld(role, alone[0], arguments[0][0]):
-            raise BadInput(f"{complaint} must give {isDue}, and for one world it gives {_describe(alone[0])}")
+            raise BadInput(f"{complaint} must give {isDue}, and for one environment it gives {_describe(alone[0])}")
         return np.concatenate([_asTable(role, result, 1, False) for result in alone])
 
     expected = oneByOne()
@@ -108,19 +108,19 @@ def _checkPiece(role: str, piece: Callable[..., Any], arguments: Sequence[Any], 
             ofOne = [[ofWorld(part, slice(world, world + 1)) for part in arguments] for world in range(numWorlds)]
             together = np.concatenate([_asTable(role, piece(*batch), 1, True) for batch in ofOne])
     except (ValueError, IndexError, TypeError) as error:
-        raise BadInput(f"{complaint} works for one world and fails on a batch: {error}. {remedy}") from error
+        raise BadInput(f"{complaint} works for one environment and fails on a batch: {error}. {remedy}") from error
     if together.shape != expected.shape or not np.allclose(together, expected, equal_nan=True):
         if not np.allclose(oneByOne(), expected, equal_nan=True):
             raise BadInput(
                 f"{complaint} gives other results when it is asked the same again. "
                 f"What it remembers, such as a count of steps, belongs in the state. {SEEDING}"
             )
-        raise BadInput(f"{complaint} gives other results for a batch than for each world alone. {remedy}")
+        raise BadInput(f"{complaint} gives other results for a batch than for each environment alone. {remedy}")
     return result
 
 
 def comparePieces(world: World, states: Array, actions: list[Array], generators: Generators) -> None:
-    """Refuse a piece that gives other results for this batch than for each of its worlds alone."""
+    """Refuse a piece that gives other results for this batch than for each of its environments alone."""
     observations = _checkPiece("observe", world.observe, [states], generators)
     nextStates = _checkPiece("transit", world.transit, [states, actions], generators)
     rewards = _checkPiece("reward", world.reward, [states, actions, nextStates], generators)
@@ -133,7 +133,7 @@ def comparePieces(world: World, states: Array, actions: list[Array], generators:
 class Audit:
     """Goes on comparing during a run, where rare states arise: on a step of any batch that shows something new.
 
-    It asks a twin of the world, whose chance is its own, so that the run's draws stay as they are.
+    It asks a twin of the environment, with its own generators, so that the run's draws stay as they are.
     """
 
     def __init__(self, buildWorld: Callable[[NamedGenerators], World]) -> None:

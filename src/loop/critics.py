@@ -1,4 +1,4 @@
-"""Asking a stored run's critics, in the world's own units and without TensorFlow."""
+"""Asking a stored run's critics, in the environment's own units and without TensorFlow."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class StoredCritic:
     """One agent's critic. Called with all agents' observations and actions, it gives the discounted return expected.
 
     Of twins it gives the lower value. SAC's includes the bonus for entropy, and PPO's needs no actions.
-    A critic that was trained with the world's `globalState` needs that too.
+    A critic that was trained with the environment's `globalState` needs that too.
     """
 
     agents: Sequence[Mapping[str, Any]]

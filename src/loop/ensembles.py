@@ -15,7 +15,8 @@ from rlcompose.loop.scaled import ScaledPolicy
 
 @dataclass(frozen=True, eq=False)
 class EnsemblePolicy:
-    """The worlds of a batch get the members in turn, `stride` worlds each, so that teammates choose together.
+    """The environments of a batch get the members in turn, `stride` environments each, so that teammates choose
+    together.
 
     Where a team's stride is the product of the sizes of those before it, all their members meet equally often.
     """
@@ -23,9 +24,9 @@ class EnsemblePolicy:
     members: Sequence[Any]
     stride: int = 1
     first: int = 0
-    """Where in the turns the batch's first world stands."""
+    """Where in the turns the batch's first environment stands."""
     drawn: Array | None = None
-    """Each world's member, where training has drawn them."""
+    """Each environment's member, where training has drawn them."""
 
     @property
     def space(self) -> ActionSpace:

@@ -74,7 +74,7 @@ class Episodes:
 
 @dataclass(frozen=True)
 class RunEpisode:
-    """Play one episode, or `numWorlds` side by side. A world that ends early waits, masked, for the others.
+    """Play one episode, or `numWorlds` side by side. An environment that ends early waits, masked, for the others.
 
     `beforeEpisode(numWorlds)` lets an actor clear its memory. `afterEpisode(replayBuffer, runTime)` lets a learner use
     the steps that it still holds; like all learning, it is left out when there is no buffer.
@@ -233,9 +233,9 @@ def buildEpisode(
     seesState: bool = False,
     **hooks: Any,
 ) -> RunEpisode:
-    """Wire the usual step and episode around a world. The `hooks` are `beforeEpisode` and `afterEpisode`.
+    """Wire the usual step and episode around an environment. The `hooks` are `beforeEpisode` and `afterEpisode`.
 
-    With `seesState`, the world's global state is stored with each step.
+    With `seesState`, the environment's global state is stored with each step.
     """
     sample, globalState = SampleOneStep(world.transit, world.reward), world.globalState if seesState else None
     step = RunTimeStep(
@@ -252,7 +252,8 @@ def buildLoop(
     numWorlds: int = 1,
     **options: Any,
 ) -> RunAlgorithm:
-    """Wire the usual loop around a world, with `buildEpisode`'s options. One world goes unbatched, which is quicker."""
+    """Wire the usual loop around an environment, with `buildEpisode`'s options. One environment goes unbatched, which
+    is quicker."""
     runEpisode = buildEpisode(world, actOneStep, learnFromBuffer, **options)
     return RunAlgorithm(runEpisode, maxEpisode, numWorlds=numWorlds if numWorlds > 1 else None)
 

@@ -73,7 +73,7 @@ def buildPlay(
         for agent, shape in enumerate(map(np.shape, actions)):
             if shape[:1] != (numEpisodes,):
                 raise BadInput(
-                    f"agent {agent}'s script or policy gave the shape {shape} for {numEpisodes} worlds; "
+                    f"agent {agent}'s script or policy gave the shape {shape} for {numEpisodes} environments; "
                     "it is handed a batch, so index with [..., row, :]"
                 )
         actions = readOnly([changes[agent](own) if agent in changes else own for agent, own in enumerate(actions)])
@@ -135,8 +135,9 @@ def _inHindsight(world: World, recording: Recording, name: str) -> Scores:
 
 
 def checkPoliciesFit(policies: Sequence[Policy], world: World, source: object) -> None:
-    """Refuse saved policies that observe or act otherwise than a world's agents. Spare ones at the end are let be."""
-    cause = f"the policies of {source} do not fit this world"
+    """Refuse saved policies that observe or act otherwise than an environment's agents. Spare ones at the end are let
+    be."""
+    cause = f"the policies of {source} do not fit this environment"
     if len(policies) < len(world.actionSpaces):
         raise BadInput(f"{cause}: they are {len(policies)}, and it has {len(world.actionSpaces)} agents")
     for agent, (policy, size, space) in enumerate(zip(policies, world.observationSizes, world.actionSpaces)):  # noqa: B905
@@ -148,13 +149,13 @@ def checkPoliciesFit(policies: Sequence[Policy], world: World, source: object) -
 
 @dataclass(frozen=True)
 class Evaluate:
-    """Play matchups in fresh worlds, with generators of their own, so that evaluating never disturbs training."""
+    """Play matchups in fresh environments, with generators of their own, so that evaluating never disturbs training."""
 
     buildWorld: Callable[[NamedGenerators], World]
     numEpisodes: int
     seed: int = EVALUATION_SEED
     sample: bool | None = None
-    """Whether learned policies sample their actions; None leaves that to the world."""
+    """Whether learned policies sample their actions; None leaves that to the environment."""
     split: Literal["training", "validation", "test"] = "test"
 
     @cached_property
@@ -192,7 +193,7 @@ class Evaluate:
                 yield world, recording
 
     def scores(self, policies: Sequence[Policy], matchup: str = LEARNED) -> Scores:
-        """Give every episode's measures in one matchup, or by one yardstick of hindsight."""
+        """Give every episode's measures in one matchup, or by one baseline of hindsight."""
         batches = [
             _inHindsight(world, recording, matchup) if matchup in world.hindsight else score(world, recording)
             for world, recording in self._play(policies, matchup)

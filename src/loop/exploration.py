@@ -31,7 +31,8 @@ class GetExponentialDecayGaussNoise:
 
 
 class GetOrnsteinUhlenbeckNoise:
-    """Let noise drift: x ← (1 − theta)·x + a draw of `getNoise` (Lillicrap et al., 2016). Each world has its own x."""
+    """Let noise drift: x ← (1 − theta)·x + a draw of `getNoise` (Lillicrap et al., 2016). Each environment has its own
+    x."""
 
     def __init__(self, getNoise: Callable[[int, tuple[int, ...]], Array], theta: float = 0.15) -> None:
         self.theta = theta
@@ -93,7 +94,7 @@ class ActEach:
 
 @dataclass(frozen=True)
 class EpsilonGreedy:
-    """Stand for a learner's `act`, and let each of some agents take any legal choice with the chance epsilon."""
+    """Stand for a learner's `act`, and let each of some agents take any legal choice with probability epsilon."""
 
     act: Callable[[Sequence[Array], int], Sequence[Array]]
     spaces: Mapping[int, Choices]

@@ -30,7 +30,7 @@ def _session(graph: bytes) -> tuple[Any, list[str]]:
 
 @dataclass(frozen=True, eq=False)
 class ExportedPolicy:
-    """The graph maps (observations, noise, *parameters) to the head's mode and, if it has chance, its sample."""
+    """The graph maps (observations, noise, *parameters) to the head's mode and, if it is stochastic, its sample."""
 
     graph: bytes
     parameters: Sequence[Array]

@@ -94,7 +94,7 @@ class LearnerOf:
     gammas: Sequence[float] = ()
     """Each agent's discount, with which it is credited for what it is paid after it has left."""
     seesState: bool = False
-    """Whether its buffer is to be given the world's global state."""
+    """Whether its buffer is to be given the environment's global state."""
     paidTogether: Sequence[Collection[int]] = ()
     """Agents whose rewards it adds up, and which must therefore be normalised by one factor."""
     reusable: Sequence[Mapping[str, Reusable]] = ()

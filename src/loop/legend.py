@@ -22,7 +22,7 @@ TOTALS: dict[str, dict[str, Any]] = {
 
 
 class Meaning(NamedTuple):
-    """Of one measure in one matchup. `words` is empty where the world does not describe the measure."""
+    """Of one measure in one matchup. `words` is empty where the environment does not describe the measure."""
 
     words: str = ""
     who: str = ""
@@ -37,7 +37,7 @@ def _describe(measure: Described) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Legend:
-    """A world's descriptions of its measures and matchups, as JSON values that a summary keeps."""
+    """An environment's descriptions of its measures and matchups, as JSON values that a summary keeps."""
 
     measures: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     matchups: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
@@ -47,7 +47,8 @@ class Legend:
 
     @classmethod
     def of(cls, world: World, means: Iterable[Mapping[str, Any]] = ()) -> Self:
-        """Describe a world. Its teams cooperate if one holds all agents, or if all `means` show equal returns."""
+        """Describe an environment. Its teams cooperate if one holds all agents, or if all `means` show equal
+        returns."""
         measures = {name: _describe(own) for name, own in world.measures.items() if isinstance(own, Described)}
         for team in world.teams:
             whose = f"return of the {inWords(team)}" if len(world.teams) > 1 else "return per agent"

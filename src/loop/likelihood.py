@@ -33,7 +33,7 @@ def logShares(space: Choices, logits: Array, observations: Array) -> Array:
 
 
 def lapsing(space: Choices, best: Array, observations: Array, noise: float) -> Array:
-    """Give the log-probabilities of a policy that takes the `best` choices, or in each part by chance any legal one."""
+    """Give the log-probabilities of a policy that takes the `best` choices, or in each part at random any legal one."""
     with np.errstate(divide="ignore"):
         return np.log((1 - noise) * best + noise * np.exp(logShares(space, 0 * best, observations)))
 

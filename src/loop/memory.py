@@ -58,12 +58,12 @@ class MemoryPolicy:
         return MemoryPlayer(self)
 
     def __call__(self, observations: Array, rng: Rng | None = None) -> Array:
-        raise BadInput("this policy has a memory: for each batch of episodes take policy.start(), and call that")
+        raise BadInput("this policy is recurrent: for each batch of episodes take policy.start(), and call that")
 
     def logProbability(self, observations: Array, actions: Array, noise: float = NOISE) -> Array:
         """Judge whole episodes from their start, given as (episodes, steps, size)."""
         if (seen := asObservations(observations, self.observationSize)).ndim != 3:
-            raise BadInput("this policy has a memory, so it judges whole episodes: give (episodes, steps, size)")
+            raise BadInput("this policy is recurrent, so it judges whole episodes: give (episodes, steps, size)")
         player = MemoryPlayer(self)
         inputs = np.stack([player.recall(step) for step in seen.swapaxes(0, 1)], axis=1)
         return self.inner.logProbability(inputs, actions, noise)
@@ -93,7 +93,7 @@ class MemoryPlayer:
         if self.cell is None or self.output is None:
             self.cell = self.output = np.zeros((*seen.shape[:-1], len(policy.bias) // 4), np.float32)
         if self.cell.shape[:-1] != seen.shape[:-1]:
-            raise BadInput("a player serves the same worlds at every step; call start() for another batch")
+            raise BadInput("a player serves the same environments at every step; call start() for another batch")
         inputs = np.concatenate([self.output, seen], axis=-1)
         gates = np.concatenate([seen, self.output], axis=-1) @ policy.kernel + policy.bias
         entry, candidate, forget, leaving = np.split(gates, 4, axis=-1)

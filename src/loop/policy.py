@@ -84,7 +84,9 @@ def squash(space: ActionSpace, outputs: Any, operations: Operations) -> Any:
         centre, halfRange = centreAndHalfRange(space)
         return operations.tanh(outputs) * halfRange + centre
     if not isinstance(space, Choices):
-        raise BadInput("this world's actions are Picks among what the state offers, which a dense actor cannot make")
+        raise BadInput(
+            "this environment's actions are Picks among what the state offers, which a dense actor cannot make"
+        )
     if len(space.sizes) == 1:
         return operations.harden(outputs) if space.hard else operations.softmax(outputs)
     edges = itertools.pairwise(itertools.accumulate(space.sizes, initial=0))

@@ -166,7 +166,8 @@ class _Graph:
 
 
 def asOnnx(policy: Any, about: Mapping[str, Any] | None = None) -> tuple[bytes, dict[str, Any]]:
-    """Give the model, and `about` with a description of its `inputs` and `outputs`, which have a row for each world.
+    """Give the model, and `about` with a description of its `inputs` and `outputs`, which have a row for each
+    environment.
 
     The model holds that description too, as JSON in its `doc_string`.
     """

@@ -1,4 +1,4 @@
-"""Starting a world again as soon as it ends. A batch is then the next episodes to end."""
+"""Starting an environment again as soon as it ends. A batch is then the next episodes to end."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -37,7 +37,7 @@ class _Ended(Episodes):
 
 @runtime_checkable
 class Restartable(Protocol):
-    """A buffer that can hear of some worlds that begin new episodes while the others go on."""
+    """A buffer that can hear of some environments that begin new episodes while the others go on."""
 
     def restart(self, worlds: Array, /) -> None: ...
 
@@ -50,7 +50,7 @@ def canRestart(buffer: object) -> bool:
 
 
 class RestartAtOnce:
-    """A loop's `runEpisode` for a world that has `restarts`, and a buffer with `restart(worlds)`.
+    """A loop's `runEpisode` for an environment that has `restarts`, and a buffer with `restart(worlds)`.
 
     Its state holds the episodes under way, which a resume plays again up to where they were. With `pauseEvery`, a
     batch ends whenever the clock passes a multiple of that, and holds whichever episodes have ended, perhaps none.

@@ -1,4 +1,4 @@
-"""A policy that was learned on normalised observations and actions, and that takes and gives the world's own."""
+"""A policy that was learned on normalised observations and actions, and that takes and gives the environment's own."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
@@ -84,7 +84,7 @@ class ScaledPolicy:
         return self.units.done(self.inner(self.units.seen(observations), rng))
 
     def logProbability(self, observations: Array, actions: Array, noise: float = NOISE) -> Array:
-        """Judge actions in the world's own units."""
+        """Judge actions in the environment's own units."""
         seen = self.units.seen(asObservations(observations, self.observationSize, float))
         if not isinstance(self.space, Bounded):
             return self.inner.logProbability(seen, actions, noise)

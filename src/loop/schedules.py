@@ -1,4 +1,4 @@
-"""Numbers that change as a run goes on: a chance of exploring, a learning rate."""
+"""Numbers that change as a run goes on: a probability of exploring, a learning rate."""
 
 from dataclasses import dataclass
 

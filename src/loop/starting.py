@@ -20,7 +20,7 @@ def _sourcesOf(team: str, members: Sequence[int], numAgents: int, learned: Learn
     """Give what each member starts from. A team of another size needs one that shared its actor."""
     if learned.teams is None:
         if len(learned.agents) != numAgents:
-            raise BadInput(f"it has {len(learned.agents)} agents, and this world has {numAgents}")
+            raise BadInput(f"it has {len(learned.agents)} agents, and this environment has {numAgents}")
         return [learned.agents[agent] for agent in members]
     if team not in learned.teams:
         raise BadInput(f"it has no team {team!r}, but {', '.join(learned.teams)}; startTeams can leave that team out")

@@ -1,4 +1,5 @@
-"""One step, of one world or a batch of them. One clock, `runTime`, counts the steps of all worlds from 0."""
+"""One step, of one environment or a batch of them. One clock, `runTime`, counts the steps of all environments from
+0."""
 
 import itertools
 import traceback
@@ -40,7 +41,8 @@ class NotedActions(list[Array]):
 
 
 class Outcome(NamedTuple):
-    """A step, what it earned (agents, worlds), which worlds go on after it, and what the agents see next."""
+    """A step, what it earned (agents, environments), which environments go on after it, and what the agents see
+    next."""
 
     step: Step
     rewards: Array
@@ -50,7 +52,7 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True)
 class SampleOneStep:
-    """Move the world and give (reward, nextState)."""
+    """Move the environment and give (reward, nextState)."""
 
     transit: Callable[[State, Any], State]
     getReward: Callable[[State, Any, State], Any]
@@ -142,7 +144,7 @@ def explainWriting(error: ValueError) -> ValueError:
 
 
 def ofWorld(batch: Any, world: int | slice) -> Any:
-    """Pick one world, or a slice of them, from a batch's array or from each agent's entry."""
+    """Pick one environment, or a slice of them, from a batch's array or from each agent's entry."""
     if isinstance(batch, NotedActions):
         notes = [{name: values[world] for name, values in own.items()} for own in batch.notes]
         return NotedActions([entry[world] for entry in batch], notes)
@@ -150,7 +152,8 @@ def ofWorld(batch: Any, world: int | slice) -> Any:
 
 
 def byAgentAndWorld(values: Any, numWorlds: int) -> Array:
-    """Spread rewards, terminals or statuses to (agents, worlds), whether they come bare, listed or as constants."""
+    """Spread rewards, terminals or statuses to (agents, environments), whether they come bare, listed or as
+    constants."""
     if not isinstance(values, list | tuple):
         if np.ndim(values):
             return np.asarray(values, float).reshape(-1, numWorlds)
@@ -162,7 +165,7 @@ def byAgentAndWorld(values: Any, numWorlds: int) -> Array:
 
 
 def _endsOf(isTerminal: IsTerminal, states: State) -> Any:
-    """Ask about a batch. A piece that gives one answer for all worlds is asked about each."""
+    """Ask about a batch. A piece that gives one answer for all environments is asked about each."""
     ends = isTerminal(states)
     if isTerminal is neverTerminal or any(map(np.ndim, ends if isinstance(ends, list | tuple) else [ends])):
         return ends
@@ -171,7 +174,7 @@ def _endsOf(isTerminal: IsTerminal, states: State) -> Any:
 
 @dataclass(frozen=True)
 class RunTimeStep:
-    """Observe, act, move the world, store the step and let the learner hear of it.
+    """Observe, act, move the environment, store the step and let the learner hear of it.
 
     An `actOneStep` with the keyword `worldState` is given the state too. What `globalState` gives is stored after the
     agents' observations.
@@ -194,7 +197,8 @@ class RunTimeStep:
         playing: Array | None = None,
         observation: Any = None,
     ) -> Outcome:
-        """`playing` marks a batch's unfinished worlds and is None for one world. Without a buffer nothing is learned.
+        """`playing` marks a batch's unfinished environments and is None for one environment. Without a buffer nothing
+        is learned.
 
         `observation` is the last step's `nextObservation`, which saves observing each state twice.
         """

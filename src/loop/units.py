@@ -1,4 +1,5 @@
-"""Learning in unit range, whatever units a world has. Rows are scaled as they are drawn; policies take raw units."""
+"""Learning in unit range, whatever units an environment has. Rows are scaled as they are drawn; policies take raw
+units."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace

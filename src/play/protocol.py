@@ -37,7 +37,7 @@ _IN_DESIGN = ("questions", "sameScreen", "fallback", "countdown")
 
 
 class Turn(NamedTuple):
-    """One trial of a protocol. Its `seed` fixes the start and all chance, and is the same for every participant."""
+    """One trial of a protocol. Its `seed` fixes the start and all randomness, and is the same for every participant."""
 
     run: int
     seed: int
@@ -72,6 +72,8 @@ class Question(Condition):
 
 class Protocol(Condition):
     """The keys of a protocol file."""
+
+    helpHeading = "In a protocol file, or as key=value"
 
     runs: tuple[Text, ...] = ()
     """The run folders that are played, relative to this file."""

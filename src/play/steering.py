@@ -54,7 +54,7 @@ class Steer:
 
     @classmethod
     def of(cls, buildWorld: Callable[[NamedGenerators], World], agent: int) -> "Steer":
-        """Find out how an agent of a world is steered."""
+        """Find out how an agent of an environment is steered."""
         space = (world := buildWorld(Generators(0))).actionSpaces[agent]
         steer = cls(space, not isinstance(space, Choices) or (space.sizes[0] == 5 and movesByFive(buildWorld, agent)))
         if not (steer.moves and world.forceOf):

@@ -44,7 +44,7 @@ def participantRows(register: Register, isServed: bool) -> list[dict[str, Any]]:
 def tablesOf(
     register: Register, isServed: bool, worldOf: Callable[[str], World] | None, anonymous: bool = False
 ) -> dict[str, "pandas.DataFrame"]:
-    """Give the participants, trials, answers and events, and with each run's world the steps.
+    """Give the participants, trials, answers and events, and with each run's environment the steps.
 
     `anonymous` numbers the people in a random order, and leaves out the times of day and what the address gave.
     """

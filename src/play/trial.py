@@ -1,4 +1,4 @@
-"""One episode in which people steer some agents, stepped by the run's own world."""
+"""One episode in which people steer some agents, stepped by the run's own environment."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -46,13 +46,14 @@ class Game:
         return world, buildPlay(world, self.policies, scripts, 1, generators("actions"), world.samplesPolicies)
 
     def scoresOf(self, world: World, recording: Recording, agents: Collection[int]) -> Scores:
-        """Give the world's measures and returns, and the mean `POINTS` of some agents."""
+        """Give the environment's measures and returns, and the mean `POINTS` of some agents."""
         return meansOf(score(world, recording)) | {
             POINTS: float(recording.rewards[..., list(agents)].sum() / len(agents))
         }
 
     def others(self, seed: int, agents: Sequence[int]) -> dict[str, Scores]:
-        """Score the trained agents from a seed's start, and each of the world's scripts in some agents' places."""
+        """Score the trained agents from a seed's start, and each of the environment's scripts in some agents'
+        places."""
         if (key := (seed, *agents)) not in self._others:
             casts: dict[str, list[Any]] = {LEARNED: []}
             for name, scripts in sorted(

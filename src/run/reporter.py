@@ -120,7 +120,7 @@ class Reporter:
         return (self._best and self._best.policies) or latest
 
     def yardsticks(self, latest: Sequence[StoredPolicy]) -> dict[str, Any]:
-        """Give the summary's `validation`: the yardsticks on the episodes that validation has played `since` one."""
+        """Give the summary's `validation`: the baselines on the episodes that validation has played `since` one."""
         names = [name for name in self._world.yardsticks if name not in self._validated]
         if (since := self.metrics.validatedSince(self._validate.numEpisodes)) is None:
             return {}

@@ -35,7 +35,7 @@ from rlcompose.storage.networks import saveNetworks
 from rlcompose.storage.policies import PolicyKinds, policyOf
 
 MOST_STEPS_UNSEEN = 1000
-"""Where worlds restart at once under `maxSteps`, the run reports and can stop at least this often."""
+"""Where environments restart at once under `maxSteps`, the run reports and can stop at least this often."""
 
 
 def _checkCanBeKept(learner: Learner, world: World, kinds: PolicyKinds | None) -> None:
@@ -117,7 +117,7 @@ class Run:
         `train(runAlgorithm, buffer, getPolicies=, losses=, state=)` is short for a `LearnerOf` with that `loop`.
         `keepBest` rates a validation, higher being better, and the run keeps the policies that it rated highest. It is
         given each measure as `matchup.measure`, and those of self-play by their bare names too.
-        With `restarts`, a world that ends starts again at once: see `RestartAtOnce`.
+        With `restarts`, an environment that ends starts again at once: see `RestartAtOnce`.
         Teams that share their weights may practise in a `world` where they are smaller than in the run's own.
         """
         if getPolicies or losses or state:

@@ -42,7 +42,8 @@ def loadTrajectories(folder: PathLike, snapshot: int | None = None) -> Trajector
 
 
 def findRecordings(sources: Iterable[Path], world: World) -> list[Path]:
-    """List the files of episodes among some files, run folders and folders of people's trials. All must fit a world."""
+    """List the files of episodes among some files, run folders and folders of people's trials. All must fit an
+    environment."""
     found, shapes = list[Path](), (np.shape(world.reset()), [len(space.low) for space in world.actionSpaces])
     for source in sources:
         patterns = ("trajectories.npz", "trial-*.npz", "*/trial-*.npz")
@@ -53,7 +54,9 @@ def findRecordings(sources: Iterable[Path], world: World) -> list[Path]:
     for file in (found := list({file.resolve(): file for file in found}.values())):
         recording = loadTrajectories(file).recording
         if (recording.states.shape[2:], [own.shape[2] for own in recording.actions]) != shapes:
-            raise BadInput(f"{file} was recorded in another world than the run's: its states or its actions differ")
+            raise BadInput(
+                f"{file} was recorded in another environment than the run's: its states or its actions differ"
+            )
     return found
 
 

@@ -63,7 +63,8 @@ def crossPlay(
     track: Callable[[list[Any]], Iterable[Any]] = iter,
     terms: Terms | None = None,
 ) -> CrossTable:
-    """Play all pairings in the first run's world, on the `terms` that `checkFit` gave; `track` may show progress."""
+    """Play all pairings in the first run's environment, on the `terms` that `checkFit` gave; `track` may show
+    progress."""
     (down, across), names = terms or checkFit(entrants)
     world, evaluate = entrants[0].buildWorld(Generators(0)), Evaluate(entrants[0].buildWorld, numEpisodes)
     matchups = [entrant.buildWorld(Generators(0)).matchups for entrant in entrants]

@@ -1,4 +1,4 @@
-"""The runs that enter cross-play, and the check that their worlds behave alike."""
+"""The runs that enter cross-play, and the check that their environments behave alike."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -22,9 +22,9 @@ PROBE_EPISODES = 32
 
 @dataclass(frozen=True)
 class Entrant:
-    """A run. Policies beyond its world's agents are spares, and `settings` serve only to explain a refusal.
+    """A run. Policies beyond its environment's agents are spares, and `settings` serve only to explain a refusal.
 
-    Where `buildWorld` is a `Recipe`, the keys of its world are compared too.
+    Where `buildWorld` is a `Recipe`, the keys of its environment are compared too.
     """
 
     name: str
@@ -101,7 +101,7 @@ def _refusal(first: Entrant, other: Entrant, reason: str) -> BadInput:
 
 
 def _compareKeys(first: Entrant, other: Entrant, matchups: Iterable[Scripts]) -> bool:
-    """Refuse runs that differ in a key of their world. Tell whether they differ in one of their rewards."""
+    """Refuse runs that differ in a key of their environment. Tell whether they differ in one of their rewards."""
 
     def rewardsIn(recipe: Recipe) -> bytes:
         return b"".join(recording.rewards.tobytes() for recording, _ in _probe(recipe, matchups))
@@ -111,12 +111,13 @@ def _compareKeys(first: Entrant, other: Entrant, matchups: Iterable[Scripts]) ->
         return False
     effects = [*effectsOfKeys(ours, theirs, rewardsIn).items(), *effectsOfKeys(theirs, ours, rewardsIn).items()]
     if keys := dict.fromkeys(key for key, effect in effects if effect == "world"):
-        raise _refusal(first, other, f"worlds differ in {' and '.join(keys)}")
+        raise _refusal(first, other, f"environments differ in {' and '.join(keys)}")
     return bool(effects)
 
 
 def checkFit(entrants: Sequence[Entrant], sides: Sequence[str] = ()) -> Terms:
-    """Refuse runs whose worlds differ, in play or by a key, in more than rewards. Returns count only if those agree."""
+    """Refuse runs whose environments differ, in play or by a key, in more than rewards. Returns count only if those
+    agree."""
     first, *others = entrants
     world = first.buildWorld(Generators(0))
     down, across = chooseSides(world, sides)
@@ -135,7 +136,7 @@ def checkFit(entrants: Sequence[Entrant], sides: Sequence[str] = ()) -> Terms:
         if _compareKeys(first, other, matchups):
             returns = []
         if not (returns or world.measures):
-            raise _refusal(first, other, "rewards differ, and their world has no other measure")
+            raise _refusal(first, other, "rewards differ, and their environment has no other measure")
     for entrant in entrants:
         if entrant.policies:
             checkPoliciesFit(entrant.policies, world, entrant.name)

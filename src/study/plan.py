@@ -38,6 +38,8 @@ class Arm(NamedTuple):
 class Study(Condition):
     """The keys of a study file."""
 
+    helpHeading = "In a study file"
+
     script: str = ""
     """A training script's name, such as train or trainMADDPG, or a file of your own, relative to the study."""
     base: JsonValue = {}  # noqa: RUF012 (pydantic copies defaults)

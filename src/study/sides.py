@@ -10,14 +10,14 @@ Scripts: TypeAlias = Mapping[int, ScriptedPolicy]
 
 
 class Side(NamedTuple):
-    """Some of a world's agents, which always come from one run."""
+    """Some of an environment's agents, which always come from one run."""
 
     name: str
     agents: frozenset[int]
 
 
 def scriptedMatchups(world: World) -> dict[str, Scripts]:
-    """Give a world's matchups, without those in which a run's spare policies stand in."""
+    """Give an environment's matchups, without those in which a run's spare policies stand in."""
     scripted = {
         name: {agent: script for agent, script in players.items() if callable(script)}
         for name, players in world.matchups.items()
@@ -46,7 +46,7 @@ def _evidentSides(world: World) -> list[Side]:
         return [Side("others", first.agents - second.agents) if isWithin else first, second]
     if len(teams) == 1:
         if len(members := sorted(teams[0].agents)) < 2:
-            raise BadInput(f"cross-play needs two agents, and this world has only its {teams[0].name}")
+            raise BadInput(f"cross-play needs two agents, and this environment has only its {teams[0].name}")
         return [Side(f"agent{members[0]}", frozenset(members[:1])), Side("partners", frozenset(members[1:]))]
     groups = {frozenset(scripts) for scripts in scriptedMatchups(world).values() if scripts}
     sides: dict[frozenset[int], list[Side]] = {}
@@ -57,17 +57,20 @@ def _evidentSides(world: World) -> list[Side]:
     if len(sides) != 2 or any(group != {a for team in own for a in team.agents} for group, own in sides.items()):
         *others, last = world.teams
         raise BadInput(
-            f"this world has the teams {', '.join(others)} and {last}. Say which play which, as in "
+            f"this environment has the teams {', '.join(others)} and {last}. Say which play which, as in "
             f'--sides {",".join(others)} {last}, or in a study sides = ["{",".join(others)}", "{last}"]'
         )
     return [Side("+".join(team.name for team in own), group) for group, own in sides.items()]
 
 
 def chooseSides(world: World, named: Sequence[str] = ()) -> tuple[Side, Side]:
-    """Give the rows' side and the columns': those that are `named`, or else those that the world makes evident."""
+    """Give the rows' side and the columns': those that are `named`, or else those that the environment makes
+    evident."""
     down, across = [_readSide(world, text) for text in named] or _evidentSides(world)
     if not (down.agents and across.agents and down.agents.isdisjoint(across.agents)):
         raise BadInput(f"the sides, {down.name} and {across.name}, must each have agents of their own")
     if clash := next((side.name for side in (down, across) if side.name in world.measures), None):
-        raise BadInput(f"this world has a team and a measure named {clash}, and crossPlay.csv needs a column for each")
+        raise BadInput(
+            f"this environment has a team and a measure named {clash}, and crossPlay.csv needs a column for each"
+        )
     return down, across

@@ -1,4 +1,5 @@
-"""Which keys make two runs' worlds differ. Played episodes show only the differences that they happen to reach."""
+"""Which keys make two runs' environments differ. Played episodes show only the differences that they happen to
+reach."""
 
 import dis
 import hashlib
@@ -18,7 +19,7 @@ from rlcompose.state import Generators
 
 @dataclass(frozen=True)
 class Recipe:
-    """A script's `buildWorld` and a run's condition. Called with generators, it builds that run's world."""
+    """A script's `buildWorld` and a run's condition. Called with generators, it builds that run's environment."""
 
     build: Callable[[Any, NamedGenerators], World]
     condition: Condition
@@ -32,7 +33,8 @@ class Recipe:
         return replace(self, condition=type(self.condition).model_construct(**values | {key: value}))
 
     def comparable(self) -> dict[str, Any]:
-        """Give the keys that may shape a world, with files by their content. Episode lengths are compared as built."""
+        """Give the keys that may shape an environment, with files by their content. Episode lengths are compared as
+        built."""
         files = {
             key: sorted(hashlib.sha256(file.read_bytes()).digest() for file in own.files.values())
             for key, own in self.condition.inputFiles().items()
@@ -59,7 +61,7 @@ def _keysIn(pieces: list[Any]) -> set[str]:
 
 
 def _fingerprints(recipe: Recipe, standard: Condition) -> tuple[str, str]:
-    """Digest a world's rules and its reward. A condition that its pieces keep is taken for the standard one."""
+    """Digest an environment's rules and its reward. A condition that its pieces keep is taken for the standard one."""
     world = recipe.build(condition := recipe.condition.model_copy(), Generators(0))
     vars(condition).clear()
     vars(condition).update({name: getattr(standard, name) for name in type(standard).model_fields})
@@ -80,9 +82,10 @@ def _changes(ours: Recipe, theirs: Recipe, key: str) -> Iterator[tuple[str, Reci
 def effectsOfKeys(
     ours: Recipe, theirs: Recipe, rewardsIn: Callable[[Recipe], bytes]
 ) -> dict[str, Literal["rewards", "world"]]:
-    """Change each key that differs and that our world reads, and tell whether just the rewards follow.
+    """Change each key that differs and that our environment reads, and tell whether just the rewards follow.
 
-    `rewardsIn` plays some fixed episodes. A key changes the world unless it can be seen to change the rewards alone.
+    `rewardsIn` plays some fixed episodes. A key changes the environment unless it can be seen to change the rewards
+    alone.
     """
     own, other, read = ours.comparable(), theirs.comparable(), set[str]()
     if not (keys := [key for key in own if key in other and own[key] != other[key]]):

@@ -132,7 +132,7 @@ class _OpensPolicies(HasGenerators, Protocol):
 
 
 def withPool(condition: MADDPGCondition, world: World, run: _OpensPolicies, learner: LearnerOf) -> LearnerOf:
-    """Let any pool take its team's places. It plays in the world's own units, so this comes after `Normalise`."""
+    """Let any pool take its team's places. It plays in the environment's own units, so this comes after `Normalise`."""
     if not condition.poolTeam:
         return learner
     team, members = world.teams[condition.poolTeam], condition.loadPool(world)

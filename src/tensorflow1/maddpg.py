@@ -82,7 +82,7 @@ class BuildMADDPGModels:
 
 
 def actByPolicyTrainNoisy(model: ActorCritic, allObservations: PerAgent) -> Array:
-    """Sample the agent's action from its trained actor. One whose head has no chance gets the default noise."""
+    """Sample the agent's action from its trained actor. One whose head is deterministic gets the default noise."""
     actor = model.actor
     action = actor.policy(allObservations[model.agentID], actor.rng)
     if actor.head.noise:
@@ -98,7 +98,7 @@ def actByPolicyTargetNoisyForNextState(model: ActorCritic, allObservations: Tens
 
 @dataclass(frozen=True)
 class ActOneStep:
-    """Give one agent's action, for one world or a batch."""
+    """Give one agent's action, for one environment or a batch."""
 
     actByPolicyTrainNoisy: Callable[[ActorCritic, PerAgent], Array]
 

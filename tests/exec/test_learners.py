@@ -97,7 +97,7 @@ def test_a_learners_own_defaults_name_no_folder_and_give_way_to_what_is_typed(tm
     assert (Condition(learner="masac").twinCritics, Condition().twinCritics) == (True, False)
     assert Condition(learner="masac", gamma=0.5).gamma == 0.5
     assert trainMADDPG.experiment._defaultPath({"learner": "mappo"}).name == "trainMADDPG_learner=mappo"
-    assert "defaults with learner=mappo: " in Condition.describe()
+    assert "with learner=mappo: " in Condition.describe()
 
 
 def test_an_on_policy_learner_refuses_trainers_with_target_networks(tmp_path):

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -124,14 +125,9 @@ def test_a_run_too_short_to_learn_only_warns(capsys):
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_help_gives_every_key_a_default_and_a_meaning(name):
     Condition = loadExperiment(name).Condition
-    lines = [
-        line.split()
-        for line in Condition.describe().split("\ndefaults with")[0].split("\nlearners")[0].splitlines()[1:]
-        if line[2] != " "
-    ]
-    assert [words[0].split("=")[0] for words in lines if len(words) > 2] == [
-        key for key in Condition.model_fields if key not in ("suggested", "creditLeavers")
-    ]
+    listed = re.findall(r"^  (\w+)=\S+\s+\w", text := Condition.describe(), re.MULTILINE)
+    assert sorted(listed) == sorted(Condition.model_fields.keys() - {"suggested", "creditLeavers"})
+    assert text.index("Common settings:") < text.index("maxSteps=") < text.index("Length, validation and saving:")
     assert Condition.fromSettings(Condition.defaults()) == Condition()
 
 

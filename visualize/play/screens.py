@@ -40,7 +40,7 @@ class Stage:
         self._showsPoints = self._look.shows("text") and not secret  # they would give a secret away
 
     def _choicesOf(self, agent: int) -> list[list[str]]:
-        """Name each choice of each part that is picked, as the world does or else by its number."""
+        """Name each choice of each part that is picked, as the environment does or else by its number."""
         steer, names = self._trial.game.steers[agent], list(self._trial.world.actionNames.get(agent, ()))
         edges = np.cumsum([len(steer.space.low) - sum(steer.choices), *steer.choices])
         return [

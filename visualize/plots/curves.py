@@ -110,7 +110,7 @@ def _inRows(panels: Sequence[Panel], most: int) -> list[Sequence[Panel]]:
 
 
 def _arrange(panels: Sequence[Panel]) -> list[Sequence[Panel]]:
-    """Give a row of headlines, which alone keep their yardsticks, and then the rest."""
+    """Give a row of headlines, which alone keep their baselines, and then the rest."""
     skill = [panel for panel in panels if panel.section == Section.SKILL]
     rest = [replace(panel, levels={}) for panel in panels[len(skill[:2]) :]]
     return _inRows(skill[:2], 2) + _inRows(rest, 3)

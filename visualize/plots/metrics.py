@@ -1,4 +1,4 @@
-"""Read a run's metrics.csv, and the yardsticks in its summary."""
+"""Read a run's metrics.csv, and the baselines in its summary."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -47,7 +47,7 @@ def readLegend(run: PathLike, summary: Mapping[str, Any] | None = None) -> Legen
 
 
 def readYardsticks(run: PathLike, summary: Mapping[str, Any] | None = None) -> tuple[dict[str, float], int | None]:
-    """Give a finished run's yardsticks by `<matchup>.<measure>`, and the episode since which its curves share theirs.
+    """Give a finished run's baselines by `<matchup>.<measure>`, and the episode since which its curves share theirs.
 
     Where a summary has no `validation`, they are the closing evaluation's, which no curve shares.
     """

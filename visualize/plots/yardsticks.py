@@ -1,4 +1,4 @@
-"""Draw yardsticks beside a learning curve: as lines across it only where they come from its own episodes."""
+"""Draw baselines beside a learning curve: as lines across it only where they come from its own episodes."""
 
 from collections.abc import Mapping
 
@@ -10,7 +10,7 @@ from rlcompose.visualize.plots.figures import shorten, wrapped
 GREY = "#6c727c"
 MOST_LINES, MOST_LEVELS = 10, 4
 MOST_STRETCH = 3
-"""Yardsticks may widen a panel's range to this many times that of its curves."""
+"""Baselines may widen a panel's range to this many times that of its curves."""
 LABEL_GAP = 0.062
 """As a share of the panel's height."""
 

@@ -1,4 +1,4 @@
-"""Smooth discs, lines and captions in a world's own coordinates. Pillow draws a frame in a few milliseconds."""
+"""Smooth discs, lines and captions in an environment's own coordinates. Pillow draws a frame in a few milliseconds."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ def fade(colour: Colour, strength: float) -> Colour:
 
 @dataclass(frozen=True)
 class View:
-    """The square of the world that a picture shows."""
+    """The square of the environment that a picture shows."""
 
     halfWidth: float
     x: float = 0.0
@@ -36,7 +36,7 @@ class View:
 
 
 class Canvas:
-    """A square picture, drawn oversized and then shrunk so that its edges are smooth. Lengths are the world's."""
+    """A square picture, drawn oversized and then shrunk so that its edges are smooth. Lengths are the environment's."""
 
     def __init__(self, view: View, size: int, oversample: int = 2) -> None:
         self.view, self.oversample = view, oversample

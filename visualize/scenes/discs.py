@@ -1,4 +1,4 @@
-"""Draw a world of discs: bodies at true size, with their trails, touches, walls and rope."""
+"""Draw an environment of discs: bodies at true size, with their trails, touches, walls and rope."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass

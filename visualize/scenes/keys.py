@@ -40,7 +40,8 @@ def kindOf(scene: Mapping[str, Any]) -> str:
 
 
 def checkScene(scene: Mapping[str, Any]) -> None:
-    """Refuse a world's scene if a key is unknown or missing. An empty one is a world that is not drawn."""
+    """Refuse an environment's scene if a key is unknown or missing. An empty one is an environment that is not
+    drawn."""
     if not scene:
         return
     kind = kindOf(scene)

@@ -43,7 +43,7 @@ class Trace(NamedTuple):
 
 
 class RadioEpisodes:
-    """Recorded episodes of a radio world, checked."""
+    """Recorded episodes of a radio environment, checked."""
 
     def __init__(self, trajectories: Trajectories) -> None:
         self.recording, scene = trajectories.recording, trajectories.scene
