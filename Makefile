@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PACKAGING := pyproject.toml setup.py constraints.txt
 
-.PHONY: demo play test test-long test-proxy lint bench
+.PHONY: demo play test test-long test-proxy lint docs bench
 
 demo: .venv/.linked
 	$(BIN)/python exec/trainMADDPG.py fast --out trainedModels/demo
@@ -26,6 +26,10 @@ lint: .venv/.lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	MYPYPATH=.venv/linked $(BIN)/mypy --package rlcompose
+
+docs: .venv/.docs
+	$(BIN)/mkdocs build --strict
+	@echo "Now open build/site/index.html. Its search needs a server, such as $(BIN)/mkdocs serve"
 
 bench: .venv/.test .venv-torch/.installed .venv-sbx/.installed .venv-jaxmarl/.installed .venv-rltools/.installed
 	$(BIN)/python benchmarks/race.py
@@ -51,7 +55,7 @@ $(BIN)/python:
 	echo "$(CURDIR)/.venv/linked" > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/rlcompose-linked.pth"
 	touch $@
 
-.venv/.test .venv/.lint: .venv/.%: .venv/.core | .venv/.linked
+.venv/.test .venv/.lint .venv/.docs: .venv/.%: .venv/.core | .venv/.linked
 	$(INSTALL) --editable ".[$*]"
 	touch $@
 

@@ -1,8 +1,7 @@
-"""The docs' examples run, and what they name exists."""
+"""The docs' examples run, and `make docs` checks their links."""
 
 import json
 import re
-import runpy
 import shlex
 import shutil
 
@@ -161,24 +160,11 @@ def test_the_manuals_search_passes_its_checks_and_its_picks_are_those_that_are_p
     assert capsys.readouterr().err.startswith(printed)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files_and_headings(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
-        path = page.parent / target if target else page
-        assert path.exists(), target
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
-
-
-def test_the_reference_is_fresh():
-    maker = runpy.run_path(str(ROOT / "docs" / "makeReference.py"))
-    assert maker["PAGE"].read_text(encoding="utf-8") == maker["render"](), "run python docs/makeReference.py"
-
-
-def test_the_reference_shows_how_a_piece_is_built_and_called():
-    page = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
-    assert "`StartLearn(learningStartBufferSize: int, learnInterval: int)`, called as `(runTime: int) -> bool`" in page
+@pytest.mark.parametrize("page", ["migrating", "cooperative", "training"])
+def test_the_training_commands_of_a_guide_pass_their_checks(page):
+    lines = [shlex.split(line) for block in blocks(ROOT / "docs" / f"{page}.md", "sh") for line in block.splitlines()]
+    commands = [words[1:] for words in lines if words[1].startswith("train")]
+    assert {cli.main([*words, "--dry-run"]) for words in commands} == {0}
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def plotLearning(
     Up to 200 runs are overlaid. A panel is left out if its numbers agree within 0.01%, or if it is an earlier one in
     other units; a line at the foot names each, and counts any beyond 32 panels. The two large panels have a dashed line
     for each of the ten nearest baselines, measured on validation's own episodes. A far one gets only an arrow. A run
-    from release 0.1.0 has its closing evaluation as marks in the margin.
+    from release 0.1.0 has its final evaluation as marks in the margin.
     """
     from rlcompose.visualize.plots.curves import drawCurves  # late, to keep --help quick
     from rlcompose.visualize.plots.figures import formatOf, saveFigure

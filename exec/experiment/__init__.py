@@ -1,4 +1,4 @@
-"""What every training script shares: its command line, its run folder, and the closing evaluation and pictures."""
+"""What every training script shares: its command line, its run folder, and the final evaluation and pictures."""
 
 import argparse
 import importlib

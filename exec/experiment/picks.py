@@ -143,7 +143,7 @@ def _teamsThatCanShare(world: World, played: Recording) -> list[str]:
 
 
 def _ofRun(world: World) -> dict[str, Any]:
-    """The closing evaluation plays about 50,000 steps, in 50 to 500 episodes, and each validation a fifth of them."""
+    """The final evaluation plays about 50,000 steps, in 50 to 500 episodes, and each validation a fifth of them."""
     numEpisodes = min(max(1000 // world.maxTimeStep * 50, 50), 500)
     every = min(max(20 * world.maxTimeStep, 2000), 10_000) if len(world.actionSpaces) == 1 else 20_000
     inSteps = {"maxSteps": DEFAULT_STEPS, "logSteps": 2000, "evaluateSteps": every, "saveSteps": every}

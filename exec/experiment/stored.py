@@ -193,7 +193,7 @@ class StoredRun:
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        """The closing evaluation and the totals."""
+        """The final evaluation and the totals."""
         return readJson(self.folder / "summary.json", "summary")
 
     @cached_property

@@ -59,7 +59,7 @@ class RunCondition(Condition):
     evaluateEvery: Annotated[CountOrZero, BOOKKEEPING] = 1000
     """Episodes between validations during training; 0 for none."""
     evaluationEpisodes: Annotated[int, Field(ge=1, le=100_000), BOOKKEEPING] = 1000
-    """Episodes for each matchup of the closing evaluation. Validations play a fifth as many."""
+    """Episodes for each matchup of the final evaluation. Validations play a fifth as many."""
     saveEvery: Episodes = 1000
     """Episodes between saves of policies.npz."""
     logSteps: StepsApart = None

@@ -33,7 +33,7 @@ from rlcompose.state import Generators
 from rlcompose.storage.trajectories import Trajectories
 
 EVALUATION_SEED = 2**63
-"""Of closing evaluations. Like the next, it lies beyond every training seed."""
+"""Of final evaluations. Like the next, it lies beyond every training seed."""
 VALIDATION_SEED = 2**63 + 1
 """Of the measurements during training."""
 

@@ -144,5 +144,5 @@ class Legend:
         for matchup in matchups if described else ():
             meaning = self.meaning(f"{matchup}.{described[0]}")
             if not self.cooperative and meaning.better and self.matchups[matchup]["trained"]:
-                lines.append(f"{matchup}: {meaning.who}, where {meaning.better} {described[0]} is better")
+                lines.append(f"{matchup}: {meaning.who} (for {described[0]}, {meaning.better} is better)")
         return "\n".join(lines)

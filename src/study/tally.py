@@ -59,7 +59,7 @@ class Tally:
     def ended(self, job: Job, error: str | None) -> None:
         self._running.pop(job.folder, None)
         self._numEnded += 1
-        self._ended += _budgetOf(job).amount - self._before[job.folder] + 1  # the 1 stands for its closing evaluation
+        self._ended += _budgetOf(job).amount - self._before[job.folder] + 1  # the 1 stands for its final evaluation
         if error:
             self.failures[job.folder.name] = error
             writeText(errorPath(job.log), error + "\n")

@@ -5,7 +5,7 @@ import pytest
 from worlds.line import experimentOf
 
 import rlcompose as rl
-from rlcompose.algorithms.sac import temperatureOf
+from rlcompose.algorithms.sac import MASAC, Stretch, TeamSettings, temperatureOf
 from rlcompose.exec.experiment.learners import buildLearner, buildModels
 from rlcompose.learning import tf
 from rlcompose.learning.dense import LayerNormed
@@ -33,8 +33,9 @@ def test_layer_normalisation_agrees_with_keras():
     np.testing.assert_allclose(given, expected @ parameters[4] + parameters[5], atol=1e-5)
 
 
-def test_the_stored_critic_and_the_actors_gradient_are_those_of_the_normalised_network(tmp_path):
-    _, (model, _) = trained(tmp_path / "run")
+@pytest.mark.parametrize("valueUnit", [None, 0.05])
+def test_the_stored_critic_and_the_actors_gradient_are_those_of_the_normalised_network(tmp_path, valueUnit):
+    _, (model, _) = trained(tmp_path / "run", valueUnit=valueUnit)
     critic, rng = model.critic, np.random.default_rng(0)
     seen, actions = (list(np.float32(rng.uniform(-1, 1, (2, 5, 1)))) for _ in range(2))
     twins = [critic.evaluate(network.parameters(), seen, actions) for network in critic.networks]
@@ -44,7 +45,7 @@ def test_the_stored_critic_and_the_actors_gradient_are_those_of_the_normalised_n
     own = critic.valueOfChange(critic.networks[0].parameters(), model.view, seen, actions, 0, tf.constant(actions[0]))
     np.testing.assert_allclose(own, twins[0], atol=1e-6)
     with pytest.raises(rl.BadInput, match="trained with layerNorm=true"):
-        trained(tmp_path / "plain", layerNorm=False, startFrom=str(tmp_path / "run"))
+        trained(tmp_path / "plain", layerNorm=False, valueUnit=valueUnit, startFrom=str(tmp_path / "run"))
 
 
 def test_a_delayed_actor_and_its_temperature_step_in_every_second_round(tmp_path):
@@ -57,3 +58,10 @@ def test_a_delayed_actor_and_its_temperature_step_in_every_second_round(tmp_path
 def test_layer_normalisation_is_refused_where_the_critic_is_another(tmp_path):
     with pytest.raises(rl.BadInput, match="layerNorm would do nothing"):
         trained(tmp_path, pooledCritic=True)
+
+
+def test_with_a_value_unit_outputs_and_errors_are_on_the_scale_of_asinh():
+    np.testing.assert_allclose(Stretch(2)(tf.constant([[0.0], [np.log(2)]], tf.float32)), [[0], [1.5]], rtol=1e-6)
+    loss = MASAC.losses(TeamSettings(valueUnit=2)).critic.loss  # asinh(3 / 4) is ln 2, and asinh(4 / 3) is ln 3
+    costs = loss(tf.constant([[1.5], [1.5]]), tf.constant([[0.0], [8 / 3]]))
+    np.testing.assert_allclose(costs, np.log([[2], [1.5]]) ** 2, rtol=1e-5)

@@ -77,7 +77,7 @@ def test_the_terminal_explains_its_table_and_keeps_intervals_possible():
         "touches": [0, pytest.approx(high)],
         "sheepReturn": pytest.approx([6 - high, high]),
     }
-    assert formatEvaluation(results).endswith("sheep against scripted pursuing wolves, where lower touches is better")
+    assert formatEvaluation(results).endswith("scripted pursuing wolves (for touches, lower is better)")
 
 
 @pytest.mark.parametrize("hasLegend", [True, False])

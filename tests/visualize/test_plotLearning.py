@@ -84,7 +84,7 @@ def test_only_yardsticks_of_the_curves_own_episodes_cross_it_and_a_far_one_does_
         "this run 11",
         "rule 13",
         "twin 13",
-        "closing evaluation,\non other episodes",
+        "final evaluation,\non other episodes",
     ]
     assert linesAndLabels(run, summary) == ([], labels)
     summary["validation"] = {"since": 2, "evaluation": {"rule": {"gain": 12.9}, "free": {"gain": np.inf}}}

@@ -49,7 +49,7 @@ def readLegend(run: PathLike, summary: Mapping[str, Any] | None = None) -> Legen
 def readYardsticks(run: PathLike, summary: Mapping[str, Any] | None = None) -> tuple[dict[str, float], int | None]:
     """Give a finished run's baselines by `<matchup>.<measure>`, and the episode since which its curves share theirs.
 
-    Where a summary has no `validation`, they are the closing evaluation's, which no curve shares.
+    Where a summary has no `validation`, they are the final evaluation's, which no curve shares.
     """
     path = _summaryPath(run)
     if summary is None and not path.is_file():

@@ -56,7 +56,7 @@ class Panel:
     """True where it shows one side's touches or kills, and its title says which way is better."""
     curves: list[Curve] = field(default_factory=list, compare=False)
     levels: dict[str, float] = field(default_factory=dict, compare=False)
-    """The baselines' figures by name, and under `LEARNED` the run's own where they are the closing evaluation's."""
+    """The baselines' figures by name, and under `LEARNED` the run's own where they are the final evaluation's."""
 
 
 def _asTitle(name: str) -> str:

@@ -67,7 +67,7 @@ def drawYardsticks(
             axes.plot([1], [level], "D" if isOwn else "<", transform=edge, clip_on=False, color=ink, ms=6, zorder=4)
         else:
             axes.plot([since, axes.get_xlim()[1]], [level] * 2, color=GREY, lw=0.9, linestyle=(0, (5, 3)), zorder=1.8)
-    heading = "closing evaluation,\non other episodes" if since is None else "on validation's\nown episodes"
+    heading = "final evaluation,\non other episodes" if since is None else "on validation's\nown episodes"
     axes.text(1.05, 1.05, heading, transform=axes.transAxes, size=10, color=GREY, style="italic")
 
 
