@@ -43,7 +43,7 @@ class Fault(Enum):
     SHARING = auto()
     """Instances disturb each other."""
     LEFTOVER = auto()
-    """A used instance starts as a new one does, and then moves otherwise: its reset overlooks something."""
+    """A used instance mostly starts as a new one does, and yet differs from it: its reset overlooks something."""
     MEMORY = auto()
     """A used instance starts or pays otherwise. It may be meant to, so a new one would be another task."""
     HISTORY = auto()
@@ -242,7 +242,9 @@ class Findings:
                 self._unrepeatableKeys |= {key for (_, key), _ in ours.readings.items() ^ theirs.readings.items()}
             if seed and sum(map(len, self._trials)) > ENOUGH_STEPS:
                 break
-        return None
+        used.start(0)
+        # A reset that avoids the places where the last episode ended seldom shows it, except after that very start.
+        return None if _same([used.start(0)], self._trials[0][:1]) else Fault.LEFTOVER
 
     def _compareSideBySide(self, used: Plays) -> Fault | None:
         """Play two episodes out of step. Meanwhile a third instance comes and goes, as those of an evaluation do."""

@@ -166,6 +166,8 @@ class Condition(BaseModel):
             return f"unknown key {key[:80]!r} (nearest: {names}; --help lists all)"
         if error["type"] == "float_parsing" and re.fullmatch(r"\s*[-+]?\d+,\d+\s*", error["input"]):
             cause = "this has a decimal comma; write the number with a point, as in 0.85"
+        if error["type"] == "missing" and error["loc"][1:]:
+            cause = f"{error['loc'][-1]} is missing"
         return f"{key}={str(error['input'])[:80]}: {cause[0].lower()}{cause[1:]}"
 
     def refuseUnused(self, keys: list[str], reason: str, isNew: bool = False) -> None:

@@ -8,14 +8,22 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias
 from urllib.parse import quote, urlsplit
 
 import numpy as np
-from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, field_validator, model_validator
 
 from rlcompose.conditions import Condition
 from rlcompose.errors import BadInput
 
 MAX_TRIALS, MAX_ANSWER, MAX_PLAYERS, MAX_ON_ONE_SCREEN = 10_000, 5000, 8, 4
 Text: TypeAlias = Annotated[str, BeforeValidator(lambda own: str(own) if type(own) in (int, float) else own)]
-Name: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,39}$")]
+
+
+def _checkName(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,39}", name):
+        raise ValueError("a name begins with a letter, and has up to 40 of the letters A to Z, digits and _")
+    return name
+
+
+Name: TypeAlias = Annotated[str, AfterValidator(_checkName)]
 Ending: TypeAlias = Literal["finished", "noConsent", "tooSlow", "noPartner", "partnerLeft", "withdrawn"]
 MAIN_QUESTION = "answer"
 """The name of the question that the keys `question` and `answers` give."""

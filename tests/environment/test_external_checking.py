@@ -93,6 +93,12 @@ class TestRepeating:
         play(used), new.reset()
         assert_array_equal(play(used).states, play(new).states)
 
+    def test_used_foragers_start_as_new_ones_do_although_they_avoid_their_last_places(self):
+        world = zoo(env := "lbforaging:Foraging-5x5-2p-1f-coop-v3")
+        for state in [world.reset() for _ in range(60)]:
+            expected, _ = gymnasium.make(env, disable_env_checker=True).reset(seed=int(state[0]))
+            assert_array_equal(world.observe(state), expected)
+
     @pytest.mark.parametrize(
         ("arguments", "cause"),
         [

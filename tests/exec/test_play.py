@@ -123,6 +123,8 @@ def test_a_public_address_is_read_as_a_browser_reads_it():
         (["chase", "--as", "fox"], "no agent 'fox'"),
         (["chase", "--as", "wolves,wolf0"], "name one agent twice"),
         (["chase", "hide=tails"], "cannot hide"),
+        (["chase", 'questions=[{"name":"a b","text":"?"}]'], "a name begins with a letter"),
+        (["chase", 'questions=[{"text":"?"}]'], "name is missing"),
         (["chase", "question=How?", "answers=1,2,1"], "none may be there twice"),
         (["chase", "question=How?", 'answers=["a"," "]'], "no answer may be blank"),
         (["chase", "sameScreen=true"], "sameScreen would do nothing with one player"),
