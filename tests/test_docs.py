@@ -105,7 +105,7 @@ def test_the_manuals_algorithm_learns_and_has_keys_help_resume_studies_and_expor
     assert touches["learned"]["touches"] > 3 > touches["randomWolves"]["touches"]
     assert resultOf(tmp_path / "parts")[0] == resultOf(tmp_path / "whole")[0]
     assert re.search(
-        "advantageScale=0.3 +AWAC.*Learners: maddpg, masac, mappo, awac", experiment.Condition.describe(), re.S
+        "advantageScale=0.3 +AWAC.*Learners: maddpg, .*, awac", experiment.Condition.describe(), re.S
     )
     for settings, cause in (
         ({"learner": "masac", "advantageScale": 1}, "advantageScale"),

@@ -125,13 +125,12 @@ class StoredRun:
     def refuseIdle(
         self, changed: "StoredRun", given: Collection[str], alsoBuild: Callable[[Any], object] = lambda condition: None
     ) -> None:
-        """Refuse settings that were given for a `changed` run, if neither its environment nor `alsoBuild` reads
-        them."""
+        """Refuse settings of a `changed` run that neither its environment nor `alsoBuild` reads."""
 
         def build(condition: Any) -> list[object]:
             return [self.experiment.buildWorld(condition, Generators(0)), alsoBuild(condition)]
 
-        moved = [key for key, value in changed.condition if value != getattr(self.condition, key)]
+        moved = [key for key, value in self.condition if value != getattr(changed.condition, key)]
         # Where a validator derives one key from another, the first may act without being read.
         if moved and set(moved) <= set(given) and (idle := sorted(keysUnread(changed.condition, build) & set(moved))):
             raise BadInput(

@@ -87,7 +87,7 @@ def buildModels(
             observationSizes=world.observationSizes if viewOf else world.seenSizes,
             actionSpaces=world.actionSpaces,
             rng=rng,
-            layerWidth=settings.layerWidth,
+            layerWidth=() if actorNetwork and criticNetwork else settings.layerWidth,  # unread, it is refused if set
             actorNetwork=actorNetwork,
             criticNetwork=criticNetwork,
             images=world.images,

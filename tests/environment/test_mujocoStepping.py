@@ -221,7 +221,7 @@ def test_a_diverged_simulation_is_an_error_that_leaves_no_trace(autoreset, tmp_p
     stiff = 'stiffness="1e9" type="slide"'
     transit = loneWolf(edit=lambda xml: xml.replace('type="slide"', stiff).replace('"disable"', f'"{autoreset}"'))
     states = np.zeros((3, 1, 4))
-    with pytest.raises(NonFinite, match="diverged in world 1"):
+    with pytest.raises(NonFinite, match="diverged in environment 1"):
         transit(states, [[STILL, RIGHT, STILL]])
     np.testing.assert_array_equal(transit(states, [[STILL] * 3]), states)
 

@@ -142,7 +142,7 @@ def test_a_study_compares_and_extends_runs_by_their_steps_whatever_their_last_ba
     assert sweep.main(["mine/study.json"]) == cli.main(["report", str(OUT)]) == 0
     assert loadResults(OUT).steps.tolist() == [20, 28]
     page = (OUT / "report.html").read_text()
-    assert ("over the steps that" in page, "trained for" in page) == (True, False)
+    assert ("against steps of training" in page, "trained for" in page) == (True, False)
     assert sweep.main(["mine/study.json"]) == 0
     assert "warning" not in capsys.readouterr().err.split("2 done")[1]
     assert sweep.main(["mine/study.json", "maxSteps=40"]) == sweep.main(["mine/study.json"]) == 0

@@ -120,7 +120,7 @@ def test_a_clone_of_people_is_an_ordinary_run(played, tmp_path, capsys, monkeypa
         (["--team", "cats"], "there is no team 'cats'"),
         (["--episodes", "2"], "at least 3 episodes"),
         (["--episodes", "99999999"], "--episodes must be from 1 to 80,000"),
-        ([str(ROOT / "trainedModels/pretrained/cover")], "recorded in another world"),
+        ([str(ROOT / "trainedModels/pretrained/cover")], "recorded in another environment"),
         ([str(ROOT / "docs")], "holds no recorded episodes"),
         ([str(CHASE), "--matchup", "learned"], "would do nothing beside given ones"),
     ],

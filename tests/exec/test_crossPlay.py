@@ -145,7 +145,7 @@ def test_the_first_side_is_the_rows_the_second_the_columns_and_others_come_with_
 def test_a_small_measure_keeps_its_figures():
     table = CrossTable(("up", "down"), ["a"], ["b"], {"coin": np.array([[0.00034]])})
     assert formatTable(table, "coin", table.againstPool()).split()[-2:] == ["0.00034"] * 2
-    assert drawHeatMap(table, "coin").axes[0].texts[0].get_text() == "0.00034"
+    assert drawHeatMap(table, "coin").axes[0].texts[0].get_text() == "0.000340"
 
 
 def test_a_team_within_another_plays_the_others():
@@ -242,7 +242,7 @@ def test_a_swapped_piece_is_found_although_no_key_differs(pieces, reason):
 @pytest.mark.parametrize(
     ("teams", "message"),
     [
-        ({"alone": [0]}, "needs two agents, and this world has only its alone"),
+        ({"alone": [0]}, "needs two agents, and this environment has only its alone"),
         ({"backs": [0, 1], "keeper": [1, 2]}, "backs and keeper, must each have agents of their own"),
         ({"striker": [0], "nobody": []}, "striker and nobody, must each have agents of their own"),
         ({"striker": [0], "digits": [1]}, "a team and a measure named digits"),
@@ -291,7 +291,7 @@ def fitOfFar(**keys):
     [({"cliff": 60, "prize": 2}, "cliff"), ({"wind": 1}, "wind"), ({"hidden": {"ice": 1, "wage": 2}}, "hidden.ice")],
 )
 def test_a_key_of_the_world_is_found_although_no_episode_reaches_it(keys, named):
-    with pytest.raises(BadInput, match=f"worlds differ in {named}\\."):
+    with pytest.raises(BadInput, match=f"environments differ in {named}\\."):
         fitOfFar(**keys)
 
 
@@ -301,7 +301,7 @@ def test_keys_of_the_learner_and_of_the_rewards_may_differ_and_the_latter_rule_o
 
 
 def test_shipped_worlds_are_told_apart_by_their_keys():
-    with pytest.raises(BadInput, match="worlds differ in sightRadius"):
+    with pytest.raises(BadInput, match="environments differ in sightRadius"):
         checkFit([entrant(sightRadius=70), entrant(sightRadius=80)])
     walls = [entrant("run", "trainWalls", maxTimeStep=1, individualRewardWolf=own) for own in (False, True)]
     assert checkFit(walls).measures == ["touches", "subtlety"]
@@ -425,7 +425,7 @@ def test_runs_against_runs_set_the_colour_scale_where_they_differ(values, limits
     sides = ["a", "b", "c (scripted)"]
     axes = drawHeatMap(CrossTable(("us", "them"), sides, sides, {"m": np.array(values)}), "m").axes[0]
     assert (axes.images[0].get_clim(), axes.images[0].colorbar.extend) == (limits, pointed)
-    assert {"2.00", "17.8"} <= {text.get_text() for text in axes.texts}
+    assert {2, 17.8} <= {float(text.get_text().replace("–", "nan")) for text in axes.texts}
 
 
 def test_a_large_heat_map_keeps_its_size():

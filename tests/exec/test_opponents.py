@@ -158,7 +158,10 @@ def test_a_pure_strategy_is_exploited_by_all_that_there_is_to_gain(tmp_path, cap
 
 def test_exploit_refuses_another_world_and_an_unknown_team(tmp_path, capsys):
     trainMADDPG.experiment.run(TINY | {"maxEpisode": 4}, tmp_path / "run")
-    for words, cause in ((["sheepSpeedMultiplier=2"], "would change the world"), (["--team", "x"], "no team 'x'")):
+    for words, cause in (
+        (["sheepSpeedMultiplier=2"], "would change the environment"),
+        (["--team", "x"], "no team 'x'"),
+    ):
         assert cli.main(["exploit", str(tmp_path / "run"), *words]) == 2
         assert cause in capsys.readouterr().err
 

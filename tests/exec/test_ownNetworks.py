@@ -133,8 +133,8 @@ def withLayer(layer, **options):
         (withLayer(layers.ReLU, kernel_regularizer="l2"), "regularisers"),
         (withLayer(layers.ReLU, kernel_constraint="non_neg"), "constraints"),
         (lambda *sizes: keras.Sequential([layers.Dense(3)]), r"to \(rows, 5\), and for 5 rows it gives \(5, 3\)"),
-        (lambda *sizes: Plain(lambda values: tf.nn.dropout(values, 0.5)), "draws chance"),
-        (lambda *sizes: Plain(lambda values: values - tf.reduce_mean(values, 0)), "mixes rows"),
+        (lambda *sizes: Plain(lambda values: tf.nn.dropout(values, 0.5)), "is random"),
+        (lambda *sizes: Plain(lambda values: values - tf.reduce_mean(values, 0)), "batch statistics"),
         (lambda *sizes: Plain(lambda values, own=tf.Variable(2.0): own * values), "holds variables"),  # noqa: B008
         (lambda *sizes: Plain(tf.math.bessel_i0e), "cannot be stored as an ONNX graph.*BesselI0e"),
         (lambda *sizes: keras.Sequential([keras.Input([9]), layers.Dense(5)]), r"one input of the shape \(rows, 12\)"),

@@ -186,7 +186,7 @@ def test_snapshots_can_be_evaluated_and_drawn(finished, tmp_path, capsys):
 
 def test_exported_steps_follow_on_from_each_other_and_add_up_to_the_returns(finished, tmp_path, capsys):
     words = ["evaluate", str(finished), "--episodes", "6", "--matchup", "pursuingWolves", "--json"]
-    assert cli.main([*words, "--out", str(tmp_path / "steps.csv")]) == 0
+    assert cli.main([*words, "--out", str(tmp_path / "steps.csv"), "--wide"]) == 0
     table = pd.read_csv(tmp_path / "steps.csv")
     reported = json.loads(capsys.readouterr().out)["evaluation"]["pursuingWolves"]
     assert table["agent1.reward"].sum() / 6 == pytest.approx(reported["sheepReturn"])

@@ -37,7 +37,7 @@ def test_each_team_has_its_algorithms_defaults_but_for_what_is_set():
         ({"teamSettings": {"sheep": {"memoryWidth": 2}}}, "memoryWidth would do nothing"),
         ({"teamSettings": {"sheep": {"tau": 0.1}, "wolves": {"tau": 0.2}}, "tau": 0.3}, "tau would do nothing"),
         ({"learner": {"lions": "mappo"}}, "there is no team 'lions'"),
-        ({"learner": {"sheep": "qmix"}}, "choose from maddpg, masac, mappo"),
+        ({"learner": {"sheep": "coma"}}, "choose from maddpg, masac, mappo"),
         (MIXED | {"poolTeam": "sheep", "pool": ["randomSheep"]}, "nothing for sheep, who do not learn"),
     ],
 )

@@ -87,7 +87,7 @@ def test_a_transition_that_draws_chance_is_checked_too():
         ("transit", lambda state, actions: None, r"the next state, of shape \(6, 4\), .* gives None"),
         ("transit", lambda state, actions: state[..., :2], r"gives an array of shape \(6, 2\)"),
         ("observe", lambda state: [state] * 4, r"a vector for each agent, .* shape \(6, 4\)"),
-        ("observe", lambda state: state[..., :4, :], r"a list with \(worlds, numbers\) for each agent"),
+        ("observe", lambda state: state[..., :4, :], r"a list with \(environments, numbers\) for each agent"),
         ("reward", lambda *step: {"wolves": 1}, "a number for each agent, .* gives {'wolves': 1}"),
         ("reward", lambda *step, count=itertools.count(): [next(count)] * 4, "asked the same again"),  # noqa: B008
         ("isTerminal", lambda state: None, "a truth value"),
@@ -175,5 +175,5 @@ def test_no_script_policy_or_measure_can_change_what_it_is_given_or_answer_for_o
     recording = rl.playEpisodes(world, [rightward] * 2, {}, 3, rng)
     with pytest.raises(rl.BadInput, match="shove"):
         rl.score(replace(world, measures={"far": lambda recording: shove(recording.states)}), recording)
-    with pytest.raises(rl.BadInput, match=r"agent 1's script or policy gave the shape \(2, 1\) for 3 worlds"):
+    with pytest.raises(rl.BadInput, match=r"agent 1's script or policy gave the shape \(2, 1\) for 3 environments"):
         rl.playEpisodes(world, [rightward] * 2, {1: lambda state, rng: state[0]}, 3, rng)

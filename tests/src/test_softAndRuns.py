@@ -130,7 +130,7 @@ def test_short_episodes_without_a_limit_fill_a_recurrent_minibatch_as_they_do_un
     def counted(maxTimeStep):
         settings = OneAgentCondition(memory=True, minibatchSize=120)
         buffer, sample = learning.buildReplay(
-            settings, SimpleNamespace(maxTimeStep=maxTimeStep), SimpleNamespace(generators=rl.Generators(0))
+            settings, SimpleNamespace(maxTimeStep=maxTimeStep, images={}), SimpleNamespace(generators=rl.Generators(0))
         )
         fill(buffer, [3] * 5)
         return len(batch := sample(buffer)), batch.present[0].sum()
