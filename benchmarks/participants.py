@@ -74,9 +74,9 @@ def measure(numPages: int, capacity: int | None, seconds: float, core: int) -> s
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pages", type=int, nargs="*", default=[50, 100, 150], help="crowds that are all let in")
-    parser.add_argument("--crowd", type=int, default=150, help="one that meets the default capacity; 0 for none")
-    parser.add_argument("--seconds", type=float, default=15, help="of each of two trials (%(default)s)")
+    parser.add_argument("--pages", type=int, nargs="*", default=[50, 75, 100], help="crowds that are all let in")
+    parser.add_argument("--crowd", type=int, default=100, help="one that meets the default capacity; 0 for none")
+    parser.add_argument("--seconds", type=float, default=10, help="of each of two trials (%(default)s)")
     arguments = parser.parse_args()
     core, *others = sorted(os.sched_getaffinity(0))
     os.sched_setaffinity(0, others or [core])

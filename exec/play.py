@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import hashlib
 import sys
 import threading
@@ -165,6 +166,7 @@ def _play(arguments: argparse.Namespace) -> None:
         _warnOfLongTrials(games, runs)
         import pandas  # noqa: F401 (now, so that the first trial's saving does not hold up the others)
 
+        gc.freeze()  # a full collection would walk through all the libraries, and make every trial late
         signalNumber = asyncio.run(work())
     raise Interrupted(signalNumber, STOPPED)
 

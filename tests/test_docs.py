@@ -79,7 +79,7 @@ HUNT = BRIEF | {"sheepSpeedMultiplier": 0, "maxEpisode": 1200, "layerWidth": [32
 HUNT |= {"learningStart": 2500, "learnInterval": 25, "tau": 0.05, "gamma": 0.9}
 
 
-@pytest.mark.parametrize("learner", ["maddpg", "masac"])
+@pytest.mark.parametrize("learner", ["maddpg", pytest.param("masac", marks=pytest.mark.long)])
 def test_the_manuals_term_stills_actors_that_would_move_without_it(tmp_path, learner):
     settings = BRIEF | {"learner": learner, "maxEpisode": 200, "learningStart": 100, "minibatchSize": 32}
     settings |= {"layerWidth": [8], "learnInterval": 25, "learningRateActor": 0.02, "maxTimeStep": 10}
@@ -104,9 +104,7 @@ def test_the_manuals_algorithm_learns_and_has_keys_help_resume_studies_and_expor
         touches = experiment.run(HUNT | {"maxEpisode": stop, "advantageScale": 1}, tmp_path / out)["evaluation"]
     assert touches["learned"]["touches"] > 3 > touches["randomWolves"]["touches"]
     assert resultOf(tmp_path / "parts")[0] == resultOf(tmp_path / "whole")[0]
-    assert re.search(
-        "advantageScale=0.3 +AWAC.*Learners: maddpg, .*, awac", experiment.Condition.describe(), re.S
-    )
+    assert re.search("advantageScale=0.3 +AWAC.*Learners: maddpg, .*, awac", experiment.Condition.describe(), re.S)
     for settings, cause in (
         ({"learner": "masac", "advantageScale": 1}, "advantageScale"),
         ({"actorDelay": 2}, "actorDelay"),

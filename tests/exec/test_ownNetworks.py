@@ -48,6 +48,7 @@ def test_the_stored_policy_is_the_users_model_with_the_trained_weights(trained):
     np.testing.assert_allclose(wolf(SEEN, np.random.default_rng(1)), tf.nn.softmax(model(SEEN) + noise), atol=1e-5)
 
 
+@pytest.mark.long
 def test_a_new_process_resumes_bit_for_bit(trained, tmp_path):
     ownNetworks.experiment.run(SETTINGS | {"maxEpisode": 12, "compile": False}, tmp_path)
     done = runScript(SCRIPT, json.dumps(SETTINGS), "compile=false", "--out", tmp_path)

@@ -306,6 +306,7 @@ def test_onDaskRunsStopWithTheSweepAndALostWorkersRunGoesOn(start, monkeypatch):
     waitFor(lambda: isGone(run), 60)
 
 
+@pytest.mark.long
 def test_oneSeedGivesTheSamePoliciesAloneInThePoolAndOnDask(start):
     address, _, _ = startCluster(start, 1)
     base = {"maxEpisode": 8, "numWorlds": 4, "learningStart": 100, "learnInterval": 25, "minibatchSize": 16}

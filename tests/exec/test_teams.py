@@ -67,6 +67,7 @@ def test_a_mixed_run_resumes_bit_for_bit_and_opens(tmp_path):
     assert cli.main(["exploit", str(tmp_path / "parts"), "maxEpisode=12", "compile=false", "--team", "wolves"]) == 0
 
 
+@pytest.mark.long
 def test_mixed_learners_combine_with_normalisation_leavers_memory_ensembles_and_a_pool(tmp_path):
     def train(condition, world, run):
         normalise = rl.Normalise(world, condition.gamma, [[0, 1]])

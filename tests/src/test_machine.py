@@ -79,6 +79,7 @@ def test_a_gpu_that_slurm_offers_is_taken_only_when_asked_for(monkeypatch, wish,
     assert os.environ["CUDA_VISIBLE_DEVICES"] == visible
 
 
+@pytest.mark.long
 def test_tensorflow_loads_without_keras_which_still_serves():
     program = "import gc, sys; from rlcompose.learning import tf; tf.ones(1)\n"
     program += "assert 'keras' not in sys.modules and gc.isenabled()\n"

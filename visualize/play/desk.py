@@ -1,6 +1,8 @@
 """What all visits to an experiment share: its conditions, who is there, and the one writer of their files."""
 
 import asyncio
+import os
+import sys
 from collections import Counter
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -26,13 +28,23 @@ class Arm(NamedTuple):
     design: Mapping[str, Any]
 
 
+def _giveWay() -> None:
+    """Let this thread have only the time that trials leave over. Only Linux has a priority for each thread."""
+    if sys.platform == "linux":
+        os.nice(19)
+
+
 class Desk:
     """Where it `isPublic`, only the browser that began an id can go on with it."""
 
     def __init__(self, protocol: Protocol, arms: Mapping[str, Arm], register: Register, isPublic: bool) -> None:
         self.protocol, self.arms, self.register, self.isPublic = protocol, arms, register, isPublic
         self.groups, self.guests, self.isOpen = Groups(register.people.values()), dict[str, Guest](), True
-        self._writer, self._tasks, self._beganAt = ThreadPoolExecutor(1), set[asyncio.Task[None]](), clock()
+        self._writer, self._tasks, self._beganAt = (
+            ThreadPoolExecutor(1, initializer=_giveWay),
+            set[asyncio.Task[None]](),
+            clock(),
+        )
         self._expected = {own.id for own in register.people.values() if statusOf(own, True) == "playing"}
         """Those who were connected when the server last stopped."""
         self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()

@@ -121,9 +121,10 @@ class Lab:
         """Newcomers wait in line for a free place. Those whom a partner waits for do not."""
 
         def isTurn() -> bool:
-            first = next((own for own in self._queue if own.tab), None)
+            if guest is not next((own for own in self._queue if own.tab), None):
+                return False
             hasRoom = sum(own.isAdmitted for own in self._guests.values()) < self._capacity
-            return first is guest and hasRoom and clock() - self._admittedAt >= ADMIT_EVERY
+            return hasRoom and clock() - self._admittedAt >= ADMIT_EVERY
 
         if not (guest.person and (guest.person.ending or guest.person.visit.get("group"))):
             self._queue.append(guest)
