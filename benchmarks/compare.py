@@ -11,7 +11,7 @@ from typing import Any
 
 import mujocoStepping
 import numpy as np
-from measuring import BARE, ROOT, command, measure, peakRate, released, roundArithmetic, spread, train
+from measuring import BARE, ROOT, command, measure, peakRate, roundArithmetic, spread, train
 
 from rlcompose.buffers.miniBatch import Layout, MiniBatch
 from rlcompose.buffers.replay import ReplayBuffer
@@ -30,8 +30,7 @@ IPPO += ("numWorlds=82", "learnInterval=2048", "minibatchSize=512", "maxEpisode=
 SBX = ("sbx", "runStableBaselines.py", "--library", "sbx")
 WORK: dict[str, tuple[Callable[[], dict[str, Any]], list[str]]] = {
     "BenchMARL": (partial(peer, "torch", "runBenchmarl.py", "--steps", 8000), []),
-    "Default chase": (partial(train, *CHASE), ["BenchMARL", "Release 0.1.0"]),
-    "Release 0.1.0": (partial(train, *CHASE, spell=released), []),
+    "Default chase": (partial(train, *CHASE), ["BenchMARL"]),
     "Chase, old wiring": (lambda: measure(command("benchmarks/oldWiring.py")), ["BenchMARL"]),
     "Stable-Baselines3": (partial(peer, "torch", "runStableBaselines.py", "--worlds", 1, "--steps", 1500), []),
     "SBX": (partial(peer, *SBX, "--worlds", 1, "--steps", 4000), []),
@@ -67,9 +66,9 @@ def collecting(repeats: int) -> None:
         ("trainPettingZoo", "env=pettingzoo.sisl.multiwalker_v10", "numWorlds=20", "maxEpisode=160"),
     ):
         words += ["learningStart=1000000", "logEvery=1000", *BARE]
-        turns = [[train(script, *words, spell=spell) for spell in (command, released)] for _ in range(repeats)]
+        turns = [[train(script, *words, *more) for more in ([], ["envProcesses=1"])] for _ in range(repeats)]
         ours, theirs = np.array([[result["stepsPerSecond"] for result in turn] for turn in turns]).T
-        print(f"{words[0]}: {spread(ours)} steps a second, {spread(ours / theirs, 2)} times release 0.1.0")
+        print(f"{words[0]}: {spread(ours)} steps a second, {spread(ours / theirs, 2)} times one core")
 
 
 def keras(repeats: int) -> None:

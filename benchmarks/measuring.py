@@ -1,16 +1,13 @@
 """What the benchmarks share: running a command and measuring it, and the machine's limit."""
 
-import io
 import itertools
 import json
 import os
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,29 +18,11 @@ from rlcompose.process.machine import availableCores
 ROOT = Path(__file__).resolve().parent.parent
 BARE = ["evaluateEvery=0", "evaluationEpisodes=10", "pictures=false", "saveAllmodels=false"]
 """Switches off what the peers do not do either."""
-RELEASE = "1aa390e"
-"""The commit of release 0.1.0."""
 
 
 def command(script: str, *words: object) -> list[str]:
     """Spell the command that runs one of our scripts."""
     return [sys.executable, str(ROOT / script), *map(str, words)]
-
-
-@cache
-def _release() -> tempfile.TemporaryDirectory[str]:
-    """Lay the earlier release out as a package, from the clone's history."""
-    folder = tempfile.TemporaryDirectory()
-    for tree in ([f"{RELEASE}:src"], [RELEASE, "environment", "exec", "visualize"]):
-        archive = subprocess.run(["git", "archive", *tree], cwd=ROOT, capture_output=True, check=True).stdout
-        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extractall(Path(folder.name, "rlcompose"), filter="data")
-    return folder
-
-
-def released(script: str, *words: object) -> list[str]:
-    """Spell the command that runs one of the earlier release's scripts."""
-    return ["env", f"PYTHONPATH={_release().name}", *command(f"{_release().name}/rlcompose/{script}", *words)]
 
 
 def _hasLearned(metrics: Path) -> bool:
@@ -79,10 +58,10 @@ def measure(words: Sequence[str], metrics: Path | None = None) -> dict[str, Any]
     return result | {"startUp": result.get("firstRoundAt", firstRoundAt or np.nan) - began, "peakGB": peakBytes / 1e9}
 
 
-def train(script: str, *words: object, top: str = "exec", spell: Callable[..., list[str]] = command) -> dict[str, Any]:
+def train(script: str, *words: object, top: str = "exec") -> dict[str, Any]:
     """Train in a scratch folder, and give the summary as `measure` does."""
     with tempfile.TemporaryDirectory() as folder:
-        return measure(spell(f"{top}/{script}.py", *words, "--out", folder, "--json"), Path(folder, "metrics.csv"))
+        return measure(command(f"{top}/{script}.py", *words, "--out", folder, "--json"), Path(folder, "metrics.csv"))
 
 
 def peakRate() -> float:

@@ -87,11 +87,11 @@ def plotOccupancy(
                 mesh = axes.pcolormesh(
                     own.edges, own.edges, own.shares, norm=PowerNorm(0.5, 0, highest), rasterized=True
                 )
-                axes.set_title(name + f" ({own.outside:.0%} outside)" * (own.outside >= 0.005), fontsize=10)
+                axes.set_title(name + f" ({own.outside:.0%} off the map)" * (own.outside >= 0.005), fontsize=10)
                 axes.plot(*[[0] * bool(around)] * 2, "^", color="white", markeredgecolor="black")
                 _asMap(axes)
         figure.colorbar(mesh, ax=grid, label="share of steps in a cell", format=PercentFormatter(1), shrink=0.9)
-        title = f"Places as seen from {around}, at the centre and heading up" if around else "Places in the arena"
+        title = f"Positions as seen from {around}, at the centre and heading up" if around else "Positions in the arena"
         figure.suptitle(title, x=0.01, ha="left")
     return figure
 
@@ -114,7 +114,7 @@ def plotValueFields(world: World, fields: Sequence[ValueField]) -> ShownFigure:
                     axes.add_artist(
                         Circle(tuple(field.state[body, :2]), own["radius"], facecolor=tuple(colour), edgecolor="white")
                     )
-            where = "its own place" if field.moved == field.agent else f"the place of {bodies[field.moved]}"
+            where = "its own position" if field.moved == field.agent else f"the position of {bodies[field.moved]}"
             axes.set_title(f"The value for {agents[field.agent]}, by {where}", fontsize=10)
             _asMap(axes)
     return figure

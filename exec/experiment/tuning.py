@@ -57,7 +57,7 @@ def _measureOf(plan: Plan, cell: Cell, example: PlannedRun) -> str:
     if not asked and len(returns) == 1:
         return columns[0]
     if asked not in columns:
-        cause = f"validation does not measure {asked[:80]}" if asked else "there are several teams"
+        cause = f"validation has no column {asked[:80]}" if asked else "there are several teams"
         raise BadInput(f"{cause}; set maximise or minimise to one of {', '.join(columns)}")
     return asked
 

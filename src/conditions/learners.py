@@ -46,8 +46,8 @@ class LearnerCondition(LearnerSettings):
     algorithms: ClassVar[Sequence[Algorithm]] = ()
 
     learner: str | dict[str, str] = ""
-    """The algorithm, or one for each team, as in {"wolves":"mappo","sheep":"maddpg"}. The choices are listed last,
-    with the defaults that they move."""
+    """The algorithm, or one for each team, as in {"wolves":"mappo","sheep":"maddpg"}. Each has defaults of its
+    own."""
     teamSettings: dict[str, dict[str, JsonValue]] = {}  # noqa: RUF012 (pydantic copies defaults)
     """Settings of the learner that differ for a team, as in {"sheep":{"learningRateActor":0.001}}."""
     startFrom: Annotated[str | None, INPUT_FILE, AfterValidator(lambda run: run and str(findNetworks(run)))] = None

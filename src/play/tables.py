@@ -32,7 +32,7 @@ def participantRows(register: Register, isServed: bool) -> list[dict[str, Any]]:
         row = {"id": person.id, "condition": visit["condition"] or None, "group": visit.get("group")}
         row |= {"status": statusOf(person, isServed), "trials": len(person.played)}
         row |= {"beganAt": visit["events"][0]["at"], "lastSeenAt": visit["events"][-1]["at"]} if kinds else {}
-        row |= {"returns": max(kinds.count("connected") - 1, 0), "trialsGivenUp": kinds.count("givenUp")}
+        row |= {"reconnections": max(kinds.count("connected") - 1, 0), "trialsGivenUp": kinds.count("givenUp")}
         row |= {"sharesBrowser": bool(visit.get("token")) and tokens.count(visit["token"]) > 1}
         rows.append(row | {f"{ADDRESS}{name}": value for name, value in visit.get("address", {}).items()})
     left = register.withdrawals()

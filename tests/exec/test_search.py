@@ -34,6 +34,7 @@ def test_the_winner_of_validation_is_trained_on_seeds_that_no_trial_had():
     assert results["learned.walkersReturn"].tolist() == [2 * table.pay.max()] * 2
     assert (results.seed.tolist(), {*loadResults(OUT / "search").seed}) == ([0, 1], {FIRST_SEED, FIRST_SEED + 1})
     assert cli.main(["report", str(OUT)]) == 0
+    assert "pay from 1 to 9, in 3 trials" in (OUT / "report.html").read_text()
 
 
 def test_the_test_episodes_have_no_say(monkeypatch):
@@ -90,7 +91,7 @@ def test_a_failed_trial_is_named_and_never_wins(capsys):
     ("changed", "words", "cause"),
     [
         ({"maximise": ""}, [], "there are several teams; set maximise or minimise to one of learned.walkersReturn"),
-        ({"maximise": "touches"}, [], "validation does not measure touches"),
+        ({"maximise": "touches"}, [], "validation has no column touches"),
         ({"minimise": "learned.walkersReturn"}, [], "either maximise or minimise"),
         ({"search": {}}, [], "would do nothing without search"),
         ({"search": {"pay": 3}}, [], "pay needs a list of two or more different values"),

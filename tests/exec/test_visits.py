@@ -48,7 +48,7 @@ async def test_an_id_goes_on_where_it_stopped_and_nothing_is_written_twice(tmp_p
     async with experiment(tmp_path, **keys | {"instructions": "Run."}) as enter:
         page = await enter(" r02 A")
         screen = await page.passBy("instructions")
-        assert (screen["id"], screen["note"]) == ("R02 a", "Welcome back. Next is trial 1 of 1.")
+        assert (screen["id"], screen["note"]) == ("R02 a", "Welcome back. You go on where you left off.")
         first = await page.passBy("question", "3")
         await page.until("refused")
         await page.reply("-1"), await page.reply("2")
@@ -68,7 +68,7 @@ async def test_an_id_goes_on_where_it_stopped_and_nothing_is_written_twice(tmp_p
         ["Trial 1 of 1", 2, 1.5],
     ]
     assert tables["answers"].set_index("name").answer["why"] == f"'{NASTY}"
-    assert tables["participants"][["status", "returns"]].to_numpy().tolist() == [["finished", 1]]
+    assert tables["participants"][["status", "reconnections"]].to_numpy().tolist() == [["finished", 1]]
     assert tables["steps"].query("player == 'person' and step == 2").forceY.tolist() == [0, -5]
 
 

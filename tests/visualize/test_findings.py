@@ -20,6 +20,7 @@ from rlcompose.study.statistics import Estimate
 from rlcompose.visualize import report
 from rlcompose.visualize.pages.exports import PRINTABLE, Figures, Table, Verdict, inLatex
 from rlcompose.visualize.pages.overall import drawProfiles
+from rlcompose.visualize.plots.bands import alignCurves
 from rlcompose.visualize.plots.comparison import groupRuns
 from rlcompose.visualize.plots.factors import drawFactors
 from rlcompose.visualize.plots.figures import keptApart, shorten
@@ -42,7 +43,7 @@ def chaseStudy(folder, hasLegend=True):
 
 def headlines(folder, capsys, *measures):
     assert report.main([str(folder), *(["--measure", *measures] if measures else [])]) == 0
-    return [line.strip() for line in capsys.readouterr().out.splitlines()[:-1]]
+    return [line.strip() for line in capsys.readouterr().out.splitlines()[:-1] if line[:3] != "   "]
 
 
 @pytest.mark.parametrize(
@@ -124,6 +125,14 @@ def test_several_environments_are_compared_apart_and_then_together(tmp_path, cap
     assert "B 3 0.900 no interval 0: 0.900 1: 0.900 2: 0.900" in rows
     names = {path.stem for path in tmp_path.glob("report-figures/*.pdf")}
     assert {"profile-overall", *(f"learningBy{unit}-Far-learned-agentReturn" for unit in ("Steps", "Seconds"))} <= names
+
+
+def test_runs_of_different_speed_are_averaged_step_by_step_at_their_mean_time():
+    runs = [
+        {"steps": np.array([10.0, 20]), "seconds": np.array([1.0, 2]) * pace, "m": np.array([0.0, pace])}
+        for pace in (1, 5)
+    ]
+    assert [own.tolist() for own in alignCurves(runs, "m", "seconds")] == [[3, 6], [[0, 1], [0, 5]]]
 
 
 def test_a_profile_gives_the_share_of_runs_that_reach_each_score():

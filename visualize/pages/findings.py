@@ -1,6 +1,7 @@
 """What a study has shown, in sentences. Every claim is a verdict of the report's table of pairs."""
 
 import math
+import textwrap
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -18,7 +19,8 @@ class Finding(NamedTuple):
     sentences: list[str]
 
     def __str__(self) -> str:
-        return f"{self.metric}\n  {self.headline}"
+        lines = (textwrap.fill(own, 118, initial_indent="    ", subsequent_indent="      ") for own in self.sentences)
+        return "\n".join([self.metric, f"  {self.headline}", *lines])
 
 
 def _listed(names: Iterable[str]) -> str:
@@ -92,8 +94,10 @@ def findingOf(board: Board, measure: str) -> Finding | None:
     if others and not better:
         sentences.append("Higher is not known to be better here: both sides learn, or the metric has no stated aim.")
     if baselines := board.baselines(measure):
-        levels = (f"{name} {spell(own, max(decimals, decimalsOf([own]) - 1))}" for name, own in baselines.items())
-        sentences.append(f"Baselines, in which no agent learns: {', '.join(levels)}.")
+        levels = (
+            f"“{name}” scores {spell(own, max(decimals, decimalsOf([own]) - 1))}" for name, own in baselines.items()
+        )
+        sentences.append(f"Among the scripted baselines, {', '.join(levels)}.")
     headline = _headline(leader, pairs, better, not numUnscored) if others else score[:1].upper() + score[1:]
     return Finding(f"{board.task}: {metric}" if board.task else metric, headline, sentences)
 

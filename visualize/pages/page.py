@@ -1,6 +1,7 @@
 """Gather what `report.html` shows of a study: a board for each environment, cross-play, animations and settings."""
 
 import itertools
+import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,6 +18,7 @@ from rlcompose.storage.trajectories import loadTrajectories
 from rlcompose.study.crossTable import CrossTable
 from rlcompose.study.derived import POOL, readCrossPlay
 from rlcompose.study.pairings import pairConditions
+from rlcompose.study.search import SEARCH, Tried
 from rlcompose.study.validation import VALIDATION
 from rlcompose.visualize.animation import Look, buildFilm
 from rlcompose.visualize.pages.board import Board
@@ -130,6 +132,23 @@ class Page:
     def groups(self) -> list[Group]:
         """All conditions, of every task."""
         return comparison.groupRuns(self.study, self.rows, [], labels=self._labelsOf([]))
+
+    @cached_property
+    def searches(self) -> list[tuple[str, str]]:
+        """For each condition that was tuned, its name, and what was searched in how many trials."""
+
+        def spell(own: Any) -> str:
+            if isinstance(own, Mapping):
+                return f"from {spellValue(own['low'])} to {spellValue(own['high'])}"
+            return f"among {' / '.join(map(spellValue, own))}"
+
+        tried, found = Tried.read(self.folder / SEARCH).conditions, []
+        for name, own in tried.items():
+            levels = {key: spellValue(value) for key, value in json.loads(name).items()}
+            ranges = "; ".join(f"{key} {spell(values)}" for key, values in own["ranges"].items())
+            searched = f"{ranges}, in {len(own['trials'])} trials"
+            found += [(group.label, searched) for group in self.groups if group.levels == levels]
+        return found
 
     def _readEach(
         self, groups: Sequence[Group], read: Callable[[Path], Content]

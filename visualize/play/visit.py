@@ -43,9 +43,9 @@ class Visit:
         person, pages = self._person, list(self._protocol.instructions)
         if pages not in (shown := person.visit.get("instructions", [])):
             person.visit["instructions"] = [*shown, pages]
-        isBack = bool(person.played) and (due := self._desk.groups.of(person).due) < self._protocol.numTurns
+        isBack = bool(person.played) and self._desk.groups.of(person).due < self._protocol.numTurns
         if pages or isBack:
-            note = f"Welcome back. Next is {self._protocol.titleOf(due).lower()}." if isBack else ""
+            note = "Welcome back. You go on where you left off." if isBack else ""
             reply = await self._guest.ask("instructions", pages=pages, note=note)
             await self._desk.record(person, "instructed", seconds=round(reply.seconds, 3))
 
