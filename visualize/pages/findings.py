@@ -97,7 +97,7 @@ def findingOf(board: Board, measure: str) -> Finding | None:
         levels = (
             f"“{name}” scores {spell(own, max(decimals, decimalsOf([own]) - 1))}" for name, own in baselines.items()
         )
-        sentences.append(f"Among the scripted baselines, {', '.join(levels)}.")
+        sentences.append(f"Among the scripted baselines, {_listed(levels)}.")
     headline = _headline(leader, pairs, better, not numUnscored) if others else score[:1].upper() + score[1:]
     return Finding(f"{board.task}: {metric}" if board.task else metric, headline, sentences)
 

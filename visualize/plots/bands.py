@@ -50,9 +50,9 @@ def alignCurves(runs: Sequence[Metrics], column: str, unit: str = "episodes") ->
     Runs differ in speed, so in seconds the moments are the mean times at which they had played the same steps.
     """
     if unit == "seconds":
-        steps, curves = alignCurves(runs, column, "steps")
+        steps, values = alignCurves(runs, column, "steps")
         times = [np.interp(steps, run["steps"], run["seconds"]) for run in runs if len(steps) and len(run["steps"])]
-        return np.mean(times, axis=0) if times else steps, curves
+        return np.mean(times, axis=0) if times else steps, values
     known = [(run, ~np.isnan(run[column] + run[CLOCKS[unit]])) for run in runs if column in run]
     curves = [(run[CLOCKS[unit]][rows], run[column][rows]) for run, rows in known if rows.any()]
     if not curves:

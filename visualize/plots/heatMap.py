@@ -57,7 +57,7 @@ def drawHeatMap(table: CrossTable, measure: str, labels: Labels | None = None, r
     widest = max(len(spell(value, decimals)) for value in values.flat)
     longest = max(len(line) for name in rows for line in name.splitlines() or [""])
     size = (
-        max(COLUMN, 0.7 + 0.058 * longest + max(0.33, 0.065 * widest) * numColumns),
+        max(COLUMN, 0.7 + 0.058 * longest + max(0.33, 0.075 * widest) * numColumns),
         1.4 + (0.3 if numRows <= 8 else 0.22) * numRows,
     )
     with rc_context(IN_PRINT):
