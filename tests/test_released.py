@@ -14,6 +14,7 @@ from rlcompose.exec import cli, trainMADDPG
 from rlcompose.exec.experiment import loadExperiment
 from rlcompose.loop.moments import Moments
 from rlcompose.run.migrations import upgraded
+from rlcompose.run.sources import release
 from rlcompose.state import GrowingRows
 from rlcompose.study.derived import readCrossPlay
 from rlcompose.study.results import loadResults
@@ -21,9 +22,17 @@ from rlcompose.study.results import loadResults
 FIXTURES = ROOT / "tests" / "fixtures"
 
 
+def afterAnUpgrade(name, folder):
+    """Copy a fixture. While its release is still the current one, any edit to the source would count as the user's."""
+    shutil.copytree(FIXTURES / name, folder)
+    for file in folder.rglob("condition.json"):
+        file.write_text(file.read_text().replace(f'"release": "{release()}"', '"release": "earlier"'))
+    return folder
+
+
 @pytest.mark.parametrize("name", sorted(path.name for path in FIXTURES.glob("run-*")))
 def test_a_stored_run_opens_evaluates_draws_and_goes_on(tmp_path, capsys, name):
-    folder, rows = shutil.copytree(FIXTURES / name, tmp_path / "run"), metricsOf(FIXTURES / name)
+    folder, rows = afterAnUpgrade(name, tmp_path / "run"), metricsOf(FIXTURES / name)
     stored, summary = (json.loads((folder / f"{file}.json").read_text()) for file in ("condition", "summary"))
     assert cli.main(["evaluate", str(folder), "--matchup", "learned", "--json"]) == 0
     measured = json.loads(capsys.readouterr().out)["evaluation"]["learned"]
@@ -112,3 +121,22 @@ def test_a_stored_study_of_parts_and_arms_is_done_and_keeps_its_cross_play(tmp_p
 def test_a_stored_pool_of_version_3_vouches_for_its_table():
     touches = readCrossPlay(folder := FIXTURES / "study-pool-3").measures["touches"]
     assert loadResults(folder)["pool.touches"].tolist() == [touches[0, 1], touches[1, 0]]
+
+
+def test_a_stored_search_keeps_its_trials_and_its_winner(tmp_path):
+    folder, stored = afterAnUpgrade("search-1", tmp_path / "study"), FIXTURES / "search-1"
+    assert cli.main(["sweep", str(folder / "study.toml"), "--out", str(folder)]) == 0
+    for table in ("search.csv", "results.csv"):
+        assert pandas.read_csv(folder / table).equals(pandas.read_csv(stored / table))
+    assert not list(folder.rglob("outdated"))
+
+
+def test_a_stored_pair_of_participants_is_in_the_tables(tmp_path):
+    words = ["played", FIXTURES / "played-2", "--out", tmp_path, "--run", ROOT / "trainedModels/pretrained/chase"]
+    assert cli.main([*map(str, words)]) == 0
+    people, answers, steps = (
+        pandas.read_csv(tmp_path / f"{name}.csv") for name in ("participants", "answers", "steps")
+    )
+    assert (people.status.tolist(), answers.answer.tolist()) == (["finished"] * 2, [2, 2])
+    last = steps.query("step == 2").set_index("person")
+    assert last.loc[["ann", "bob"], ["forceX", "forceY"]].to_numpy().tolist() == [[5, 0], [0, 5]]
