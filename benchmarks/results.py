@@ -24,7 +24,6 @@ class Row:
 
 
 SHORT, PENDULUM = {"maxEpisode": 12000}, {"env": "Pendulum-v1"}
-BRIEF = {"evaluateEvery": 0, "evaluationEpisodes": 100}
 SPEAKER = {"env": "mpe2.simple_speaker_listener_v4"}
 FASTER = {"sheepSpeedMultiplier": 1.5, "layerWidth": [128, 128], "maxEpisode": 6000, "evaluateEvery": 500}
 START = {"startFrom": str(ROOT / "trainedModels/pretrained/chase")}
@@ -74,14 +73,6 @@ TABLES = {
             Row("trainDDPG", ["mountainCar"]),
         ],
         "learned.agentReturn random.agentReturn",
-    ),
-    "foreign": (
-        [
-            Row("trainDDPG", [], {"env": "Hopper-v5", "maxEpisode": 700} | BRIEF),
-            Row("trainDDPG", [], {"env": "LunarLanderContinuous-v3", "maxEpisode": 300} | BRIEF),
-            Row("trainPettingZoo", [], {"env": "sisl/multiwalker-v10", "maxEpisode": 1500}),
-        ],
-        "learned.Return random.Return",
     ),
     "pettingZoo": (
         [

@@ -103,6 +103,8 @@ class Legend:
             return f"each run's {trained} {link} the other runs"
         if not trained:
             return f"baseline: {name}"
+        if len(cast["scripted"]) > 1 and not set(cast["scripted"]) & set(cast["trained"]):
+            return f"trained {trained} {link} scripted {' and '.join(map(word, cast['scripted']))} ({name})"
         if cast["scripted"]:
             return f"trained {trained} {link} {'scripted ' * (not name.startswith('scripted'))}{name}"
         if matchup == LEARNED:

@@ -128,6 +128,16 @@ def test_a_stored_critics_values_track_the_discounted_returns_that_follow(run):
     assert means[0] > 0 > means[1]
 
 
+@pytest.mark.parametrize("name", ["walls", "leash"])
+def test_the_other_pretrained_hunts_have_critics_that_track_their_returns(name):
+    run = loadRun(ROOT / "trainedModels" / "pretrained" / name)
+    recording = run.trajectories.recording
+    seen, actions = run.world.observe(recording.states[:, :10]), [own[:, :10] for own in recording.actions]
+    discounts = run.condition.gamma ** np.arange(15)
+    returns = np.stack([recording.rewards[:, step : step + 15, 0] @ discounts for step in range(10)], axis=1)
+    assert np.corrcoef(run.critics[0](seen, actions).ravel(), returns.ravel())[0, 1] > 0.3
+
+
 def test_a_value_field_is_the_critic_at_each_place(run):
     state = run.trajectories.recording.states[0, 5]
     field = behaviour.valueField(run.world, run.policies, run.critics, state, "wolf0", "sheep0", numPlaces=3)

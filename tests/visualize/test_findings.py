@@ -199,3 +199,8 @@ def test_on_a_phone_nothing_is_cut_and_an_animation_can_be_stepped(tmp_path, bro
     with page.expect_download() as download:
         page.locator("a:text('CSV')").first.click()
     assert download.value.path().read_text().startswith("Arm,Seeds,")
+
+
+def test_a_matchup_with_several_scripted_teams_names_them():
+    legend = Legend(matchups={"randomOnRandom": {"trained": ["master"], "scripted": ["wolves", "sheep"]}})
+    assert legend.who("randomOnRandom") == "trained master against scripted wolves and sheep (random on random)"
