@@ -41,7 +41,8 @@ class Legend:
 
     measures: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     matchups: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """For each, the teams that have a `trained` agent, those that have a `scripted` one, and if any is `altered`."""
+    """For each, the teams that have a `trained` agent, those that have a `scripted` one, and if any is `altered`.
+    `unlike` names the matchups that lack one of its scripts, and so are no baseline for it."""
     cooperative: bool = False
     """Whether all teams want the same, so that their scores in self-play can be called better or worse."""
 
@@ -57,7 +58,13 @@ class Legend:
 
         def castOf(roles: Mapping[int, Any]) -> dict[str, Any]:
             follows = {team: [callable(roles.get(agent)) for agent in own] for team, own in world.teams.items()}
+            scripts = {agent: role for agent, role in roles.items() if callable(role)}
             return {
+                "unlike": [
+                    name
+                    for name, others in world.matchups.items()
+                    if any(others.get(agent) is not script for agent, script in scripts.items())
+                ],
                 "trained": [team for team, own in follows.items() if not all(own)],
                 "scripted": [team for team, own in follows.items() if any(own)],
                 "altered": any(isinstance(role, Altered) for role in roles.values()),

@@ -92,7 +92,8 @@ def test_the_best_arm_is_named_in_the_direction_that_is_better(tmp_path, capsys,
     assert (
         "B scores 5.10, which is worse by 4.00 (95% interval 3.77 to 4.23). That is statistically significant" in page
     )
-    assert f"Every seed agrees, but with so few that could be luck (p = {2 * alone:.2g})" in page
+    assert f"Their seeds do not overlap, but with so few that could be luck (p = {2 * alone:.2g})" in page
+    assert "The p-values have Holm's correction for 3 pairs" in page
     assert "C 3 5.50 [1.77, 9.23] 0: 4.00 1: 5.50 2: 7.00" in rowsOf(page)
     assert page.index("Findings") < page.index("<table")
 
@@ -204,3 +205,10 @@ def test_on_a_phone_nothing_is_cut_and_an_animation_can_be_stepped(tmp_path, bro
 def test_a_matchup_with_several_scripted_teams_names_them():
     legend = Legend(matchups={"randomOnRandom": {"trained": ["master"], "scripted": ["wolves", "sheep"]}})
     assert legend.who("randomOnRandom") == "trained master against scripted wolves and sheep (random on random)"
+
+
+def test_a_baseline_against_other_opponents_is_unlike_a_matchup():
+    matchups, baselines = Legend.of(CHASE).matchups, {"randomOnRandom", "pursuersOnRandom"}
+    like = {name: baselines - set(own["unlike"]) for name, own in matchups.items()}
+    assert (like["pursuingWolves"], like["randomWolves"]) == ({"pursuersOnRandom"}, {"randomOnRandom"})
+    assert (like["learned"], like["randomSheep"], like["fleeingSheep"]) == (baselines, baselines, set())

@@ -90,7 +90,9 @@ class Board:
         return table(pairs) | table([(second, first) for first, second in pairs])
 
     def baselines(self, measure: str) -> dict[str, float]:
-        return yardsticksOf(self.groups, measure, self.scripted)
+        """Give the scores of the scripted sides that met the same opponents."""
+        unlike = self.labels.legend.matchups.get(measure.partition(".")[0], {}).get("unlike", ())
+        return yardsticksOf(self.groups, measure, [name for name in self.scripted if name not in unlike])
 
     def _levels(self, group: Group) -> list[Cell]:
         return list(map(self.labels.level, group.levels, group.levels.values()))

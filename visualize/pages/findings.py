@@ -47,7 +47,8 @@ def _doubt(pair: Comparison) -> str:
         return f"It takes {FEWEST_TO_DECIDE} seeds of each to test that."
     if math.isnan(pair.pValue):
         return "These scores allow no test."
-    return f"{'Every seed agrees, but with so few that' if pair.allSeeds else 'That'} could be luck ({pair.spelledP})."
+    opening = "Their seeds do not overlap, but with so few that" if pair.allSeeds else "That"
+    return f"{opening} could be luck ({pair.spelledP})."
 
 
 def _against(board: Board, measure: str, other: Group, pair: Comparison) -> str:
@@ -84,6 +85,9 @@ def findingOf(board: Board, measure: str) -> Finding | None:
     comparisons, numScored = board.comparisons(measure), sum(bool(own.means[measure].numSeeds) for own in board.groups)
     pairs = {other: comparisons[leader, other] for other in others}
     sentences = [score] * bool(others) + [_against(board, measure, *own) for own in pairs.items()]
+    if len(board.groups) > 2 and any(not math.isnan(pair.pValue) for pair in pairs.values()):
+        numPairs = math.comb(len(board.groups), 2)
+        sentences.append(f"The p-values have Holm's correction for {numPairs} pairs, and the intervals have not.")
     if numScored > MAX_SHOWN:
         basis = "validation" if VALIDATION + measure in leader.means else "the test"
         sentences.append(f"This compares {len(shown)} of the {numScored} conditions, picked by their rank in {basis}.")
@@ -97,7 +101,7 @@ def findingOf(board: Board, measure: str) -> Finding | None:
         levels = (
             f"“{name}” scores {spell(own, max(decimals, decimalsOf([own]) - 1))}" for name, own in baselines.items()
         )
-        sentences.append(f"Among the scripted baselines, {_listed(levels)}.")
+        sentences.append(f"For comparison, the scripted baseline {_listed(levels)}.")
     headline = _headline(leader, pairs, better, not numUnscored) if others else score[:1].upper() + score[1:]
     return Finding(f"{board.task}: {metric}" if board.task else metric, headline, sentences)
 

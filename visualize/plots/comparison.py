@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rlcompose.errors import BadInput
+from rlcompose.keys.parsing import SUGGESTED
 from rlcompose.loop.budget import lengthOf, unitOf
 from rlcompose.loop.legend import LEARNED, TOTALS
 from rlcompose.loop.summaries import findRates
@@ -157,7 +158,7 @@ def baseSettings(runs: Iterable[tuple[Group, Row]]) -> dict[str, str]:
     """Spell the values that each key has in these runs' settings, without the factors and the seed."""
     values: dict[str, list[tuple[Group, str]]] = {}
     for group, settings in runs:
-        for key in (key for key in settings if key not in ("seed", *group.levels)):
+        for key in (key for key in settings if key not in ("seed", SUGGESTED, *group.levels)):
             values.setdefault(key, []).append((group, spellValue(settings[key])))
     return {key: _spellByLevel(own) for key, own in values.items()}
 

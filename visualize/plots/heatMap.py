@@ -34,7 +34,7 @@ def _paint(axes: Axes, values: Array, shape: tuple[int, int]) -> AxesImage:
     bar = axes.figure.colorbar(image, aspect=30, pad=0.02, extend=extend)
     bar.outline.set_visible(False)
     if extend != "neither":
-        bar.set_label("range among the learned", fontsize=7)
+        bar.set_label("colours span the trained pairs", fontsize=7)
     return image
 
 
