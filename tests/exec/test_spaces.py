@@ -7,7 +7,6 @@ import pytest
 from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
-from support import resultOf
 
 import rlcompose as rl
 from rlcompose.buffers.packing import Packing
@@ -143,7 +142,11 @@ def test_bytes_learn_as_floats_do_in_a_quarter_of_the_replay_and_resume_exactly(
         for stop in stops:
             own = settings | {"envArguments": {"dtype": dtype}, "maxEpisode": stop, "compile": False}
             trainDDPG.experiment.run(own | {"restartAtOnce": False}, tmp_path / name)
-    assert resultOf(tmp_path / "floats")[0] == resultOf(tmp_path / "bytes")[0]
+    # The converter does not always write the same ONNX graph for convolutions, so the weights are compared.
+    with np.load(tmp_path / "floats/policies.npz") as first, np.load(tmp_path / "bytes/policies.npz") as second:
+        weights = [name for name in first.files if not name.endswith(("graph", ".json"))]
+        assert len(weights) > 4
+        assert all(np.array_equal(first[name], second[name]) for name in weights)
     segments = [(tmp_path / name).glob("checkpoint/replay*") for name in ("floats", "bytes")]
     floats, small = (sum(readArchive(file, "rows")["rows"].nbytes for file in own) for own in segments)
     assert 3.6 < floats / small < 4
