@@ -79,12 +79,17 @@ class Board:
     def decimals(self, measure: str) -> int:
         return decimalsOf(group.means[measure].value for group in self.groups)
 
+    @property
+    def numPairs(self) -> int:
+        """How many pairs of conditions the p-values are corrected for."""
+        return math.comb(len(self.groups), 2)
+
     def comparisons(self, measure: str) -> dict[tuple[Group, Group], Comparison]:
         """Compare each of the shown conditions with each other one, corrected for all the pairs of the task."""
 
         def table(pairs: list[tuple[Group, Group]]) -> dict[tuple[Group, Group], Comparison]:
             each = [compare(a.values(measure), b.values(measure), isRate=a.areRates[measure]) for a, b in pairs]
-            return dict(zip(pairs, corrected(each, math.comb(len(self.groups), 2)), strict=True))
+            return dict(zip(pairs, corrected(each, self.numPairs), strict=True))
 
         pairs = list(itertools.combinations(self.shown(measure), 2))
         return table(pairs) | table([(second, first) for first, second in pairs])

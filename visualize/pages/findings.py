@@ -85,9 +85,8 @@ def findingOf(board: Board, measure: str) -> Finding | None:
     comparisons, numScored = board.comparisons(measure), sum(bool(own.means[measure].numSeeds) for own in board.groups)
     pairs = {other: comparisons[leader, other] for other in others}
     sentences = [score] * bool(others) + [_against(board, measure, *own) for own in pairs.items()]
-    if len(board.groups) > 2 and any(not math.isnan(pair.pValue) for pair in pairs.values()):
-        numPairs = math.comb(len(board.groups), 2)
-        sentences.append(f"The p-values have Holm's correction for {numPairs} pairs, and the intervals have not.")
+    if board.numPairs > 1 and any(not math.isnan(pair.pValue) for pair in pairs.values()):
+        sentences.append(f"The p-values have Holm's correction for {board.numPairs} pairs, and the intervals have not.")
     if numScored > MAX_SHOWN:
         basis = "validation" if VALIDATION + measure in leader.means else "the test"
         sentences.append(f"This compares {len(shown)} of the {numScored} conditions, picked by their rank in {basis}.")

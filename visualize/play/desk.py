@@ -40,11 +40,8 @@ class Desk:
     def __init__(self, protocol: Protocol, arms: Mapping[str, Arm], register: Register, isPublic: bool) -> None:
         self.protocol, self.arms, self.register, self.isPublic = protocol, arms, register, isPublic
         self.groups, self.guests, self.isOpen = Groups(register.people.values()), dict[str, Guest](), True
-        self._writer, self._tasks, self._beganAt = (
-            ThreadPoolExecutor(1, initializer=_giveWay),
-            set[asyncio.Task[None]](),
-            clock(),
-        )
+        self._writer = ThreadPoolExecutor(1, initializer=_giveWay)
+        self._tasks, self._beganAt = set[asyncio.Task[None]](), clock()
         self._expected = {own.id for own in register.people.values() if statusOf(own, True) == "playing"}
         """Those who were connected when the server last stopped."""
         self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
