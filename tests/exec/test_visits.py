@@ -290,3 +290,17 @@ def test_the_server_stops_when_its_folder_is_moved(tmp_path):
         asyncio.run(visit())
         assert "was moved or deleted" in server.communicate(timeout=20)[1]
     assert (server.returncode, (tmp_path / "out").exists()) == (1, False)
+
+
+@inLoop
+async def test_one_who_is_away_while_the_others_play_the_last_trial_has_not_finished(tmp_path):
+    async with experiment(tmp_path, **PACK, seconds=1, graceSeconds=0.1, waitSeconds=0.5) as enter:
+        first, second = await enter("ann"), await enter("bob")
+        await second.until("ready"), await second.socket.close()
+        await first.begin()
+        enter.lab._letGo(enter.lab.desk.guests["bob"])  # as happens after a few seconds
+        await (second := await enter("bob")).until("waiting")
+        await second.socket.close()
+        await first.passBy("result"), await first.until("end")
+        await asyncio.sleep(0.3)
+    assert tablesIn(tmp_path)["participants"].status.tolist() == ["finished", "droppedOut"]

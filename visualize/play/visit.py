@@ -71,6 +71,8 @@ class Visit:
                 await self._ask(number)
                 asked.add(number)
             if (number := group.due) >= protocol.numTurns:
+                # One who is away while the others play the last trial has not finished until they come back.
+                await until(lambda: self._guest.tab or protocol.numTurns - 1 in person.played)
                 return "finished"
             if not group.isPlaying and not await self._play(group, number, turns[number]):
                 return "partnerLeft"
