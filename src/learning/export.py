@@ -20,6 +20,31 @@ def _erfc(graph: Any, node: Any, *others: Any) -> None:
     graph.replace_inputs(node, [one.output[0], erf.output[0]])
 
 
+def _convert(traced: Any) -> Any:
+    """Convert as `tf2onnx.convert.from_function` does, but without its optimisers, whose result varies between calls.
+
+    The runtime optimises by itself. Only identities are removed, since the converter writes invalid ones for loops.
+    """
+    from tf2onnx import optimizer, tf_loader, tfonnx  # late, since the shipped networks never need it
+
+    inputs = [own.name for own in traced.inputs if own.dtype != tf.resource]
+    outputs, handlers = [own.name for own in traced.outputs], {"Erfc": (_erfc, [])}
+    definition = tf_loader.from_function(traced, inputs, outputs)
+    with tf.Graph().as_default() as graph:
+        tf.import_graph_def(definition, name="")
+        converted = tfonnx.process_tf_graph(
+            graph,
+            opset=18,
+            custom_op_handlers=handlers,
+            input_names=inputs,
+            output_names=outputs,
+            continue_on_error=True,
+        )
+        return optimizer.optimize_graph(converted, optimizers={"identities": optimizer.IdentityOptimizer}).make_model(
+            ""
+        )
+
+
 def _freeze(graph: Any, captured: dict[str, Tensor]) -> None:
     """Make constants of the tensors that a network holds, which the converter takes for further inputs."""
     from onnx.numpy_helper import from_array
@@ -77,7 +102,6 @@ def exportPolicy(
     space: ActionSpace,
 ) -> ExportedPolicy:
     """Convert a network and its head into a policy that was seen to agree, and that takes any parameters."""
-    import tf2onnx  # late, since the shipped networks never need it
 
     @tf.function(autograph=False)
     def play(observations: Tensor, noise: Tensor, *parameters: Tensor) -> list[Tensor]:
@@ -93,7 +117,7 @@ def exportPolicy(
     logger.setLevel(logging.CRITICAL)
     try:
         expected = (traced := play.get_concrete_function(*signature))(*trial)
-        model, _ = tf2onnx.convert.from_function(play, signature, 18, custom_op_handlers={"Erfc": (_erfc, [])})
+        model = _convert(traced)
         _freeze(model.graph, {inner.name: outer for outer, inner in traced.graph.captures})
         _canonical(model.graph, {})
         policy = ExportedPolicy(model.SerializeToString(), trial[2:], space, observationSize, head.size, head.noise)

@@ -7,6 +7,7 @@ import pytest
 from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
+from support import resultOf
 
 import rlcompose as rl
 from rlcompose.buffers.packing import Packing
@@ -76,6 +77,7 @@ def test_a_state_is_recorded_only_where_it_adds_to_the_observations():
         assert buildPettingZooWorld(PAIR, {"state": "huge"}, rng()).globalState is None
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("globalState", [True, False])
 def test_a_central_critic_knows_what_only_the_state_shows(tmp_path, globalState):
     settings = QUIET | {"env": PAIR, "learner": "mappo", "globalState": globalState, "maxEpisode": 400, "gamma": 1}
@@ -142,11 +144,7 @@ def test_bytes_learn_as_floats_do_in_a_quarter_of_the_replay_and_resume_exactly(
         for stop in stops:
             own = settings | {"envArguments": {"dtype": dtype}, "maxEpisode": stop, "compile": False}
             trainDDPG.experiment.run(own | {"restartAtOnce": False}, tmp_path / name)
-    # The converter does not always write the same ONNX graph for convolutions, so the weights are compared.
-    with np.load(tmp_path / "floats/policies.npz") as first, np.load(tmp_path / "bytes/policies.npz") as second:
-        weights = [name for name in first.files if not name.endswith(("graph", ".json"))]
-        assert len(weights) > 4
-        assert all(np.array_equal(first[name], second[name]) for name in weights)
+    assert resultOf(tmp_path / "floats")[0] == resultOf(tmp_path / "bytes")[0]
     segments = [(tmp_path / name).glob("checkpoint/replay*") for name in ("floats", "bytes")]
     floats, small = (sum(readArchive(file, "rows")["rows"].nbytes for file in own) for own in segments)
     assert 3.6 < floats / small < 4
