@@ -21,7 +21,7 @@ __all__ = ["main", "writeReport"]
 
 
 def _report(folder: Path, path: Path, measures: Sequence[str], trustedEnv: str | None) -> list["Finding"]:
-    from rlcompose.visualize.pages.page import MAX_MEASURES, Page  # late, to keep --help quick
+    from rlcompose.visualize.pages.page import MAX_MEASURES, TASKS, Page  # late, to keep --help quick
     from rlcompose.visualize.pages.shelf import Shelf
     from rlcompose.visualize.plots.comparison import MAX_SHOWN
     from rlcompose.visualize.plots.numbers import spell
@@ -37,7 +37,15 @@ def _report(folder: Path, path: Path, measures: Sequence[str], trustedEnv: str |
         page = Page(folder, study, rows, shelf, measures or study.get("measures", ()), trustedEnv)
         if page.lacking:
             say(f"warning: no run has {', '.join(page.lacking)} yet, so the report goes without")
-        writePage("pages/report.html", path, page=page, title=folder.resolve().name, spell=spell, mostShown=MAX_SHOWN)
+        writePage(
+            "pages/report.html",
+            path,
+            page=page,
+            title=folder.resolve().name,
+            spell=spell,
+            mostShown=MAX_SHOWN,
+            tasks=TASKS,
+        )
         shelf.clearOlder()
         return page.findings
 

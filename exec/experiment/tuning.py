@@ -1,7 +1,6 @@
 """Tuning a study: train trials a few at a time, pick by their validation alone, and plan the winners' test."""
 
 import itertools
-import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -71,7 +70,7 @@ def _begin(plan: Plan, cell: Cell, tried: Tried) -> _Search:
         if isinstance(own, Span):
             kind = int if isinstance(getattr(example.folder.condition, key), int) else float
             ranges[key] = own._replace(low=kind(own.low), high=kind(own.high))
-    trials = tried.trialsOf(json.dumps(cell.factors, sort_keys=True), cell.search)
+    trials = tried.trialsOf(cell.factors, cell.search)
     return _Search(cell, _measureOf(plan, cell, example), -1 if plan.study.minimise else 1, ranges, trials)
 
 

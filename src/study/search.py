@@ -109,8 +109,13 @@ class Tried:
             raise DamagedFile(f"{path} is damaged: it does not list trials. Put back a copy, or add --fresh")
         return cls(path, conditions)
 
-    def trialsOf(self, name: str, ranges: Mapping[str, Any]) -> list[Values]:
+    def searches(self) -> list[tuple[Values, Mapping[str, Any], int]]:
+        """Give each tuned condition's factors, its ranges and its number of trials."""
+        return [(json.loads(name), own["ranges"], len(own["trials"])) for name, own in self.conditions.items()]
+
+    def trialsOf(self, factors: Mapping[str, Any], ranges: Mapping[str, Any]) -> list[Values]:
         """Give a condition's trials, as a list to add to. Refuse it if they were drawn from other ranges."""
+        name = json.dumps(factors, sort_keys=True)
         own = self.conditions.setdefault(name, {"ranges": dict(ranges), "trials": []})
         if own["ranges"] != ranges:
             raise BadInput(

@@ -102,10 +102,14 @@ class Board:
     def _levels(self, group: Group) -> list[Cell]:
         return list(map(self.labels.level, group.levels, group.levels.values()))
 
+    def hasMiddle(self, measure: str) -> bool:
+        """Tell whether a condition has so many seeds that its interquartile mean leaves some out."""
+        return any(group.means[measure].numSeeds > 3 for group in self.groups)
+
     def conditions(self, measure: str) -> Mapping[str, Any]:
         """Give the `table` of a measure's means, its `files`, and for each row the score of each of the `seeds`."""
         groups = self.ranked(measure) if len(self.groups) > MAX_SHOWN else self.groups
-        hasMiddle = any(group.means[measure].numSeeds > 3 for group in groups)
+        hasMiddle = self.hasMiddle(measure)
         hasMissing = any(group.means[measure].numMissing for group in groups)
         decimals, rows, seeds = self.decimals(measure), list[list[Cell]](), []
         for group in groups:

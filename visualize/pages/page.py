@@ -1,7 +1,6 @@
 """Gather what `report.html` shows of a study: a board for each environment, cross-play, animations and settings."""
 
 import itertools
-import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -142,12 +141,11 @@ class Page:
                 return f"from {spellValue(own['low'])} to {spellValue(own['high'])}"
             return f"among {' / '.join(map(spellValue, own))}"
 
-        tried, found = Tried.read(self.folder / SEARCH).conditions, []
-        for name, own in tried.items():
-            levels = {key: spellValue(value) for key, value in json.loads(name).items()}
-            ranges = "; ".join(f"{key} {spell(values)}" for key, values in own["ranges"].items())
-            searched = f"{ranges}, in {len(own['trials'])} trials"
-            found += [(group.label, searched) for group in self.groups if group.levels == levels]
+        found = []
+        for factors, ranges, numTrials in Tried.read(self.folder / SEARCH).searches():
+            levels = {key: spellValue(value) for key, value in factors.items()}
+            spelled = "; ".join(f"{key} {spell(values)}" for key, values in ranges.items())
+            found += [(own.label, f"{spelled}, in {numTrials} trials") for own in self.groups if own.levels == levels]
         return found
 
     def _readEach(
