@@ -11,6 +11,8 @@ from rlcompose.run import prepareProcess
 
 # Tests take the XLA path that users get, but most are too short to repay the optimising of its machine code.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+# Tests start hundreds of processes, and each would compile the package anew where this is set.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 prepareProcess(threads=1)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")

@@ -49,8 +49,15 @@ PIECES = {
 }
 
 
-@pytest.mark.parametrize("piece", [*PIECES, "all"])
-@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize(
+    ("learner", "piece"),
+    [
+        *((learner, piece) for learner in LEARNERS for piece in PIECES),
+        ("maddpg", "all"),
+        ("mappo", "all"),
+        pytest.param("masac", "all", marks=pytest.mark.long),
+    ],
+)
 @pytest.mark.usefixtures("plainGraphs")
 def test_every_learner_plays_every_piece_in_a_world_of_masks_bounds_and_leavers(tmp_path, learner, piece):
     """Each piece alone learns; all together are also traced, normalised and resumed. The loop refuses illegal moves."""
@@ -127,7 +134,12 @@ def test_an_on_policy_learner_keeps_its_draws_in_step_with_its_buffer(tmp_path):
     [
         ("trainIterSheep", "mappo", {"numWolves": 1, "maxTimeStep": 10, "sampleMethod": 2, "decaySteps": 300}),
         ("trainNewcomer", "masac", {"numFounders": 2, "numNeighbours": 1, "maxTimeStep": 5, "founderEpisodes": 8}),
-        ("trainNewcomer", "mappo", {"numFounders": 2, "numNeighbours": 1, "maxTimeStep": 5, "founderEpisodes": 8}),
+        pytest.param(
+            "trainNewcomer",
+            "mappo",
+            {"numFounders": 2, "numNeighbours": 1, "maxTimeStep": 5, "founderEpisodes": 8},
+            marks=pytest.mark.long,
+        ),
         ("trainDDPG", "ddpg", {"memory": True, "maxTimeStep": 5}),
         ("trainDDPG", "ppo", {"env": "CartPole-v1", "maxTimeStep": 9}),
     ],

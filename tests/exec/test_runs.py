@@ -41,10 +41,10 @@ def copy(finished, tmp_path):
     [
         ("trainMADDPG", {"numWolves": 2, "numBlocks": 0, "selfishIndex": 1, "shareWeights": ["wolves"], **TD3}),
         ("trainIterSheep", {"numWolves": 1, "sampleMethod": "random", "prioritised": True, "sharedMinibatch": False}),
-        ("trainWalls", {"numWolves": 1, "numSheeps": 1}),
+        pytest.param("trainWalls", {"numWolves": 1, "numSheeps": 1}, marks=pytest.mark.long),
         ("trainLeash", {"localCritic": ["master"], "nStep": 3}),
         ("trainDDPG", {"noise": "ornsteinUhlenbeck", "noiseDecay": 0.99, "wiring": "separate", **TD3}),
-        ("trainDDPG", {"env": "Pendulum-v1", "numWorlds": 1}),
+        pytest.param("trainDDPG", {"env": "Pendulum-v1", "numWorlds": 1}, marks=pytest.mark.long),
         ("trainPettingZoo", {"env": "worlds.leavers", "nStep": 2, "prioritised": True, **OWN_LIMIT}),
         ("trainPettingZoo", {"env": "worlds.mixed", "noise": "ornsteinUhlenbeck", **OWN_LIMIT}),
     ],

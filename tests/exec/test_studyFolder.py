@@ -332,7 +332,7 @@ class Witness:
         return 2 * float(np.tanh(biases) @ [1, 10])
 
 
-@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, 6))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.long) for seed in range(1, 6))])
 def test_whateverIsDoneToAStudyNoResultIsLostAndNoneIsShownStale(seed, monkeypatch):
     rng, witness, length, rate = random.Random(seed), Witness(), 4, 0.01
     assert sweep.main([writeStudy(SHORT, seeds=[0, 1])]) == 0

@@ -64,7 +64,7 @@ def test_an_agent_sees_the_nearest_of_each_kind_first():
     assert sheep.tolist() == [5, 5, 0, 1, 0, 1, 4, 4, 0, -1, 1, 1]
 
 
-@pytest.mark.parametrize("learner", ["maddpg", "masac"])
+@pytest.mark.parametrize("learner", ["maddpg", pytest.param("masac", marks=pytest.mark.long)])
 @pytest.mark.usefixtures("plainGraphs")
 def test_a_team_takes_one_step_a_round_resumes_and_plays_with_more_members(tmp_path, capsys, learner):
     for out, stops in {"whole": [16], "parts": [12, 16]}.items():

@@ -46,7 +46,9 @@ def test_what_no_teams_learner_can_use_is_refused(settings, cause):
         trainMADDPG.experiment.check(settings)
 
 
-@pytest.mark.parametrize(("learner", "still"), [("mappo", "left"), ("masac", "right")])
+@pytest.mark.parametrize(
+    ("learner", "still"), [("mappo", "left"), pytest.param("masac", "right", marks=pytest.mark.long)]
+)
 def test_each_team_learns_by_its_own_algorithm_and_rate(tmp_path, learner, still):
     """A walker earns its position, so it gains at most 1.5 by going right."""
     settings = {"learner": {"left": "maddpg", "right": learner}, "maxEpisode": 300, "numWorlds": 20, "compile": True}

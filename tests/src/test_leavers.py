@@ -61,7 +61,9 @@ def scout(condition, generators):
     )
 
 
-@pytest.mark.parametrize(("learner", "isCredited"), [("mappo", True), ("maddpg", True), ("mappo", False)])
+@pytest.mark.parametrize(
+    ("learner", "isCredited"), [("mappo", True), pytest.param("maddpg", True, marks=pytest.mark.long), ("mappo", False)]
+)
 def test_a_scout_learns_to_leave_for_its_teams_later_pay_but_not_without_the_credit(tmp_path, learner, isCredited):
     settings = {"learner": learner, "creditLeavers": isCredited, "layerWidth": [16], "maxEpisode": 1500}
     settings |= {"minibatchSize": 100, "learningRateActor": 0.01, "pictures": False, "evaluateEvery": 0}
