@@ -28,14 +28,14 @@ def _convert(traced: Any) -> Any:
     from tf2onnx import optimizer, tf_loader, tfonnx  # late, since the shipped networks never need it
 
     inputs = [own.name for own in traced.inputs if own.dtype != tf.resource]
-    outputs, handlers = [own.name for own in traced.outputs], {"Erfc": (_erfc, [])}
+    outputs = [own.name for own in traced.outputs]
     definition = tf_loader.from_function(traced, inputs, outputs)
     with tf.Graph().as_default() as graph:
         tf.import_graph_def(definition, name="")
         converted = tfonnx.process_tf_graph(
             graph,
             opset=18,
-            custom_op_handlers=handlers,
+            custom_op_handlers={"Erfc": (_erfc, [])},
             input_names=inputs,
             output_names=outputs,
             continue_on_error=True,
