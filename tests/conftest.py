@@ -1,3 +1,4 @@
+import contextlib
 import gc
 import os
 import shutil
@@ -50,3 +51,10 @@ def browser():
 @pytest.fixture
 def noPictures(monkeypatch):
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda figure, path, **options: Path(path).touch())
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _awayFromTheCheckout(tmp_path_factory):
+    """Keep what a command writes to the working directory out of the checkout."""
+    with contextlib.chdir(tmp_path_factory.mktemp("working")):
+        yield
