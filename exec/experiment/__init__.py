@@ -269,12 +269,13 @@ def loadExperiment(script: PathLike) -> Experiment[Any]:
     if script in BUILT_IN:
         return importlib.import_module(f"rlcompose.exec.{script}").experiment
     spec = importlib.util.spec_from_file_location(f"rlcompose_script_{Path(script).stem}", script)
-    if not (Path(script).is_file() and spec and spec.loader):
+    if not (Path(script).is_file() and spec and spec.origin):
         raise BadInput(f"{script} is neither a Python file nor one of {', '.join(BUILT_IN)}")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     if (beside := str(Path(script).resolve().parent)) not in sys.path:
         sys.path.append(beside)  # as when it is run, it may import its neighbours
-    spec.loader.exec_module(module)
+    # An import could take cached bytecode, which misses an edit that keeps the file's size and its second.
+    exec(compile(Path(script).read_bytes(), spec.origin, "exec"), vars(module))
     if not isinstance(experiment := getattr(module, "experiment", None), Experiment):
         raise BadInput(f"{script} must set `experiment = Experiment(...)`, as exec/trainMADDPG.py does")
     return experiment

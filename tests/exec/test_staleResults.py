@@ -23,7 +23,7 @@ from support import ROOT, contentsOf, metricsOf
 import rlcompose as rl
 from rlcompose.conditions import BOOKKEEPING, INPUT_FILE, RunCondition
 from rlcompose.exec import trainMADDPG
-from rlcompose.exec.experiment import Experiment
+from rlcompose.exec.experiment import Experiment, loadExperiment
 from rlcompose.loop.policy import ActorPolicy
 from rlcompose.run.fingerprint import Fingerprints
 from rlcompose.run.stored import readCondition
@@ -315,3 +315,15 @@ def test_a_run_on_windows_outlasts_readers_of_its_files(tmp_path, monkeypatch, n
     assert {"policies.npz", "state.npz"} <= {os.path.basename(name) for name in refusals}  # noqa: PTH119
     assert (tmp_path / "read/policies.npz").read_bytes() == (tmp_path / "whole/policies.npz").read_bytes()
     assert metricsOf(tmp_path / "read") == metricsOf(tmp_path / "whole")
+
+
+def test_an_edit_that_keeps_a_scripts_size_and_time_is_seen(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    script, seen = tmp_path / "edited.py", []
+    for digit in "12":
+        script.write_text(f"from rlcompose.exec.trainMADDPG import experiment\nimport sys\nsys.edited = {digit}\n")
+        os.utime(script, (1e9, 1e9))
+        monkeypatch.setattr(sys, "edited", None, raising=False)
+        loadExperiment(script)
+        seen.append(sys.edited)
+    assert seen == [1, 2]
