@@ -82,7 +82,8 @@ def loadResults(studyFolder: PathLike) -> "pandas.DataFrame":
             loadResults(Path(studyFolder, part)).assign(run=lambda own, part=part: f"{part}/" + own.run)
             for part in parts
         ]
-        return pandas.concat(tables, keys=list(parts), names=[PART]).reset_index(PART).reset_index(drop=True)
+        # Parts with unlike columns join into a fragmented table, which pandas warns of unless it is copied.
+        return pandas.concat(tables, keys=list(parts), names=[PART]).copy().reset_index(PART).reset_index(drop=True)
     study = readStudy(folder := Path(studyFolder))
     factors, rows = study["factors"], _rows(folder, study, readStandings(folder, study))
 
