@@ -413,19 +413,19 @@ def test_a_table_comes_back_as_it_was_written():
 
 
 @pytest.mark.parametrize(
-    ("values", "limits", "pointed", "largest"),
+    ("values", "limits", "pointed", "cells"),
     [
-        ([[1, 2, 0.25], [3, 2, 2], [17.8, 16, np.nan]], (1, 3), "both", "17.80"),
-        ([[1, 2, 1], [3, np.nan, 2], [17.8, 16, 2]], (1, 3), "max", "17.8"),
-        ([[2, 2, 1], [2, 2, 2], [17.8, 16, np.nan]], (1, 17.8), "neither", "17.8"),
-        ([[np.nan, np.nan, 1], [np.nan, np.nan, 2], [17.8, 16, 2]], (1, 17.8), "neither", "17.8"),
+        ([[1, 2, 0.25], [3, 2, 2], [17.8, 16, np.nan]], (1, 3), "both", {"2.00", "17.80"}),
+        ([[1, 2, 1], [3, np.nan, 2], [17.8, 16, 2]], (1, 3), "max", {"2.0", "17.8"}),
+        ([[2, 2, 1], [2, 2, 2], [17.8, 16, np.nan]], (1, 17.8), "neither", {"2.0", "17.8"}),
+        ([[np.nan, np.nan, 1], [np.nan, np.nan, 2], [17.8, 16, 2]], (1, 17.8), "neither", {"2.0", "17.8"}),
     ],
 )
-def test_runs_against_runs_set_the_colour_scale_where_they_differ(values, limits, pointed, largest):
+def test_runs_against_runs_set_the_colour_scale_where_they_differ(values, limits, pointed, cells):
     sides = ["a", "b", "c (scripted)"]
     axes = drawHeatMap(CrossTable(("us", "them"), sides, sides, {"m": np.array(values)}), "m").axes[0]
     assert (axes.images[0].get_clim(), axes.images[0].colorbar.extend) == (limits, pointed)
-    assert largest in {text.get_text() for text in axes.texts}
+    assert cells <= {text.get_text() for text in axes.texts}
 
 
 def test_a_large_heat_map_keeps_its_size():
