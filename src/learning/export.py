@@ -29,7 +29,8 @@ def _convert(traced: Any) -> Any:
 
     inputs = [own.name for own in traced.inputs if own.dtype != tf.resource]
     outputs = [own.name for own in traced.outputs]
-    definition = tf_loader.from_function(traced, inputs, outputs)
+    with tf.device("/cpu:0"):
+        definition = tf_loader.from_function(traced, inputs, outputs)
     with tf.Graph().as_default() as graph:
         tf.import_graph_def(definition, name="")
         converted = tfonnx.process_tf_graph(
@@ -40,9 +41,8 @@ def _convert(traced: Any) -> Any:
             output_names=outputs,
             continue_on_error=True,
         )
-        return optimizer.optimize_graph(converted, optimizers={"identities": optimizer.IdentityOptimizer}).make_model(
-            ""
-        )
+        converted = optimizer.optimize_graph(converted, optimizers={"identities": optimizer.IdentityOptimizer})
+        return converted.make_model("")
 
 
 def _freeze(graph: Any, captured: dict[str, Tensor]) -> None:
