@@ -1,6 +1,7 @@
 """What a report gives a paper: names, tables, cross-play by condition, and studies in parts."""
 
 import csv
+import json
 import re
 
 import numpy as np
@@ -115,3 +116,18 @@ def test_a_study_in_parts_is_swept_in_shards_and_reported(tmp_path, capsys):
     writeStudy(parts={"../up": {}})
     assert cli.main(sweep) == 2
     assert "needs a folder's name" in capsys.readouterr().err
+
+
+@pytest.mark.usefixtures("inProcess")
+@pytest.mark.filterwarnings("error::pandas.errors.PerformanceWarning")
+def test_parts_with_many_unlike_metrics_join_without_a_warning(tmp_path):
+    study, out = writeStudy(base={"maxEpisode": 4}, parts={"one": {}, "two": {}}), tmp_path / "out"
+    assert cli.main(["sweep", study, "--out", str(out)]) == 0
+    for part in ("one", "two"):
+        (path,) = out.glob(f"{part}/runs/*/summary.json")
+        summary = json.loads(path.read_text())
+        summary["evaluation"][part] = {f"metric{number}": float(number) for number in range(120)}
+        path.write_text(json.dumps(summary))
+    results = loadResults(out).set_index("part")
+    assert results["one.metric7"].dropna().to_dict() == {"one": 7}
+    assert results["two.metric119"].dropna().to_dict() == {"two": 119}
