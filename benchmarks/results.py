@@ -69,7 +69,7 @@ TABLES = {
         [
             *(Row("trainDDPG", conditions, PENDULUM, 5) for conditions in ([], ["td3"])),
             *(Row("trainDDPG", [], PENDULUM | {"learner": learner}) for learner in ("sac", "ppo")),
-            *(Row("trainDDPG", ["pendulumClassic"], {"wiring": wiring}) for wiring in ("joint", "separate")),
+            Row("trainDDPG", ["pendulumClassic"]),
             Row("trainDDPG", ["mountainCar"]),
         ],
         "learned.agentReturn random.agentReturn",

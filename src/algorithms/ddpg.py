@@ -45,7 +45,8 @@ class AloneSettings(Settings):
     helpHeading = "DDPG and TD3"
 
     wiring: Literal["separate", "joint"] = "joint"
-    """DDPG: the action joins the critic at its last hidden layer (separate), or at its input (joint)."""
+    """DDPG: the action joins the critic at its last hidden layer (separate), or at its first (joint). With one hidden
+    layer, these are the same network."""
 
 
 class TeamSettings(TeamReplaySettings, Settings):

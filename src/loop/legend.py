@@ -100,6 +100,13 @@ class Legend:
         others = [team for team in self.matchups.get(LEARNED, {}).get("trained", ()) if team != scored]
         return replace(self, matchups={**self.matchups, POOL: {"trained": [scored], "scripted": others}})
 
+    def baselinesFor(self, matchup: str, scripted: Iterable[str]) -> list[str]:
+        """Pick the `scripted` matchups that met the same opponents as this one. None of them met a pool of rivals."""
+        cast = self.matchups.get(matchup, {})
+        if matchup == POOL and cast.get("scripted") and not self.cooperative:
+            return []
+        return [name for name in scripted if name not in cast.get("unlike", ())]
+
     def who(self, matchup: str, word: Callable[[str], str] = inWords) -> str:
         """Say who plays whom. `word` names a team or a matchup."""
         cast, name = self.matchups.get(matchup), word(matchup)

@@ -208,7 +208,9 @@ def test_a_matchup_with_several_scripted_teams_names_them():
 
 
 def test_a_baseline_against_other_opponents_is_unlike_a_matchup():
-    matchups, baselines = Legend.of(CHASE).matchups, {"randomOnRandom", "pursuersOnRandom"}
-    like = {name: baselines - set(own["unlike"]) for name, own in matchups.items()}
+    legend, baselines = Legend.of(CHASE).withPool("wolves"), {"randomOnRandom", "pursuersOnRandom"}
+    like = {name: set(legend.baselinesFor(name, baselines)) for name in legend.matchups}
     assert (like["pursuingWolves"], like["randomWolves"]) == ({"pursuersOnRandom"}, {"randomOnRandom"})
     assert (like["learned"], like["randomSheep"], like["fleeingSheep"]) == (baselines, baselines, set())
+    assert like["pool"] == set()
+    assert Legend(cooperative=True).withPool("agents").baselinesFor("pool", ["random"]) == ["random"]

@@ -96,8 +96,8 @@ class Board:
 
     def baselines(self, measure: str) -> dict[str, float]:
         """Give the scores of the scripted sides that met the same opponents."""
-        unlike = self.labels.legend.matchups.get(measure.partition(".")[0], {}).get("unlike", ())
-        return yardsticksOf(self.groups, measure, [name for name in self.scripted if name not in unlike])
+        alike = self.labels.legend.baselinesFor(measure.partition(".")[0], self.scripted)
+        return yardsticksOf(self.groups, measure, alike)
 
     def _levels(self, group: Group) -> list[Cell]:
         return list(map(self.labels.level, group.levels, group.levels.values()))
