@@ -51,6 +51,13 @@ def test_skill_comes_first_and_largest_and_says_which_way_is_better(makeRun):
     assert all(axes.get_legend().get_window_extent().y0 >= axes.bbox.y1 for axes in figure.axes[:3])
 
 
+def test_another_matchup_does_not_look_like_validation(makeRun):
+    text = "episode,steps,seconds,learned.gmv,untrained.gmv\n20,100,1,5,1\n40,200,2,9,2\n"
+    (axes,) = drawCurves({"run": readMetrics(makeRun(text))}).axes
+    validation, untrained = axes.lines
+    assert validation.get_color() != untrained.get_color()
+
+
 def test_one_row_shows_as_points_and_blank_columns_get_no_panel(makeRun):
     figure = drawCurves({"run": readMetrics(makeRun(ONE_ROW))})
     assert list(curvesOf(figure)) == ["Agent return"]

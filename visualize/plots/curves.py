@@ -136,7 +136,8 @@ def drawCurves(
     panels = [withDirections(panel, legend or Legend()) for panel in panels]
     if left := panels[MAX_PANELS:]:
         panels, remarks = panels[:MAX_PANELS], [f"{len(left)} more panels, from {left[0].title} on", *remarks]
-    spare, teams = cycle(SERIES_COLOURS), dict.fromkeys(curve.team for panel in panels for curve in panel.curves)
+    teams = dict.fromkeys(curve.team for panel in panels for curve in panel.curves)
+    spare = cycle(colour for colour in SERIES_COLOURS if colour not in map(TEAM_COLOURS.get, teams))
     teamColours = {team: TEAM_COLOURS.get(team) or next(spare) for team in teams}
     rows = _arrange(panels)
     heights = [(2.6 if at else 4.4) + LEGEND_ROW * max(_legendShapes(row))[0] for at, row in enumerate(rows)]
