@@ -63,7 +63,8 @@ class NStepReplay(BeforeBuffer):
         self.buffer.restart(worlds)
 
     def getState(self) -> dict[str, Any]:
-        return {"buffer": self.buffer.getState(), "growing": list(map(list, self._growing)), "ages": self._ages}
+        growing = [list(row) for row in self._growing]
+        return {"buffer": self.buffer.getState(), "growing": growing, "ages": self._ages}
 
     def setState(self, state: dict[str, Any]) -> None:
         self.buffer.setState(state["buffer"] if "buffer" in state else self._ofVersion1(state))
